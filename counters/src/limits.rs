@@ -1,0 +1,16 @@
+//! Every size limit of bbprof. Input past one of them is refused at once.
+
+/// The largest SPIR-V or PTX module, in bytes.
+pub const MODULE_BYTES: usize = 1 << 30;
+
+/// The largest id bound of a SPIR-V module.
+pub const SPIRV_ID_BOUND: u32 = 1 << 24;
+
+/// The most pairs of a kernel and a function that it can reach, in one module.
+pub const KERNEL_FUNCTION_PAIRS: usize = 20_000_000;
+
+/// The largest counter buffer, in bytes.
+pub const COUNTER_BYTES: u64 = 1 << 30;
+
+/// The largest map or profile, in bytes.
+pub const DOCUMENT_BYTES: usize = 4 << 30;

@@ -1,0 +1,81 @@
+//! The map: all that is needed to read an instrumented module's counters back.
+
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::document::{self, Check, Document, ensure};
+use crate::{FileError, Layout, Listing};
+
+/// Describes an instrumented module: its buffer, how that gets there, and the original's listing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Map {
+    /// The size of the counter buffer.
+    pub counter_bytes: u64,
+    /// How the buffer reaches the code.
+    pub delivery: Delivery,
+    /// Where each counter is.
+    pub layout: Layout,
+    /// The original module.
+    pub listing: Listing,
+}
+
+/// How the counter buffer reaches the instrumented code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "lowercase")]
+pub enum Delivery {
+    /// The host makes a zeroed global buffer, and passes it to each kernel as one more argument.
+    Argument {
+        /// For code whose signature cannot change: the variable that points to the buffer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pointer: Option<Pointer>,
+    },
+    /// The buffer is a variable of the module, and starts as zeros.
+    Variable {
+        /// The name of that variable.
+        name: String,
+    },
+}
+
+/// A program-scope variable that points to the buffer. Each kernel of the module sets it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pointer {
+    /// The name of the variable.
+    pub variable: String,
+    /// A kernel that does nothing but set it, where other modules' kernels can call this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attach_kernel: Option<String>,
+    /// What the host has to do, in words.
+    pub how: String,
+}
+
+impl Map {
+    /// The map of `listing`, instrumented to `layout`.
+    pub fn new(listing: Listing, layout: Layout, delivery: Delivery) -> Self {
+        Self { counter_bytes: layout.bytes(), delivery, layout, listing }
+    }
+
+    /// Opens a stored map.
+    pub fn from_json(bytes: &[u8]) -> Result<Self, FileError> {
+        document::read(bytes)
+    }
+
+    /// Stores the map.
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        document::write(self, out)
+    }
+}
+
+impl Document for Map {
+    const KIND: &'static str = "map";
+    const FORMAT: u32 = 1;
+    const ORIGIN: &'static str =
+        "`spv-instrument` and `ptx-instrument` write a map beside their output, as OUT.map.json";
+
+    fn check(&self) -> Check {
+        self.listing.check()?;
+        self.layout.check(&self.listing)?;
+        ensure(self.counter_bytes == self.layout.bytes(), "counter_bytes does not fit its layout")
+    }
+}

@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Installs pinned tools into .tools/, without root: `scripts/tools.py NAME...`.
+
+Each name is one folder. A folder is installed again when its list of packages changes.
+"""
+
+import asyncio
+import fcntl
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+
+
+def pip(folder: Path, packages: list[str]) -> None:
+    options = ["--quiet", "--no-deps", "--disable-pip-version-check", "--target", str(folder)]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, *packages], check=True)
+
+
+def conda(folder: Path, packages: list[str]) -> None:
+    ensure("rattler")
+    sys.path.insert(0, str(TOOLS / "rattler"))
+    import rattler
+
+    async def create() -> None:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
+        await rattler.install(records, folder, show_progress=sys.stderr.isatty())
+
+    asyncio.run(create())
+
+
+def debian(folder: Path, packages: list[str]) -> None:
+    """Unpacks packages, using a private package index so that root is not needed."""
+    if not shutil.which("apt-get"):
+        sys.exit(f"error: {', '.join(packages)} come from Debian 12, and apt-get is not here")
+    lists = TOOLS / "apt"
+    (lists / "partial").mkdir(parents=True, exist_ok=True)
+    apt = ["apt-get", "-qq", f"-oDir::State::Lists={lists}", f"-oDir::Cache={lists}"]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "download", *packages], cwd=folder, check=True)
+    for archive in folder.glob("*.deb"):
+        subprocess.run(["dpkg", "-x", archive, folder], check=True)
+        archive.unlink()
+
+
+Installer = Callable[[Path, list[str]], None]
+
+SETS: dict[str, tuple[Installer, list[str]]] = {
+    "rattler": (pip, ["py-rattler==0.30.0"]),
+    "pocl": (conda, ["pocl-cpu=7.1", "ocl-icd"]),
+    "clang": (conda, ["clang=19", "llvm-spirv-19"]),
+    "spirv-tools": (conda, ["spirv-tools=2026.4"]),
+    "intel": (conda, ["intel-opencl-rt=2026.2", "ocl-icd"]),
+    "libclc": (debian, ["libclc-15"]),
+    "python": (conda, ["python=3.12", "numpy", "pyopencl"]),
+}
+
+
+def ensure(name: str) -> None:
+    installer, packages = SETS[name]
+    folder = TOOLS / name
+    stamp = folder / ".installed"
+    wanted = "\n".join(packages)
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"installing {', '.join(packages)} into {folder}", file=sys.stderr)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    installer(folder, packages)
+    stamp.write_text(wanted)
+
+
+def main(names: list[str]) -> None:
+    if not names or not SETS.keys() >= set(names):
+        sys.exit(f"usage: scripts/tools.py NAME...   (names: {', '.join(SETS)})")
+    TOOLS.mkdir(exist_ok=True)
+    with open(TOOLS / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for name in names:
+            ensure(name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
