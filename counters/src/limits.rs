@@ -14,3 +14,9 @@ pub const COUNTER_BYTES: u64 = 1 << 30;
 
 /// The largest map or profile, in bytes.
 pub const DOCUMENT_BYTES: usize = 4 << 30;
+
+/// The largest source file that a profile keeps or a report shows, in bytes.
+pub const SOURCE_BYTES: u64 = 4 << 20;
+
+/// The most source text that one profile takes in, in bytes.
+pub const PROFILE_SOURCE_BYTES: usize = 64 << 20;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::launches::{Size, add_sizes};
 use crate::document::{Check, ensure};
 use crate::{BlockId, EdgeId, FunctionId, GuardId, Instruction, Listing, ModuleId, Table};
 
@@ -20,6 +21,9 @@ pub struct KernelProfile {
     /// Its time on the device, with the counters in, if that was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_ns: Option<u64>,
+    /// The distinct sizes of its launches, where the host saw them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<Size>,
     /// Set if this is no kernel, but the functions that cannot be credited to one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared: Option<Sharing>,
@@ -94,6 +98,7 @@ impl KernelProfile {
             launches: 0,
             work_items: 0,
             time_ns: None,
+            sizes: Vec::new(),
             shared: None,
             functions: Vec::new(),
             uncounted: Vec::new(),
@@ -105,6 +110,7 @@ impl KernelProfile {
         self.launches = self.launches.saturating_add(more.launches);
         self.work_items = self.work_items.saturating_add(more.work_items);
         self.time_ns = add_times(self.time_ns, more.time_ns);
+        add_sizes(&mut self.sizes, more.sizes);
         if let (Some(own), Some(more)) = (&mut self.shared, more.shared) {
             own.other_modules |= more.other_modules;
             own.kernels.extend(more.kernels);

@@ -1,6 +1,8 @@
 //! The profile: listings and their counts, complete in one file.
 
 mod counts;
+mod launches;
+mod module;
 
 use std::io::{self, Write};
 
@@ -8,14 +10,25 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use counts::{FunctionCounts, KernelProfile, Sharing};
+pub use launches::{Launch, Size, Transfers};
+pub use module::{Build, Module, read_source};
 
 use crate::document::{self, Check, Document, ensure};
-use crate::{FileError, Listing, ModuleId, Placement, Table};
+use crate::{FileError, ModuleId, Table, limits};
 
 /// What ran. It can be reported with nothing beside it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Profile {
+    /// The application and its arguments, if one was profiled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Why launches may be missing from the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<String>,
+    /// What else a reader should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The names of the devices that it ran on, where they are known.
     #[serde(default)]
     pub devices: Vec<String>,
@@ -23,25 +36,17 @@ pub struct Profile {
     pub kernels: Vec<KernelProfile>,
     /// The kernels that were launched and have no counts.
     pub skipped: Vec<Skipped>,
+    /// The bytes copied between the host and devices.
+    #[serde(default, skip_serializing_if = "Transfers::is_empty")]
+    pub transfers: Transfers,
+    /// Single launches, in no particular order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Launch>,
+    /// How many launches the timeline had no room for. All totals include them.
+    #[serde(default)]
+    pub timeline_dropped: u64,
     /// The modules that the counts refer to.
     pub modules: Table<ModuleId, Module>,
-}
-
-/// A module that was instrumented.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Module {
-    /// How its counters were placed.
-    pub placement: Placement,
-    /// The original.
-    pub listing: Listing,
-}
-
-impl Module {
-    /// A module of which only the listing is known.
-    pub fn new(listing: Listing, placement: Placement) -> Self {
-        Self { placement, listing }
-    }
 }
 
 /// A kernel that ran without counts.
@@ -57,12 +62,21 @@ pub struct Skipped {
     /// Its time on the device, if that was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_ns: Option<u64>,
+    /// The distinct sizes of its launches, where the host saw them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<Size>,
 }
 
 impl Skipped {
     /// A kernel whose time is not known.
     pub fn new(name: &str, launches: u64, reason: &str) -> Self {
-        Self { name: name.into(), launches, reason: reason.into(), time_ns: None }
+        Self {
+            name: name.into(),
+            launches,
+            reason: reason.into(),
+            time_ns: None,
+            sizes: Vec::new(),
+        }
     }
 }
 
@@ -79,28 +93,54 @@ impl Profile {
 
     /// Adds `other` to this profile. Kernels of one name in equal modules are summed.
     pub fn merge(&mut self, other: Self) {
-        for device in other.devices {
-            if !self.devices.contains(&device) {
-                self.devices.push(device);
-            }
+        if self.command.is_empty() {
+            self.command = other.command;
         }
-        let modules: Table<ModuleId, ModuleId> = (other.modules.into_iter())
-            .map(|module| {
-                let same = self.modules.entries().find(|(_, own)| own.listing == module.listing);
-                same.map(|(id, _)| id).unwrap_or_else(|| self.modules.push(module))
-            })
-            .collect();
-        let kernels = other.kernels.into_iter().map(|mut kernel| {
+        self.partial = self.partial.take().or(other.partial);
+        add_new(&mut self.notes, other.notes);
+        add_new(&mut self.devices, other.devices);
+        self.transfers.add(other.transfers);
+        let modules: Table<ModuleId, ModuleId> =
+            other.modules.into_iter().map(|module| self.add_module(module)).collect();
+        let renumber = |mut kernel: KernelProfile| {
             kernel.module = modules[kernel.module];
             kernel
-        });
+        };
+        self.timeline.extend(other.timeline.into_iter().map(|mut launch| {
+            launch.counts = launch.counts.map(renumber);
+            launch
+        }));
+        self.timeline_dropped = self.timeline_dropped.saturating_add(other.timeline_dropped);
+        let kernels = other.kernels.into_iter().map(renumber);
         join(&mut self.kernels, kernels, |k| (k.module, k.name.clone()), KernelProfile::add);
         let key = |skipped: &Skipped| (skipped.name.clone(), skipped.reason.clone());
         join(&mut self.skipped, other.skipped, key, |own, more| {
             own.launches = own.launches.saturating_add(more.launches);
             own.time_ns = counts::add_times(own.time_ns, more.time_ns);
+            launches::add_sizes(&mut own.sizes, more.sizes);
         });
     }
+
+    fn add_module(&mut self, module: Module) -> ModuleId {
+        let Some(id) = self.modules.ids().find(|&id| self.modules[id].listing == module.listing)
+        else {
+            return self.modules.push(module);
+        };
+        self.modules[id].add(module);
+        id
+    }
+
+    /// Copies into the profile the source files that its modules name and that it lacks, up to
+    /// [`limits::PROFILE_SOURCE_BYTES`]. Call it on the machine that ran them, before storing it.
+    pub fn read_sources(&mut self) {
+        let mut room = limits::PROFILE_SOURCE_BYTES;
+        self.modules.iter_mut().for_each(|module| module.read_sources(&mut room));
+    }
+}
+
+/// Appends those of `more` that `list` lacks.
+fn add_new(list: &mut Vec<String>, more: Vec<String>) {
+    join(list, more, String::clone, |_, _| ());
 }
 
 /// Appends each of `more` to `list`, or adds it to the entry that has its key.
@@ -128,7 +168,8 @@ impl Document for Profile {
 
     fn check(&self) -> Check {
         self.modules.iter().try_for_each(|module| module.listing.check())?;
-        self.kernels.iter().try_for_each(|kernel| {
+        let single = self.timeline.iter().filter_map(|launch| launch.counts.as_ref());
+        self.kernels.iter().chain(single).try_for_each(|kernel| {
             ensure(self.modules.has(kernel.module), "a kernel has no module")?;
             kernel.check(&self.modules[kernel.module].listing)
         })

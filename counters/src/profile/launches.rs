@@ -1,0 +1,69 @@
+//! What the host saw of launches and copies.
+
+use serde::{Deserialize, Serialize};
+
+use super::KernelProfile;
+
+/// One size that a kernel was launched with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    /// Work-items in each dimension.
+    pub global: [u64; 3],
+    /// Work-items of a group in each dimension, unless the driver chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<[u64; 3]>,
+    /// How many launches had this size.
+    pub launches: u64,
+}
+
+pub(super) fn add_sizes(own: &mut Vec<Size>, more: Vec<Size>) {
+    let key = |size: &Size| (size.global, size.local);
+    super::join(own, more, key, |own, more| {
+        own.launches = own.launches.saturating_add(more.launches);
+    });
+}
+
+/// Bytes that the application copied between the host and devices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transfers {
+    /// From the host.
+    pub to_device: u64,
+    /// To the host.
+    pub to_host: u64,
+}
+
+impl Transfers {
+    /// Whether no copy was seen.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn add(&mut self, more: Self) {
+        self.to_device = self.to_device.saturating_add(more.to_device);
+        self.to_host = self.to_host.saturating_add(more.to_host);
+    }
+}
+
+/// One launch on the timeline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The kernel's name, still mangled.
+    pub kernel: String,
+    /// The id of the process that launched it.
+    pub process: u32,
+    /// Tells apart the queues or streams of that process.
+    pub queue: u64,
+    /// When it began, on a clock that all launches of the profile share.
+    pub start_ns: u64,
+    /// How long it took on the device.
+    pub duration_ns: u64,
+    /// Work-items in each dimension.
+    pub global: [u64; 3],
+    /// Work-items of a group in each dimension, unless the driver chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<[u64; 3]>,
+    /// The counts of this launch alone, if they were asked for. The kernel's totals include them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<KernelProfile>,
+}

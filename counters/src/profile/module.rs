@@ -1,0 +1,85 @@
+//! A module of a profile, with its sources and how it was built.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FileId, Listing, Placement, limits};
+
+/// A module that was instrumented.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Module {
+    /// How its counters were placed.
+    pub placement: Placement,
+    /// How it was compiled, if bbprof saw that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<Build>,
+    /// What a reader of its counts should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The original.
+    pub listing: Listing,
+    /// The text of the listing's files, as it was when the profile was taken.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<FileId, String>,
+}
+
+/// How a module was compiled from source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
+    /// The compiler, with its version if that is known.
+    pub compiler: String,
+    /// The options that it was given.
+    pub options: String,
+    /// The optimisation level, as it follows `-O`, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimisation: Option<String>,
+}
+
+impl Module {
+    /// A module of which only the listing is known.
+    pub fn new(listing: Listing, placement: Placement) -> Self {
+        Self { placement, build: None, notes: Vec::new(), listing, sources: BTreeMap::new() }
+    }
+
+    /// Takes what is known only of `more`, which has the same listing.
+    pub(super) fn add(&mut self, more: Self) {
+        self.build = self.build.take().or(more.build);
+        super::add_new(&mut self.notes, more.notes);
+        for (file, text) in more.sources {
+            self.sources.entry(file).or_insert(text);
+        }
+    }
+
+    /// Reads the files that have no text yet, while they fit in `room` bytes.
+    pub(super) fn read_sources(&mut self, room: &mut usize) {
+        for (file, path) in self.listing.files.entries() {
+            if !self.sources.contains_key(&file)
+                && let Some(text) = read_source(Path::new(path))
+                && let Some(left) = room.checked_sub(text.len())
+            {
+                *room = left;
+                self.sources.insert(file, text);
+            }
+        }
+    }
+}
+
+/// The text at `path`, if that is a regular file of at most [`limits::SOURCE_BYTES`].
+///
+/// A byte-order mark and trailing NULs are dropped, and lines end in LF.
+pub fn read_source(path: &Path) -> Option<String> {
+    // Opening a named pipe would block. Files of /proc are regular, and claim to be empty.
+    let size = path.metadata().ok().filter(|found| found.is_file())?.len();
+    if size == 0 || size > limits::SOURCE_BYTES {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    Some(text.trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n"))
+}
