@@ -1,0 +1,178 @@
+//! The listing times the counts. Renderers only choose and arrange what is worked out here.
+
+mod control;
+mod divergence;
+mod lines;
+mod work;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use bbprof_counters::graph::{Flow, Loops};
+use bbprof_counters::{
+    BlockId, Function, FunctionCounts, FunctionId, KernelProfile, Listing, LocationId, LoopId,
+    Module, Profile, Table,
+};
+
+pub(crate) use control::{Branch, LoopCounts};
+pub(crate) use lines::{Line, Place, frames};
+pub(crate) use work::{Work, add, total};
+
+use crate::names::{demangle, file_name};
+
+/// Everything that is known of one kernel.
+pub(crate) struct Kernel<'a> {
+    pub name: String,
+    pub counts: &'a KernelProfile,
+    pub module: &'a Module,
+    pub listing: &'a Listing,
+    pub work: Work,
+    pub opcodes: BTreeMap<&'a str, u128>,
+    /// The functions that it entered, hottest first.
+    pub bodies: Vec<Body<'a>>,
+    /// Each line of those functions, run or not.
+    pub lines: BTreeMap<Place, Line>,
+    /// The instructions of each function that was inlined, without those inlined into it.
+    pub inlined: Vec<(String, u128)>,
+}
+
+/// What one kernel did in one function, without its callees.
+pub(crate) struct Body<'a> {
+    pub name: String,
+    pub function: &'a Function,
+    pub counts: &'a FunctionCounts,
+    pub work: Work,
+    pub branches: Vec<Branch>,
+    pub loops: Table<LoopId, LoopCounts>,
+}
+
+/// The kernels of `profile`, hottest first.
+pub(crate) fn kernels(profile: &Profile) -> Vec<Kernel<'_>> {
+    let mut kernels: Vec<_> = profile.kernels.iter().map(|k| Kernel::new(profile, k)).collect();
+    kernels.sort_by_key(|kernel| (Reverse(kernel.work.instructions), &kernel.counts.name));
+    kernels
+}
+
+impl<'a> Kernel<'a> {
+    pub(crate) fn new(profile: &'a Profile, counts: &'a KernelProfile) -> Self {
+        let module = &profile.modules[counts.module];
+        let mut kernel = Self {
+            name: demangle(&counts.name),
+            counts,
+            module,
+            listing: &module.listing,
+            work: Work::default(),
+            opcodes: BTreeMap::new(),
+            bodies: Vec::new(),
+            lines: BTreeMap::new(),
+            inlined: Vec::new(),
+        };
+        let mut inlined = BTreeMap::new();
+        counts.functions.iter().for_each(|counts| kernel.add_function(counts, &mut inlined));
+        kernel.bodies.sort_by_key(|body| Reverse(body.work.instructions));
+        kernel.inlined = inlined.into_iter().map(|(name, sum)| (demangle(name), sum)).collect();
+        kernel.inlined.sort_by_key(|&(_, instructions)| Reverse(instructions));
+        kernel
+    }
+
+    fn add_function(&mut self, counts: &'a FunctionCounts, inlined: &mut BTreeMap<&'a str, u128>) {
+        let listing = self.listing;
+        let function = &listing.functions[counts.function];
+        let mut work = Work::default();
+        for (id, block) in function.blocks.entries().filter(|&(id, _)| counts.blocks[id] > 0) {
+            for instruction in &block.instructions {
+                work.add(listing, counts, id, instruction);
+                self.work.add(listing, counts, id, instruction);
+                let opcode = &listing.operations[instruction.operation].opcode;
+                add(self.opcodes.entry(opcode).or_default(), counts.blocks[id]);
+                if let Some(location) = instruction.location.map(|at| &listing.locations[at])
+                    && let (Some(name), Some(_)) = (&location.function, location.inlined_at)
+                {
+                    add(inlined.entry(name).or_default(), counts.blocks[id]);
+                }
+            }
+        }
+        let flow = Flow::new(function);
+        let nest = Loops::new(&flow);
+        lines::add_lines(&mut self.lines, listing, &flow, &nest, counts);
+        let loops = control::loops(&flow, &nest, counts);
+        let mut branches = control::branches(&flow, &nest, counts);
+        divergence::blame(&mut branches, &flow, &nest, counts);
+        let name = demangle(&function.name);
+        self.bodies.push(Body { name, function, counts, work, branches, loops });
+    }
+
+    /// The lines that ran, by their own instructions, hottest first.
+    pub(crate) fn hot_lines(&self) -> Vec<(Place, &Line)> {
+        let ran = self.lines.iter().filter(|(_, line)| line.work.instructions > 0);
+        let mut lines: Vec<_> = ran.map(|(&place, line)| (place, line)).collect();
+        lines.sort_by_key(|(_, line)| Reverse(line.work.instructions));
+        lines
+    }
+
+    /// The blocks that ran, hottest first.
+    pub(crate) fn hot_blocks(&self) -> Vec<(&Body<'a>, BlockId)> {
+        let mut blocks: Vec<_> = self.each(|body| body.function.blocks.ids()).collect();
+        blocks.retain(|(body, block)| body.instructions(*block) > 0);
+        blocks.sort_by_key(|(body, block)| Reverse(body.instructions(*block)));
+        blocks
+    }
+
+    /// The loops that were entered, hottest first.
+    pub(crate) fn hot_loops(&self) -> Vec<(&Body<'a>, &LoopCounts)> {
+        let entered = self.each(|body| body.loops.iter().filter(|found| found.entries > 0));
+        let mut loops: Vec<_> = entered.collect();
+        loops.sort_by_key(|(_, found)| Reverse(found.instructions));
+        loops
+    }
+
+    /// The branches that were reached: those that idle most lanes first, and then those whose
+    /// rarer ways were taken most.
+    pub(crate) fn hot_branches(&self) -> Vec<(&Body<'a>, &Branch)> {
+        let reached = self.each(|body| body.branches.iter().filter(|branch| branch.visits > 0));
+        let mut branches: Vec<_> = reached.collect();
+        branches.sort_by_key(|(_, b)| Reverse((b.idle_lanes, b.visits - b.commonest, b.visits)));
+        branches
+    }
+
+    fn each<'k, Parts: Iterator>(
+        &'k self,
+        parts: impl Fn(&'k Body<'a>) -> Parts,
+    ) -> impl Iterator<Item = (&'k Body<'a>, Parts::Item)> {
+        self.bodies.iter().flat_map(move |body| parts(body).map(move |part| (body, part)))
+    }
+
+    /// The functions whose counts are missing, each with the reason.
+    pub(crate) fn uncounted(&self) -> impl Iterator<Item = (String, &'a str)> {
+        self.counts.uncounted.iter().map(|&id: &FunctionId| {
+            let function = &self.listing.functions[id];
+            (demangle(&function.name), function.uncounted.as_deref().unwrap_or_default())
+        })
+    }
+
+    /// `saxpy.cl:12`.
+    pub(crate) fn spell(&self, place: Place) -> String {
+        format!("{}:{}", file_name(&self.listing.files[place.file]), place.line)
+    }
+
+    /// The line of `location`, or failing that the label of `block`.
+    pub(crate) fn site(&self, body: &Body, block: BlockId, location: Option<LocationId>) -> String {
+        let label = &body.function.blocks[block].label;
+        match location {
+            Some(location) => self.spell(Place::of(&self.listing.locations[location])),
+            None if body.function.name == self.counts.name => label.clone(),
+            None => format!("{} {label}", body.name),
+        }
+    }
+}
+
+impl Body<'_> {
+    /// The instructions executed in `block`.
+    pub(crate) fn instructions(&self, block: BlockId) -> u128 {
+        block_instructions(self.function, self.counts, block)
+    }
+}
+
+fn block_instructions(function: &Function, counts: &FunctionCounts, block: BlockId) -> u128 {
+    u128::from(counts.blocks[block]) * function.blocks[block].instructions.len() as u128
+}

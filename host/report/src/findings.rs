@@ -1,0 +1,155 @@
+//! Facts that the counts prove and that a programmer can act on.
+
+use bbprof_counters::{Class, Precision, Space, Unit};
+
+use crate::analysis::{Kernel, Work, total};
+use crate::units::{bytes, count, counted, decimal, mean, percent, share};
+
+/// One remark on a kernel.
+#[derive(serde::Serialize)]
+pub(crate) struct Finding {
+    /// A line, or a block where there are no lines.
+    pub at: Option<String>,
+    pub message: String,
+    /// The share of the kernel that it concerns.
+    #[serde(skip)]
+    pub weight: f64,
+}
+
+/// The findings of `kernel`, weightiest first.
+pub(crate) fn findings(kernel: &Kernel) -> Vec<Finding> {
+    let rules = [doubles, idle_lanes, short_loop, even_branch, intensity, private, dead_lines];
+    let mut found: Vec<Finding> = rules.iter().filter_map(|rule| rule(kernel)).collect();
+    found.extend(costly_classes(kernel));
+    found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    found
+}
+
+/// The line with most of `measure`.
+fn worst_line(kernel: &Kernel, measure: impl Fn(&Work) -> u128) -> Option<String> {
+    let lines = kernel.lines.iter().rev().map(|(place, line)| (measure(&line.work), place));
+    let worst = lines.filter(|&(amount, _)| amount > 0).max_by_key(|&(amount, _)| amount);
+    worst.map(|(_, &place)| kernel.spell(place))
+}
+
+/// Doubles among narrower floats are often a literal without its `f`.
+fn doubles(kernel: &Kernel) -> Option<Finding> {
+    let of = |work: &Work| work.flops.get(&(Unit::Arithmetic, Precision::F64)).map_or(0, |&n| n);
+    let part = share(of(&kernel.work), kernel.work.flops_of(Unit::Arithmetic));
+    (0.01..1.0).contains(&part).then(|| Finding {
+        at: worst_line(kernel, of),
+        message: format!("{} of flops are f64", percent(part)),
+        weight: 0.5 + part / 2.0,
+    })
+}
+
+fn idle_lanes(kernel: &Kernel) -> Option<Finding> {
+    let used = kernel.work.lane_utilisation().filter(|&used| used < 0.9)?;
+    let worst = kernel.hot_branches().first().copied();
+    let (at, message) = match worst.filter(|(_, branch)| branch.idle_lanes > 0) {
+        Some((body, branch)) => {
+            let what =
+                if branch.ends_loop { "uneven trip counts idle" } else { "the branch idles" };
+            let idle = percent(share(branch.idle_lanes, kernel.work.lane_slots()));
+            let site = kernel.site(body, branch.block, branch.location);
+            (Some(site), format!("{what} {idle} of all lanes"))
+        }
+        None => (None, format!("only {} of a warp's lanes are active", percent(used))),
+    };
+    Some(Finding { at, message, weight: 1.5 - used })
+}
+
+fn short_loop(kernel: &Kernel) -> Option<Finding> {
+    let (body, found) =
+        kernel.hot_loops().into_iter().find(|(_, found)| found.mean_trips() < 2.0)?;
+    let weight = share(found.instructions, kernel.work.instructions);
+    let trips = mean(found.mean_trips());
+    (weight >= 0.05).then(|| Finding {
+        at: Some(kernel.site(body, found.header, found.location)),
+        message: format!("the loop averages {trips} trip{}", if trips == "1" { "" } else { "s" }),
+        weight,
+    })
+}
+
+/// Without warp counts, an even split is all that can be said of divergence.
+fn even_branch(kernel: &Kernel) -> Option<Finding> {
+    if kernel.work.lane_utilisation().is_some() {
+        return None;
+    }
+    let branches = kernel.hot_branches();
+    let (body, branch) = branches.iter().find(|(_, b)| !b.ends_loop && b.bias() <= 0.75)?;
+    let weight = share(branch.visits, total(branches.iter().map(|(_, branch)| branch.visits)));
+    let split: Vec<String> = (branch.ways.iter().take(4))
+        .map(|&edge| percent(share(body.counts.edges[edge], branch.visits)))
+        .chain((branch.ways.len() > 4).then(|| "…".into()))
+        .collect();
+    (weight >= 0.1).then(|| Finding {
+        at: Some(kernel.site(body, branch.block, branch.location)),
+        message: format!(
+            "the branch splits {} in {} visits",
+            split.join(" : "),
+            count(branch.visits)
+        ),
+        weight: weight / 2.0,
+    })
+}
+
+/// Every GPU does several flops in the time that it moves a byte.
+fn intensity(kernel: &Kernel) -> Option<Finding> {
+    let work = &kernel.work;
+    let intensity = work.intensity().filter(|&found| found > 0.0 && found < 1.0)?;
+    let is_whole = kernel.counts.uncounted.is_empty() && work.flops_of(Unit::Math) == 0;
+    is_whole.then(|| Finding {
+        at: None,
+        message: format!(
+            "{} {} flops per global byte: memory outweighs arithmetic",
+            if work.global_is_incomplete() { "at most" } else { "only" },
+            decimal(intensity)
+        ),
+        weight: 0.3,
+    })
+}
+
+fn private(kernel: &Kernel) -> Option<Finding> {
+    let of = |work: &Work| work.space(Space::Private).bytes();
+    let all = total(kernel.work.traffic.values().map(|traffic| traffic.bytes()));
+    let part = share(of(&kernel.work), all);
+    (part >= 0.25).then(|| Finding {
+        at: worst_line(kernel, of),
+        message: format!(
+            "{} of bytes ({}) move in private memory",
+            percent(part),
+            bytes(of(&kernel.work))
+        ),
+        weight: part / 2.0,
+    })
+}
+
+fn dead_lines(kernel: &Kernel) -> Option<Finding> {
+    let mut dead = kernel.lines.iter().filter(|(_, line)| line.runs == 0);
+    let (&first, _) = dead.next()?;
+    let message = match dead.count() {
+        0 => "this line never ran".into(),
+        more => format!("this line and {} never ran", counted(more as u64, "other", "others")),
+    };
+    Some(Finding { at: Some(kernel.spell(first)), message, weight: 0.05 })
+}
+
+/// Classes whose instructions each cost many times an addition.
+fn costly_classes(kernel: &Kernel) -> impl Iterator<Item = Finding> {
+    type Measure = fn(&Work) -> u128;
+    let classes: [(Measure, &str, f64); 4] = [
+        (|work| work.atomics, "atomics", 0.02),
+        (|work| work.barriers, "barriers or fences", 0.05),
+        (|work| work.class(Class::Math), "math functions", 0.1),
+        (|work| work.class(Class::Convert), "conversions", 0.25),
+    ];
+    classes.into_iter().filter_map(|(measure, name, threshold)| {
+        let part = share(measure(&kernel.work), kernel.work.instructions);
+        (part >= threshold).then(|| Finding {
+            at: worst_line(kernel, measure),
+            message: format!("{} of instructions are {name}", percent(part)),
+            weight: (0.2 * part / threshold).min(0.9),
+        })
+    })
+}

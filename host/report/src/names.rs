@@ -1,0 +1,47 @@
+//! Names and other text that comes from users' modules.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// The name that a programmer wrote, with template arguments but without parameters.
+pub(crate) fn demangle(symbol: &str) -> String {
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        return format!("{rust:#}");
+    }
+    // Without its prefix, a kernel named `f` or `i` would pass for a mangled type.
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    let options = DemangleOptions::new().no_params().no_return_type();
+    parsed.and_then(|name| name.demangle(&options).ok()).unwrap_or_else(|| symbol.into())
+}
+
+/// The last part of a path of any system.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// `text` on one line, with whatever could steer a terminal spelled out.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn mangled_names_are_read_and_others_kept() {
+        assert_eq!(demangle("_Z5saxpyifPfS_"), "saxpy");
+        assert_eq!(demangle("_ZN2ns6reduceIfLi256EEEvPT_"), "ns::reduce<float, 256>");
+        assert_eq!(demangle("_ZN4demo3add17h0123456789abcdefE"), "demo::add");
+        for plain in ["f", "saxpy", "_Z", "_Z99x"] {
+            assert_eq!(demangle(plain), plain);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! The report for a terminal.
+
+mod detail;
+pub(crate) mod page;
+
+use std::cmp::Reverse;
+
+use bbprof_counters::{Profile, Space};
+
+use crate::analysis::{self, Kernel, Work, total};
+use crate::findings::findings;
+use crate::names::demangle;
+use crate::units::{bytes, count, counted, decimal, percent, share, time};
+use page::Column::{Bar, Extra, Number, Text};
+use page::{BAD, BOLD, DIM, PLACE, Page, WARNING, bar, cell, plain};
+
+/// What the terminal can show.
+#[derive(Clone, Copy, Debug)]
+pub struct TextOptions {
+    /// No line is wider than this many columns.
+    pub width: usize,
+    /// Whether to use ANSI colours.
+    pub colour: bool,
+}
+
+impl Default for TextOptions {
+    fn default() -> Self {
+        Self { width: 100, colour: false }
+    }
+}
+
+/// How many rows of each kind are shown.
+struct Room {
+    kernels: usize,
+    details: usize,
+    lines: usize,
+    rows: usize,
+    findings: usize,
+}
+
+/// One screen: the hottest kernels, the hottest of all in detail, and a few findings.
+pub fn text(profile: &Profile, options: &TextOptions) -> String {
+    render(profile, options, &Room { kernels: 6, details: 1, lines: 5, rows: 3, findings: 4 })
+}
+
+/// Like [`text`], with every kernel in detail and longer tables.
+pub fn full_text(profile: &Profile, options: &TextOptions) -> String {
+    let all = usize::MAX;
+    render(
+        profile,
+        options,
+        &Room { kernels: all, details: all, lines: 20, rows: 12, findings: all },
+    )
+}
+
+fn render(profile: &Profile, options: &TextOptions, room: &Room) -> String {
+    let kernels = analysis::kernels(profile);
+    let mut page = Page::new(options);
+    heading(&mut page, profile, &kernels);
+    overview(&mut page, &kernels, room);
+    for kernel in kernels.iter().take(room.details) {
+        detail::kernel(&mut page, kernel, room);
+    }
+    remarks(&mut page, &kernels, room);
+    skipped(&mut page, profile, room);
+    page.gap();
+    let notes = caveats(profile, &kernels);
+    for note in notes.iter().take(room.kernels) {
+        page.paragraph(vec![cell("note: ", WARNING)], &plain(note));
+    }
+    more(&mut page, notes.len(), room.kernels, "notes");
+    page.finish().trim_end().to_owned() + "\n"
+}
+
+fn heading(page: &mut Page, profile: &Profile, kernels: &[Kernel]) {
+    if !profile.command.is_empty() {
+        page.line([cell(profile.command.join(" "), BOLD)]);
+    }
+    let real = || kernels.iter().filter(|kernel| kernel.counts.shared.is_none());
+    let mut facts = vec![match (real().count(), profile.skipped.len()) {
+        (0, 0) => "No kernel was launched".into(),
+        (0, _) => "No kernel was counted".into(),
+        (number, _) => format!(
+            "{}, {}, {}",
+            counted(number as u64, "kernel", "kernels"),
+            counted(total(real().map(|kernel| kernel.counts.launches)), "launch", "launches"),
+            counted(instructions(kernels), "IR instruction", "IR instructions"),
+        ),
+    }];
+    facts.extend((!profile.devices.is_empty()).then(|| profile.devices.join(", ")));
+    page.paragraph(Vec::new(), &plain(facts.join(" on ")));
+    if !profile.transfers.is_empty() {
+        let [there, back] = [profile.transfers.to_device, profile.transfers.to_host].map(bytes);
+        page.paragraph(Vec::new(), &plain(format!("Copied {there} to the device, {back} back")));
+    }
+    if let Some(why) = &profile.partial {
+        page.paragraph(vec![cell("partial profile: ", BAD)], &plain(why));
+    }
+}
+
+fn instructions(kernels: &[Kernel]) -> u128 {
+    total(kernels.iter().map(|kernel| kernel.work.instructions))
+}
+
+/// The bytes of global memory, marked where some could not be sized.
+pub(crate) fn global_bytes(work: &Work) -> String {
+    match (work.space(Space::Global).bytes(), work.global_is_incomplete()) {
+        (0, true) => "unsized".into(),
+        (sum, true) => format!("≥ {}", bytes(sum)),
+        (sum, false) => bytes(sum),
+    }
+}
+
+fn intensity(work: &Work) -> Option<String> {
+    let bound = if work.global_is_incomplete() { "≤ " } else { "" };
+    work.intensity().map(|intensity| format!("{bound}{}", decimal(intensity)))
+}
+
+fn overview(page: &mut Page, kernels: &[Kernel], room: &Room) {
+    // The detail says all that a table of one row would.
+    if kernels.len() < 2 {
+        return;
+    }
+    let all = instructions(kernels);
+    let shown = || kernels.iter().take(room.kernels);
+    let row = |kernel: &Kernel| {
+        let Kernel { work, counts, .. } = kernel;
+        let part = share(work.instructions, all);
+        let bound = if counts.uncounted.is_empty() { "" } else { "≥ " };
+        vec![
+            cell(&kernel.name, BOLD),
+            plain(if counts.shared.is_some() { String::new() } else { count(counts.launches) }),
+            plain(format!("{bound}{}", count(work.instructions))),
+            plain(percent(part)),
+            bar(part, 10),
+            plain(counts.time_ns.map(time).unwrap_or_default()),
+            plain(count(work.all_flops())),
+            plain(global_bytes(work)),
+            plain(work.lane_utilisation().map(percent).unwrap_or_default()),
+            plain(intensity(work).unwrap_or_default()),
+        ]
+    };
+    let columns = [
+        ("kernel", Text),
+        ("launches", Number),
+        ("instructions", Number),
+        ("", Number),
+        ("", Bar),
+        ("time*", Extra),
+        ("flops", Extra),
+        ("global", Extra),
+        ("lanes", Extra),
+        ("flop/B", Extra),
+    ];
+    page.gap();
+    page.table(0, &columns, shown().map(row).collect());
+    more(page, kernels.len(), room.kernels, "kernels");
+    if shown().any(|kernel| kernel.counts.time_ns.is_some()) {
+        page.line([cell("* measured with counters", DIM)]);
+    }
+}
+
+fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
+    if all > shown {
+        let text = format!("… {shown} of {all} {what}; `bbprof report --all` shows the rest");
+        page.line([cell(text, DIM)]);
+    }
+}
+
+fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
+    let mut all = Vec::new();
+    for kernel in kernels {
+        let scale = kernel.work.instructions as f64;
+        all.extend(findings(kernel).into_iter().map(|found| (found.weight * scale, kernel, found)));
+    }
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    if !all.is_empty() {
+        page.gap();
+        page.line([cell("Findings", BOLD)]);
+    }
+    for (_, kernel, found) in all.into_iter().take(room.findings) {
+        let name = (kernels.len() > 1).then(|| kernel.name.clone());
+        let place: Vec<String> = name.into_iter().chain(found.at).collect();
+        let mut lead = vec![cell("  • ", WARNING)];
+        if !place.is_empty() {
+            lead.extend([cell(place.join(", "), PLACE), plain(": ")]);
+        }
+        page.paragraph(lead, &plain(found.message));
+    }
+}
+
+/// Kernels without counts, under their reasons, which are few and long.
+fn skipped(page: &mut Page, profile: &Profile, room: &Room) {
+    let mut all: Vec<_> = profile.skipped.iter().collect();
+    all.sort_by_key(|skipped| Reverse((skipped.time_ns, skipped.launches)));
+    // With nothing counted, as under --time-only, these are the report.
+    let limit = room.kernels.saturating_mul(if profile.kernels.is_empty() { 4 } else { 1 });
+    let whole = total(all.iter().filter_map(|skipped| skipped.time_ns));
+    let mut left: Vec<_> = all.iter().take(limit).collect();
+    while let Some(reason) = left.first().map(|skipped| &skipped.reason) {
+        let rows = left.extract_if(.., |skipped| skipped.reason == *reason).map(|skipped| {
+            vec![
+                plain(demangle(&skipped.name)),
+                plain(counted(skipped.launches, "launch", "launches")),
+                plain(skipped.time_ns.map(time).unwrap_or_default()),
+                skipped.time_ns.map(|ns| bar(share(ns, whole), 10)).unwrap_or_default(),
+            ]
+        });
+        page.gap();
+        page.paragraph(vec![cell("Skipped: ", WARNING.bold())], &plain(reason));
+        page.table(2, &[("", Text), ("", Number), ("", Number), ("", Bar)], rows.collect());
+    }
+    more(page, all.len(), limit, "skipped kernels");
+}
+
+/// All that qualifies the counts, each once.
+pub(crate) fn caveats(profile: &Profile, kernels: &[Kernel]) -> Vec<String> {
+    let mut notes = profile.notes.clone();
+    for kernel in kernels {
+        notes.extend(kernel.uncounted().map(|(function, reason)| {
+            format!("the counts of {} leave out {function}: {reason}", kernel.name)
+        }));
+        if let Some(sharing) = &kernel.counts.shared {
+            let mut callers: Vec<String> = sharing.kernels.iter().map(|k| demangle(k)).collect();
+            callers.extend(sharing.other_modules.then(|| "other modules".into()));
+            notes.push(format!(
+                "{} cannot be credited to one kernel, and are in no kernel's counts; \
+                 possible callers: {}",
+                kernel.name,
+                callers.join(", ")
+            ));
+        }
+        notes.extend(kernel.module.notes.iter().cloned());
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    notes.retain(|note| seen.insert(note.clone()));
+    notes
+}

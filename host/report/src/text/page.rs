@@ -1,0 +1,201 @@
+//! Lays out styled text in a given width. All text passes through [`Cell`], which disarms it.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::TextOptions;
+use crate::names::printable;
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const PLACE: Style = AnsiColor::Cyan.on_default();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const COOL: Style = AnsiColor::Blue.on_default();
+
+const GAP: usize = 2;
+
+/// A piece of text on one line.
+#[derive(Clone, Default)]
+pub(crate) struct Cell {
+    text: String,
+    style: Style,
+}
+
+pub(crate) fn cell(text: impl AsRef<str>, style: Style) -> Cell {
+    Cell { text: printable(text.as_ref()), style }
+}
+
+pub(crate) fn plain(text: impl AsRef<str>) -> Cell {
+    cell(text, PLAIN)
+}
+
+/// A bar that is `share` of `width` long, in a colour that says how hot that is.
+pub(crate) fn bar(share: f64, width: usize) -> Cell {
+    let eighths = (share.clamp(0.0, 1.0) * width as f64 * 8.0).ceil() as usize;
+    let tip = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    let style = match share {
+        0.5.. => BAD,
+        0.15.. => WARNING,
+        _ => COOL,
+    };
+    Cell { text: "█".repeat(eighths / 8) + tip, style }
+}
+
+impl Cell {
+    fn cut(&mut self, width: usize) {
+        if self.text.width() > width {
+            let kept = fitting(&self.text, width.saturating_sub(1));
+            self.text.truncate(kept);
+            self.text.extend((width > 0).then_some('…'));
+        }
+    }
+}
+
+/// The length in bytes of as much of `text` as fits `width`.
+fn fitting(text: &str, width: usize) -> usize {
+    let mut used = 0;
+    let beyond = text.char_indices().find(|(_, c)| {
+        used += c.width().unwrap_or(0);
+        used > width
+    });
+    beyond.map_or(text.len(), |(at, _)| at)
+}
+
+/// How a column behaves.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Column {
+    /// Aligned left, and cut short where room is lacking.
+    Text,
+    /// Aligned right.
+    Number,
+    /// A number that is left out where room is lacking, the last one first.
+    Extra,
+    /// Aligned left, and left out like an extra.
+    Bar,
+}
+
+pub(crate) struct Page {
+    options: TextOptions,
+    out: String,
+}
+
+impl Page {
+    pub(crate) fn new(options: &TextOptions) -> Self {
+        Self {
+            options: TextOptions { width: options.width.max(20), ..*options },
+            out: String::new(),
+        }
+    }
+
+    pub(crate) fn finish(self) -> String {
+        self.out
+    }
+
+    /// Leaves one empty line, except at the top.
+    pub(crate) fn gap(&mut self) {
+        if !self.out.is_empty() && !self.out.ends_with("\n\n") {
+            self.out.push('\n');
+        }
+    }
+
+    /// Writes `cells` end to end, cut at the edge of the page.
+    pub(crate) fn line(&mut self, cells: impl IntoIterator<Item = Cell>) {
+        let mut room = self.options.width;
+        for mut cell in cells {
+            cell.cut(room);
+            room = room.saturating_sub(cell.text.width());
+            let is_styled = self.options.colour && !cell.text.is_empty();
+            let style = if is_styled { cell.style } else { PLAIN };
+            self.out += &format!("{style}{}{style:#}", cell.text);
+        }
+        self.out.truncate(self.out.trim_end_matches(' ').len());
+        self.out.push('\n');
+    }
+
+    /// Writes `lead`, and beside it all of `body`, on as many lines as that takes.
+    pub(crate) fn paragraph(&mut self, mut lead: Vec<Cell>, body: &Cell) {
+        let mut indent: usize = lead.iter().map(|cell| cell.text.width()).sum();
+        if indent > self.options.width * 2 / 3 {
+            self.line(std::mem::replace(&mut lead, vec![plain("    ")]));
+            indent = 4;
+        }
+        let mut rest = body.text.as_str();
+        loop {
+            let mut end = fitting(rest, self.options.width - indent);
+            if end < rest.len() && !rest[end..].starts_with(' ') {
+                end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
+            }
+            lead.push(Cell { text: rest[..end].into(), style: body.style });
+            self.line(std::mem::replace(&mut lead, vec![plain(" ".repeat(indent))]));
+            rest = rest[end..].trim_start();
+            if rest.is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Writes `rows` under `columns`. A column with nothing in it is left out, and so is a row of
+    /// empty titles.
+    pub(crate) fn table(
+        &mut self,
+        indent: usize,
+        columns: &[(&str, Column)],
+        rows: Vec<Vec<Cell>>,
+    ) {
+        let widths = fit(columns, &rows, self.options.width - indent);
+        let has_titles = !rows.is_empty() && columns.iter().any(|(title, _)| !title.is_empty());
+        let titles =
+            has_titles.then(|| columns.iter().map(|(title, _)| cell(title, DIM)).collect());
+        for row in titles.into_iter().chain(rows) {
+            let mut cells = Vec::new();
+            let mut pending = indent;
+            for ((mut cell, &width), (_, kind)) in row.into_iter().zip(&widths).zip(columns) {
+                if width > 0 {
+                    cell.cut(width);
+                    let spare = width.saturating_sub(cell.text.width());
+                    let before = if matches!(kind, Column::Text | Column::Bar) { 0 } else { spare };
+                    pending += before;
+                    if !cell.text.is_empty() {
+                        cells.extend([plain(" ".repeat(std::mem::take(&mut pending))), cell]);
+                    }
+                    pending += spare - before + GAP;
+                }
+            }
+            self.line(cells);
+        }
+    }
+}
+
+/// The width of each column, or zero for one that is left out.
+fn fit(columns: &[(&str, Column)], rows: &[Vec<Cell>], room: usize) -> Vec<usize> {
+    let natural = |(at, (title, _)): (usize, &(&str, Column))| {
+        let widest = rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.text.width()).max();
+        widest.filter(|&width| width > 0).map_or(0, |width| width.max(title.width()).min(room))
+    };
+    let mut widths: Vec<usize> = columns.iter().enumerate().map(natural).collect();
+    let is_over = |widths: &[usize]| {
+        widths.iter().filter(|&&width| width > 0).map(|width| width + GAP).sum::<usize>()
+            > room + GAP
+    };
+    let of_kind = |kinds: &'static [Column]| {
+        (0..columns.len()).filter(move |&at| kinds.contains(&columns[at].1))
+    };
+    let shrink = |widths: &mut Vec<usize>, least: usize| {
+        while is_over(widths)
+            && let Some(at) = of_kind(&[Column::Text]).max_by_key(|&at| widths[at])
+            && widths[at] > least
+        {
+            widths[at] -= 1;
+        }
+    };
+    shrink(&mut widths, 24);
+    for at in of_kind(&[Column::Extra, Column::Bar]).rev() {
+        if is_over(&widths) {
+            widths[at] = 0;
+        }
+    }
+    shrink(&mut widths, 6);
+    widths
+}
