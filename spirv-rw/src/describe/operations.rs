@@ -1,0 +1,226 @@
+//! What each instruction does: its class, its floating-point work and the bytes that it moves.
+
+use bbprof_counters::{
+    Access, Class, Direction, Flops, Operation, OperationId, Precision, Scalar, Space, Table, Unit,
+};
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, Op, OpenclStd100Op as Std};
+
+use crate::index::{Index, Set};
+use crate::types::space_of;
+use crate::{Id, Inst, grammar};
+
+/// How many casts and offsets are followed to find where a generic pointer came from.
+const LONGEST_TRACE: usize = 16;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Work {
+    flops: Option<Flops>,
+    accesses: [Option<Access>; 2],
+}
+
+pub(super) struct Operations<'a> {
+    index: &'a Index<'a>,
+    table: Table<OperationId, Operation>,
+    /// By opcode, then the set and number of an extended instruction, then the work.
+    known: FxHashMap<(u16, [u32; 2], Work), OperationId>,
+}
+
+impl<'a> Operations<'a> {
+    pub(super) fn new(index: &'a Index) -> Self {
+        Self { index, table: Table::default(), known: FxHashMap::default() }
+    }
+
+    pub(super) fn into_table(self) -> Table<OperationId, Operation> {
+        self.table
+    }
+
+    pub(super) fn of(&mut self, inst: Inst) -> OperationId {
+        let set = self.index.set_of(inst);
+        let std = Std::from_u32(inst.word(3)).filter(|_| set == Some(&Set::OpenClStd));
+        let work = match std {
+            Some(std) => self.work_of_std(inst, std),
+            None => self.work_of_core(inst),
+        };
+        let extended = if set.is_some() { [inst.word(2), inst.word(3)] } else { [0; 2] };
+        *self.known.entry((inst.opcode, extended, work)).or_insert_with(|| {
+            let accesses: Vec<Access> = work.accesses.into_iter().flatten().collect();
+            let class = match std {
+                Some(std) => class_of_std(std),
+                None if inst.is(Op::Load) && accesses.is_empty() => Class::Move,
+                None => class_of_core(inst),
+            };
+            let opcode = super::text::opcode(self.index, inst);
+            self.table.push(Operation { opcode, class, flops: work.flops, accesses })
+        })
+    }
+
+    fn work_of_core(&self, inst: Inst) -> Work {
+        use Direction::{Read, Write};
+        let index = self.index;
+        let bytes_of_type = |id| index.types.get(id).moved_bytes();
+        let result = |direction| self.access(inst.id(2), direction, bytes_of_type(inst.id(0)));
+        let store = |value| self.access(inst.id(0), Write, bytes_of_type(index.type_of(value)));
+        let copy =
+            |to, from, bytes| [self.access(from, Read, bytes), self.access(to, Write, bytes)];
+        let image = |direction| Some(Access { space: Space::Image, direction, bytes: None });
+        let arithmetic = |of, count| self.flops(of, Unit::Arithmetic, count);
+        let Some(op) = inst.op() else { return Work::default() };
+        let accesses = match op {
+            Op::Load | Op::AtomicLoad | Op::SubgroupBlockReadINTEL => [result(Read), None],
+            Op::Store | Op::SubgroupBlockWriteINTEL => [store(inst.id(1)), None],
+            Op::AtomicStore => [store(inst.id(3)), None],
+            Op::AtomicFlagTestAndSet => copy(inst.id(2), inst.id(2), Some(4)),
+            Op::AtomicFlagClear => [self.access(inst.id(0), Write, Some(4)), None],
+            _ if is_atomic(inst) => [result(Read), result(Write)],
+            Op::CopyMemory => copy(inst.id(0), inst.id(1), self.pointee_bytes(inst.id(0))),
+            Op::CopyMemorySized => copy(inst.id(0), inst.id(1), index.constant(inst.id(2))),
+            // The group shares one copy, so a work-item's part has no fixed size.
+            Op::GroupAsyncCopy => copy(inst.id(3), inst.id(4), None),
+            Op::ImageRead | Op::ImageSampleExplicitLod | Op::SubgroupImageBlockReadINTEL => {
+                [image(Read), None]
+            }
+            Op::ImageWrite | Op::SubgroupImageBlockWriteINTEL => [image(Write), None],
+            _ => [None; 2],
+        };
+        let flops = match op {
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::VectorTimesScalar => {
+                arithmetic(inst.id(0), 1)
+            }
+            Op::AtomicFAddEXT => arithmetic(inst.id(0), 1),
+            Op::FRem | Op::FMod => self.flops(inst.id(0), Unit::Math, 1),
+            Op::Dot => arithmetic(index.type_of(inst.id(2)), 2)
+                .map(|flops| Flops { count: flops.count.saturating_sub(1), ..flops }),
+            _ => None,
+        };
+        Work { flops, accesses }
+    }
+
+    fn work_of_std(&self, inst: Inst, std: Std) -> Work {
+        use Direction::{Read, Write};
+        let index = self.index;
+        let (result, first) = (index.types.get(inst.id(0)), index.type_of(inst.id(4)));
+        let halves = |of| index.types.get(of).lanes.map(|(_, lanes)| 2 * u64::from(lanes));
+        let output = |n| self.access(inst.id(n), Write, self.pointee_bytes(inst.id(n)));
+        let access = match std {
+            Std::vloadn => self.access(inst.id(5), Read, result.moved_bytes()),
+            Std::vload_half | Std::vload_halfn | Std::vloada_halfn => {
+                self.access(inst.id(5), Read, halves(inst.id(0)))
+            }
+            Std::vstoren => self.access(inst.id(6), Write, index.types.get(first).moved_bytes()),
+            Std::vstore_half | Std::vstore_half_r | Std::vstore_halfn | Std::vstore_halfn_r => {
+                self.access(inst.id(6), Write, halves(first))
+            }
+            Std::vstorea_halfn | Std::vstorea_halfn_r => {
+                self.access(inst.id(6), Write, halves(first))
+            }
+            Std::fract | Std::frexp | Std::lgamma_r | Std::modf | Std::sincos => output(5),
+            Std::remquo => output(6),
+            _ => None,
+        };
+        let flops = match std {
+            Std::fma | Std::mad => self.flops(inst.id(0), Unit::Arithmetic, 2),
+            Std::half_divide | Std::native_divide => self.flops(inst.id(0), Unit::Arithmetic, 1),
+            _ if class_of_std(std) == Class::Math => self.flops(inst.id(0), Unit::Math, 1),
+            _ => None,
+        };
+        Work { flops, accesses: [access, None] }
+    }
+
+    fn flops(&self, of_type: Id, unit: Unit, per_lane: u32) -> Option<Flops> {
+        let (scalar, lanes) = self.index.types.get(of_type).lanes?;
+        let precision = match scalar {
+            Scalar::F16 => Precision::F16,
+            Scalar::F32 => Precision::F32,
+            Scalar::F64 => Precision::F64,
+            _ => return None,
+        };
+        Some(Flops { unit, precision, count: per_lane * lanes })
+    }
+
+    fn pointee_bytes(&self, pointer: Id) -> Option<u64> {
+        let types = &self.index.types;
+        types.get(types.get(self.index.type_of(pointer)).pointer?.1).moved_bytes()
+    }
+
+    /// The access through `pointer`, unless that points to a built-in value.
+    fn access(&self, mut pointer: Id, direction: Direction, bytes: Option<u64>) -> Option<Access> {
+        let index = self.index;
+        let mut space = Space::Generic;
+        for _ in 0..LONGEST_TRACE {
+            let Some((class, _)) = index.types.get(index.type_of(pointer)).pointer else { break };
+            space = space_of(class)?;
+            let origin = index.definition(pointer)?;
+            match origin.op() {
+                // Some compilers declare built-in values in global memory.
+                Some(Op::Variable) if space == Space::Global => {
+                    index.decoration(pointer, Decoration::BuiltIn).is_none().then_some(())?;
+                    break;
+                }
+                Some(Op::PtrCastToGeneric | Op::Bitcast | Op::CopyObject)
+                | Some(Op::AccessChain | Op::InBoundsAccessChain)
+                | Some(Op::PtrAccessChain | Op::InBoundsPtrAccessChain)
+                    if space == Space::Generic =>
+                {
+                    pointer = origin.id(2);
+                }
+                _ => break,
+            }
+        }
+        Some(Access { space, direction, bytes })
+    }
+}
+
+fn class_of_std(std: Std) -> Class {
+    let name = grammar::of_opencl_std(std as u32).map_or("", |entry| entry.opname);
+    match std {
+        Std::fma | Std::mad | Std::half_divide | Std::native_divide => Class::Float,
+        Std::fabs | Std::copysign | Std::sign | Std::step | Std::nan | Std::fclamp => Class::Float,
+        Std::fmin | Std::fmax | Std::fmin_common | Std::fmax_common => Class::Float,
+        Std::floor | Std::ceil | Std::trunc | Std::rint | Std::round => Class::Convert,
+        Std::clz | Std::ctz | Std::popcount | Std::rotate => Class::Integer,
+        Std::select | Std::bitselect => Class::Logic,
+        Std::shuffle | Std::shuffle2 => Class::Move,
+        Std::prefetch => Class::Memory,
+        Std::printf => Class::Call,
+        _ if name.starts_with("s_") || name.starts_with("u_") => Class::Integer,
+        _ if name.starts_with("vload") || name.starts_with("vstore") => Class::Memory,
+        _ => Class::Math,
+    }
+}
+
+fn is_atomic(inst: Inst) -> bool {
+    grammar::of(inst).is_some_and(|entry| entry.opname.starts_with("Atomic"))
+}
+
+pub(crate) fn class_of_core(inst: Inst) -> Class {
+    let Some(entry) = grammar::of(inst) else { return Class::Other };
+    let has = |parts: &[&str]| parts.iter().any(|part| entry.opname.contains(part));
+    let op = entry.opcode;
+    let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
+    match op {
+        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate => Class::Float,
+        Op::Dot | Op::VectorTimesScalar => Class::Float,
+        Op::FRem | Op::FMod => Class::Math,
+        Op::FunctionCall | Op::FunctionPointerCallINTEL | Op::EnqueueKernel => Class::Call,
+        Op::Load | Op::Store | Op::CopyMemory | Op::CopyMemorySized => Class::Memory,
+        Op::GroupAsyncCopy | Op::ImageRead | Op::ImageWrite => Class::Memory,
+        Op::GroupWaitEvents => Class::Barrier,
+        Op::Phi => Class::Move,
+        _ if is_atomic(inst) => Class::Atomic,
+        _ if has(&["MatrixMulAdd", "MatrixMultiplyAccumulate"]) => Class::Tensor,
+        _ if has(&["BlockRead", "BlockWrite", "ImageSample"]) => Class::Memory,
+        _ if has(&["Barrier"]) => Class::Barrier,
+        _ if entry.opname.starts_with("Group") || entry.opname.starts_with("Subgroup") => {
+            Class::Collective
+        }
+        _ if has(&["AccessChain", "Shift", "PtrDiff"]) => Class::Integer,
+        _ if has(&["PtrEqual", "PtrNotEqual"]) => Class::Logic,
+        _ if within(Op::SNegate, Op::SMulExtended) => Class::Integer,
+        _ if within(Op::Any, Op::BitCount) => Class::Logic,
+        _ if within(Op::ConvertFToU, Op::Bitcast) => Class::Convert,
+        _ if within(Op::VectorExtractDynamic, Op::Transpose) => Class::Move,
+        _ if op.is_control_flow() => Class::Control,
+        _ => Class::Other,
+    }
+}

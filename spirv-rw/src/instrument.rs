@@ -1,0 +1,36 @@
+//! The steps from a module to the same module with counters.
+
+use bbprof_counters::{Listing, Map, Plan};
+
+use crate::describe::Description;
+use crate::index::Index;
+use crate::splice::{self, Boundary};
+use crate::{Error, Module, Options};
+
+/// A module with counters in it, and the map that reads them back.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Instrumented {
+    /// The module, little-endian.
+    pub bytes: Vec<u8>,
+    /// Its map.
+    pub map: Map,
+}
+
+/// Lists the kernels, functions, blocks, edges and instructions of `module`.
+pub fn describe(module: &Module) -> Result<Listing, Error> {
+    Ok(Description::new(&Index::new(module)?)?.listing)
+}
+
+/// Splices counters into `module`, and returns it with the map that reads them back.
+pub fn instrument(module: &Module, options: Options) -> Result<Instrumented, Error> {
+    let index = Index::new(module)?;
+    if splice::is_instrumented(&index) {
+        return Err(Error::Instrumented);
+    }
+    let description = Description::new(&index)?;
+    let boundary = Boundary::new(&index, &description, options);
+    let plan = Plan::new(&description.listing, &boundary.request(options))?;
+    let (bytes, delivery) = splice::splice(&index, &description, &boundary, &plan, options)?;
+    Ok(Instrumented { bytes, map: Map::new(description.listing, plan.layout, delivery) })
+}

@@ -1,0 +1,32 @@
+//! What the caller of [`instrument`](crate::instrument) can choose.
+
+use bbprof_counters::Placement;
+
+bitflags::bitflags! {
+    /// Optional device features that counters can use. They are exact without any.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Features: u32 {
+        /// 64-bit integers. Without them, a count is a pair of 32-bit halves.
+        const INT64 = 1;
+        /// 64-bit atomics. Without them, the carry goes into the upper half by a second add.
+        const ATOMICS64 = 2;
+        /// Sums over a subgroup.
+        const SUBGROUPS = 4;
+    }
+}
+
+/// How to instrument. The default asks nothing of a device that the original does not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Options {
+    /// How to place the counters.
+    pub placement: Placement,
+    /// What the device has. By default, what the module itself already needs.
+    pub features: Option<Features>,
+    /// The bytes of local memory that each kernel may take on top of its own, to sum counters over
+    /// a work-group. By default, what is left of 16 KiB, or none if arguments size local memory.
+    pub local_memory: Option<u32>,
+    /// Also count calls that other modules make to exported functions. A module without kernels
+    /// always does.
+    pub library: bool,
+}

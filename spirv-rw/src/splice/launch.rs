@@ -1,0 +1,141 @@
+//! Code that reads the shape of the launch: to record it, and to choose a shard.
+
+use spirv::{
+    BuiltIn, Capability, Decoration, LinkageType, Op, OpenclStd100Op as Std, StorageClass,
+};
+
+use super::Splice;
+use super::counting::Helper;
+use super::editor::{literal, words};
+use crate::index::Section;
+use crate::{Features, Id};
+
+impl Splice<'_> {
+    /// OpenCL's `size_t`.
+    pub(super) fn size_type(&mut self) -> Id {
+        if self.index.types.pointer_bytes == 4 {
+            return self.types.u32;
+        }
+        self.out.require(Capability::Int64);
+        self.out.ty(Op::TypeInt, &[64, 0])
+    }
+
+    /// `value`, which has the integer type `from`, as one of type `to`.
+    pub(super) fn convert(&mut self, value: Id, from: Id, to: Id) -> Id {
+        if from == to { value } else { self.out.value(Op::UConvert, to, words![value]) }
+    }
+
+    pub(super) fn load_built_in(&mut self, built_in: BuiltIn, ty: Id) -> Id {
+        let known = self.built_ins.iter().find(|(known, _)| *known == built_in);
+        let variable = known.map(|&(_, variable)| variable).unwrap_or_else(|| {
+            let variable = self.find_built_in(built_in, ty);
+            let variable = variable.unwrap_or_else(|| self.declare_built_in(built_in, ty));
+            self.built_ins.push((built_in, variable));
+            variable
+        });
+        self.out.value(Op::Load, ty, words![variable])
+    }
+
+    fn find_built_in(&self, built_in: BuiltIn, ty: Id) -> Option<Id> {
+        let index = self.index;
+        let wanted = [Decoration::BuiltIn as u32, built_in as u32];
+        (index.section(Section::Decorations))
+            .filter(|inst| inst.is(Op::Decorate) && inst.operands.get(1..) == Some(&wanted))
+            .map(|inst| inst.id(0))
+            .find(|&id| index.types.get(index.type_of(id)).pointer.is_some_and(|(_, to)| to == ty))
+    }
+
+    fn declare_built_in(&mut self, built_in: BuiltIn, ty: Id) -> Id {
+        let id = self.out.variable(StorageClass::Input, ty, None);
+        let name = format!("__spirv_BuiltIn{built_in:?}");
+        let mut import = literal(&name);
+        import.push(LinkageType::Import as u32);
+        self.out.require(Capability::Linkage);
+        self.out.name(id, &name);
+        for (decoration, operands) in [
+            (Decoration::BuiltIn, &[built_in as u32][..]),
+            (Decoration::Constant, &[]),
+            (Decoration::LinkageAttributes, &import),
+        ] {
+            let operands = [&[id.0, decoration as u32], operands].concat();
+            self.out.append(Section::Decorations, Op::Decorate, &operands);
+        }
+        id
+    }
+
+    /// The three dimensions of `built_in`, as integers of type `ty`.
+    pub(super) fn dimensions(&mut self, built_in: BuiltIn, ty: Id) -> [Id; 3] {
+        let size = self.size_type();
+        let vector = self.out.ty(Op::TypeVector, &[size.0, 3]);
+        let loaded = self.load_built_in(built_in, vector);
+        [0u32, 1, 2].map(|dimension| {
+            let value = self.out.value(Op::CompositeExtract, size, words![loaded, dimension]);
+            self.convert(value, size, ty)
+        })
+    }
+
+    pub(super) fn fold(&mut self, op: Op, ty: Id, [x, y, z]: [Id; 3]) -> Id {
+        let partial = self.out.value(op, ty, words![x, y]);
+        self.out.value(op, ty, words![partial, z])
+    }
+
+    /// Starts code that runs only where `built_in` is 0 in every dimension.
+    pub(super) fn when_first(&mut self, built_in: BuiltIn) -> Id {
+        let size = self.size_type();
+        let dimensions = self.dimensions(built_in, size);
+        let any = self.fold(Op::BitwiseOr, size, dimensions);
+        let zero = self.out.constant(Op::ConstantNull, size, &[]);
+        let is_first = self.out.compare(Op::IEqual, words![any, zero]);
+        self.out.when(is_first)
+    }
+
+    pub(super) fn write_shard(&mut self, buffer: Id) -> Id {
+        let (layout, u32) = (&self.plan.layout, self.types.u32);
+        let elements = layout.shard_words * if self.has(Features::ATOMICS64) { 1 } else { 2 };
+        let (mask, elements) = (self.out.u32(layout.shards - 1), self.out.u32(elements));
+        let group = self.dimensions(BuiltIn::WorkgroupId, u32);
+        let spread = self.fold(Op::IAdd, u32, group);
+        let shard = self.out.value(Op::BitwiseAnd, u32, words![spread, mask]);
+        let offset = self.out.value(Op::IMul, u32, words![shard, elements]);
+        self.out.value(Op::InBoundsPtrAccessChain, self.types.buffer, words![buffer, offset])
+    }
+
+    /// `word` is the first of the launch, signature and door counters, which are neighbours.
+    pub(super) fn write_launch(&mut self, buffer: Id, word: Id) {
+        let after_group = self.when_first(BuiltIn::WorkgroupId);
+        let after_item = self.when_first(BuiltIn::LocalInvocationId);
+        let (one, signature) = (1, self.plan.layout.signature);
+        let counts = [self.count_constant(one), self.count_constant(signature), self.launch_size()];
+        for (step, count) in (0..).zip(counts) {
+            let step = self.out.u32(step);
+            let word = self.out.value(Op::IAdd, self.types.u32, words![word, step]);
+            self.call(Helper::Add, words![buffer, word, count]);
+        }
+        self.out.join(after_item);
+        self.out.join(after_group);
+    }
+
+    fn launch_size(&mut self) -> Id {
+        let (u32, count) = (self.types.u32, self.types.count);
+        if self.has(Features::INT64) {
+            let sizes = self.dimensions(BuiltIn::GlobalSize, count);
+            return self.fold(Op::IMul, count, sizes);
+        }
+        let library = self.index.opencl_std().unwrap_or_else(|| {
+            let id = self.out.fresh();
+            let operands = [&[id.0], &literal("OpenCL.std")[..]].concat();
+            self.out.append(Section::Imports, Op::ExtInstImport, &operands);
+            id
+        });
+        let [mut lower, y, z] = self.dimensions(BuiltIn::GlobalSize, u32);
+        let mut upper = self.out.u32(0);
+        for factor in [y, z] {
+            let operands = words![library, Std::u_mul_hi as u32, lower, factor];
+            let carry = self.out.value(Op::ExtInst, u32, operands);
+            let scaled = self.out.value(Op::IMul, u32, words![upper, factor]);
+            upper = self.out.value(Op::IAdd, u32, words![scaled, carry]);
+            lower = self.out.value(Op::IMul, u32, words![lower, factor]);
+        }
+        self.compose(lower, upper)
+    }
+}

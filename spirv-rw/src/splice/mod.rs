@@ -1,0 +1,187 @@
+//! Splices counters into a module.
+//!
+//! Each original function keeps its id and gains the parameters that it needs: its part of the
+//! caller's frame, the buffer, and the owner. Whoever relies on the old signature goes through a
+//! new function, a door, which supplies them. A kernel's door gives it one exit to flush at.
+
+mod body;
+mod boundary;
+mod counting;
+mod doors;
+mod editor;
+mod group;
+mod launch;
+
+use bbprof_counters::{Delivery, FunctionId, OwnerId, Plan, Table};
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
+
+pub(crate) use boundary::Boundary;
+use editor::{Editor, literal};
+
+use crate::describe::Description;
+use crate::index::{Index, Section};
+use crate::{Error, Features, Id, Options};
+
+/// The string that marks a module as instrumented.
+const MARK: &str = "instrumented by bbprof";
+
+/// The types that counting code uses.
+#[derive(Clone, Copy)]
+struct Types {
+    void: Id,
+    u32: Id,
+    /// A 64-bit count: an integer, or a vector of its lower and upper half.
+    count: Id,
+    /// A pointer into a frame.
+    frame: Id,
+    /// A pointer into the buffer, to words that are as wide as the device's atomics.
+    buffer: Id,
+}
+
+/// What the code of one function counts into.
+#[derive(Clone, Copy)]
+struct Context {
+    frame: Id,
+    buffer: Id,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Known(OwnerId),
+    Passed(Id),
+}
+
+struct Splice<'a> {
+    out: Editor<'a>,
+    index: &'a Index<'a>,
+    description: &'a Description,
+    boundary: &'a Boundary,
+    plan: &'a Plan,
+    options: Options,
+    features: Features,
+    types: Types,
+    /// The door that keeps the old signature of each function, where one is needed.
+    stand_ins: Table<FunctionId, Option<Id>>,
+    /// Whether some code runs with no buffer, and must then count nothing.
+    buffer_can_be_null: bool,
+    helpers: FxHashMap<counting::Helper, Id>,
+    built_ins: Vec<(BuiltIn, Id)>,
+    /// The program-scope variable that points to the buffer.
+    pointer: Option<Id>,
+}
+
+pub(crate) fn is_instrumented(index: &Index) -> bool {
+    index.section(Section::Strings).any(|inst| inst.is(Op::String) && inst.string(1).0 == MARK)
+}
+
+pub(crate) fn splice(
+    index: &Index,
+    description: &Description,
+    boundary: &Boundary,
+    plan: &Plan,
+    options: Options,
+) -> Result<(Vec<u8>, Delivery), Error> {
+    let mut splice = Splice::new(index, description, boundary, plan, options);
+    splice.reserve_stand_ins();
+    index.functions.ids().for_each(|id| splice.rewrite_function(id));
+    let delivery = splice.add_doors();
+    Ok((splice.out.finish()?, delivery))
+}
+
+/// The optional features that a device must have to run the original.
+fn features_in_use(index: &Index) -> Features {
+    let has = |capability| index.has_capability(capability);
+    let sums_over_subgroups = has(Capability::Groups)
+        && index.section(Section::Functions).any(|inst| {
+            let is_collective = (Op::GroupAll as u16..=Op::GroupSMax as u16).contains(&inst.opcode);
+            is_collective && index.constant(inst.id(2)) == Some(Scope::Subgroup as u64)
+        });
+    let mut features = Features::empty();
+    features.set(Features::INT64, has(Capability::Int64) || index.types.pointer_bytes == 8);
+    features.set(Features::ATOMICS64, has(Capability::Int64Atomics));
+    features.set(Features::SUBGROUPS, sums_over_subgroups);
+    features
+}
+
+impl<'a> Splice<'a> {
+    fn new(
+        index: &'a Index,
+        description: &'a Description,
+        boundary: &'a Boundary,
+        plan: &'a Plan,
+        options: Options,
+    ) -> Self {
+        let mut features = options.features.unwrap_or_else(|| features_in_use(index));
+        if features.contains(Features::ATOMICS64) {
+            features |= Features::INT64;
+        }
+        let mut out = Editor::new(index);
+        let mark = out.fresh();
+        out.append(Section::Strings, Op::String, &[&[mark.0], &literal(MARK)[..]].concat());
+        let (void, u32) = (out.ty(Op::TypeVoid, &[]), out.ty(Op::TypeInt, &[32, 0]));
+        let count = if features.contains(Features::INT64) {
+            out.require(Capability::Int64);
+            out.ty(Op::TypeInt, &[64, 0])
+        } else {
+            out.ty(Op::TypeVector, &[u32.0, 2])
+        };
+        let word = if features.contains(Features::ATOMICS64) {
+            out.require(Capability::Int64Atomics);
+            count
+        } else {
+            u32
+        };
+        let frame = out.pointer(StorageClass::Function, count);
+        let buffer = out.pointer(StorageClass::CrossWorkgroup, word);
+        Self {
+            out,
+            index,
+            description,
+            boundary,
+            plan,
+            options,
+            features,
+            types: Types { void, u32, count, frame, buffer },
+            stand_ins: Table::filled(None, index.functions.len()),
+            buffer_can_be_null: false,
+            helpers: FxHashMap::default(),
+            built_ins: Vec::new(),
+            pointer: None,
+        }
+    }
+
+    /// Whether the body of `id` gets counters, rather than staying as it is.
+    fn is_counted(&self, id: FunctionId) -> bool {
+        self.plan.functions[id].is_reached
+            && self.description.listing.functions[id].uncounted.is_none()
+    }
+
+    /// The types of the parameters that `id` gains.
+    fn extra_parameters(&self, id: FunctionId) -> Vec<Id> {
+        let (plan, types) = (&self.plan.functions[id], self.types);
+        let wanted = [plan.frame.is_guest, plan.uses_buffer, plan.uses_owner];
+        let all = [types.frame, types.buffer, types.u32].into_iter().zip(wanted);
+        all.filter_map(|(ty, wanted)| wanted.then_some(ty)).collect()
+    }
+
+    /// The arguments for those parameters, for a callee whose frame starts at slot `offset`.
+    fn extra_arguments(&mut self, id: FunctionId, context: Context, offset: usize) -> Vec<u32> {
+        let plan = &self.plan.functions[id];
+        let mut arguments = Vec::new();
+        if plan.frame.is_guest {
+            arguments.push(self.slot(context.frame, offset).0);
+        }
+        if plan.uses_buffer {
+            arguments.push(context.buffer.0);
+        }
+        if plan.uses_owner {
+            arguments.push(match context.owner {
+                Owner::Known(owner) => self.out.u32(owner.0).0,
+                Owner::Passed(owner) => owner.0,
+            });
+        }
+        arguments
+    }
+}

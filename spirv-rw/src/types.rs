@@ -1,0 +1,103 @@
+//! The size and shape of each type, laid out as OpenCL C does.
+
+use bbprof_counters::{Scalar, Space};
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, Op, StorageClass};
+
+use crate::index::{Index, Section};
+use crate::{Id, Inst};
+
+/// What is known of a type. All of it is absent for one that is not understood.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shape {
+    /// The size and the alignment in memory.
+    pub(crate) layout: Option<(u64, u64)>,
+    /// For a number or a vector: the type of a lane, and how many there are.
+    pub(crate) lanes: Option<(Scalar, u32)>,
+    /// For a pointer: where it points, and to what.
+    pub(crate) pointer: Option<(StorageClass, Id)>,
+}
+
+impl Shape {
+    /// The bytes that a load or store moves: a vector of three leaves its padding alone.
+    pub(crate) fn moved_bytes(self) -> Option<u64> {
+        let of_lanes = self.lanes.map(|(scalar, lanes)| scalar.size() as u64 * u64::from(lanes));
+        of_lanes.or(self.layout.map(|(size, _)| size))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Types {
+    shapes: FxHashMap<Id, Shape>,
+    pub(crate) pointer_bytes: u64,
+}
+
+impl Types {
+    /// Types come before their uses, so one pass is enough.
+    pub(crate) fn new(index: &Index, pointer_bytes: u64) -> Self {
+        let mut types = Self { shapes: FxHashMap::default(), pointer_bytes };
+        for inst in index.section(Section::Globals) {
+            if let Some(shape) = types.shape_of(index, inst) {
+                types.shapes.insert(inst.id(0), shape);
+            }
+        }
+        types
+    }
+
+    pub(crate) fn get(&self, id: Id) -> Shape {
+        self.shapes.get(&id).copied().unwrap_or_default()
+    }
+
+    fn shape_of(&self, index: &Index, inst: Inst) -> Option<Shape> {
+        let numbers = |scalar: Scalar, lanes: u32| {
+            let size = scalar.size() as u64 * u64::from(lanes).next_power_of_two();
+            Shape { layout: Some((size, size)), lanes: Some((scalar, lanes)), pointer: None }
+        };
+        let aggregate = |layout| Shape { layout: Some(layout), ..Shape::default() };
+        Some(match (inst.op()?, inst.word(1)) {
+            (Op::TypeInt, 8) => numbers(Scalar::U8, 1),
+            (Op::TypeInt, 16) => numbers(Scalar::U16, 1),
+            (Op::TypeInt, 32) => numbers(Scalar::U32, 1),
+            (Op::TypeInt, 64) => numbers(Scalar::U64, 1),
+            (Op::TypeFloat, 16) => numbers(Scalar::F16, 1),
+            (Op::TypeFloat, 32) => numbers(Scalar::F32, 1),
+            (Op::TypeFloat, 64) => numbers(Scalar::F64, 1),
+            (Op::TypeVector, lane) => numbers(self.get(Id(lane)).lanes?.0, inst.word(2).min(1024)),
+            (Op::TypePointer | Op::TypeUntypedPointerKHR | Op::TypeForwardPointer, class) => {
+                Shape {
+                    pointer: StorageClass::from_u32(class).map(|class| (class, inst.id(2))),
+                    ..aggregate((self.pointer_bytes, self.pointer_bytes))
+                }
+            }
+            (Op::TypeArray, element) => {
+                let (size, alignment) = self.get(Id(element)).layout?;
+                aggregate((size.checked_mul(index.constant(inst.id(2))?)?, alignment))
+            }
+            (Op::TypeStruct, _) => {
+                let packed = index.decoration(inst.id(0), Decoration::CPacked).is_some();
+                let (mut size, mut widest) = (0u64, 1);
+                for &member in inst.operands.get(1..)? {
+                    let (bytes, alignment) = self.get(Id(member)).layout?;
+                    let alignment = if packed { 1 } else { alignment };
+                    size = size.checked_next_multiple_of(alignment)?.checked_add(bytes)?;
+                    widest = alignment.max(widest);
+                }
+                aggregate((size.checked_next_multiple_of(widest)?, widest))
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The memory behind a storage class. Built-in variables are not in memory.
+pub(crate) fn space_of(class: StorageClass) -> Option<Space> {
+    match class {
+        StorageClass::Input => None,
+        StorageClass::Workgroup => Some(Space::Local),
+        StorageClass::UniformConstant => Some(Space::Constant),
+        StorageClass::Function | StorageClass::Private => Some(Space::Private),
+        StorageClass::Generic => Some(Space::Generic),
+        StorageClass::Image => Some(Space::Image),
+        _ => Some(Space::Global),
+    }
+}
