@@ -20,10 +20,12 @@
 //! let kernel = Kernel { name, function: FunctionId(0), parameters, required_group: None };
 //! let listing = Listing {
 //!     ir: Ir::Spirv,
+//!     unoptimised: false,
 //!     kernels: vec![kernel].into(),
 //!     functions: vec![function].into(),
 //!     operations: Table::default(),
 //!     files: Table::default(),
+//!     checksums: Default::default(),
 //!     locations: Table::default(),
 //! };
 //!

@@ -55,6 +55,8 @@ fn listing_of(functions: Vec<Function>, kernels: u32) -> Listing {
     let (opcode, class) = ("op".into(), Class::Other);
     Listing {
         ir: Ir::Ptx,
+        unoptimised: false,
+        checksums: Default::default(),
         kernels: (0..kernels).map(kernel).collect(),
         functions: functions.into(),
         operations: vec![Operation { opcode, class, flops: None, accesses: vec![] }].into(),

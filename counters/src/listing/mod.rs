@@ -4,6 +4,7 @@ mod check;
 mod operation;
 mod signature;
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -40,6 +41,9 @@ impl std::fmt::Display for Ir {
 pub struct Listing {
     /// The IR of the module.
     pub ir: Ir,
+    /// Whether the module shows that it was compiled without optimisation.
+    #[serde(default)]
+    pub unoptimised: bool,
     /// The functions that a host can launch.
     pub kernels: Table<KernelId, Kernel>,
     /// The functions that the module defines. Mere declarations are left out.
@@ -48,6 +52,9 @@ pub struct Listing {
     pub operations: Table<OperationId, Operation>,
     /// The paths of source files, as the module spells them.
     pub files: Table<FileId, String>,
+    /// The MD5 sum of each file as it was compiled, in hexadecimal, where the module gives it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checksums: BTreeMap<FileId, String>,
     /// The source locations that occur.
     pub locations: Table<LocationId, Location>,
 }

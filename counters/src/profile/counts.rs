@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::launches::{Size, add_sizes};
 use crate::document::{Check, ensure};
-use crate::{BlockId, EdgeId, FunctionId, GuardId, Instruction, Listing, ModuleId, Table};
+use crate::{
+    BlockId, EdgeId, Function, FunctionId, GuardId, Instruction, Listing, ModuleId, Table,
+};
 
 /// All that one kernel ran, summed over its launches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +66,18 @@ pub struct FunctionCounts {
 }
 
 impl FunctionCounts {
+    /// The counts of `function`, whose id is `id`, if it never ran.
+    pub fn zero(id: FunctionId, function: &Function) -> Self {
+        Self {
+            function: id,
+            calls: 0,
+            blocks: Table::filled(0, function.blocks.len()),
+            edges: Table::filled(0, function.edges.len()),
+            guards: Table::filled(0, function.guards.len()),
+            warps: Table::default(),
+        }
+    }
+
     /// How often `instruction`, which is in `block`, took effect: reached, with its guard holding.
     pub fn effective(&self, block: BlockId, instruction: &Instruction) -> u64 {
         instruction.guard.map_or(self.blocks[block], |guard| self.guards[guard])

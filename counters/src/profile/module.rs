@@ -59,11 +59,17 @@ impl Module {
     pub(super) fn read_sources(&mut self, room: &mut usize) {
         for (file, path) in self.listing.files.entries() {
             if !self.sources.contains_key(&file)
-                && let Some(text) = read_source(Path::new(path))
-                && let Some(left) = room.checked_sub(text.len())
+                && let Some(bytes) = read_bytes(Path::new(path))
+                && let Some(left) = room.checked_sub(bytes.len())
             {
                 *room = left;
-                self.sources.insert(file, text);
+                self.sources.insert(file, text(&bytes));
+                let compiled = self.listing.checksums.get(&file);
+                if compiled.is_some_and(|sum| *sum != format!("{:x}", md5::compute(&bytes))) {
+                    self.notes.push(format!(
+                        "{path} has changed since it was compiled: counts may be on the wrong lines"
+                    ));
+                }
             }
         }
     }
@@ -73,6 +79,10 @@ impl Module {
 ///
 /// A byte-order mark and trailing NULs are dropped, and lines end in LF.
 pub fn read_source(path: &Path) -> Option<String> {
+    read_bytes(path).map(|bytes| text(&bytes))
+}
+
+fn read_bytes(path: &Path) -> Option<Vec<u8>> {
     // Opening a named pipe would block. Files of /proc are regular, and claim to be empty.
     let size = path.metadata().ok().filter(|found| found.is_file())?.len();
     if size == 0 || size > limits::SOURCE_BYTES {
@@ -80,6 +90,10 @@ pub fn read_source(path: &Path) -> Option<String> {
     }
     let mut bytes = Vec::new();
     File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n"))
+    Some(bytes)
+}
+
+fn text(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    text.trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n")
 }

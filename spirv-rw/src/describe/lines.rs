@@ -1,6 +1,6 @@
 //! Source locations, from `OpLine` and from both debug-info instruction sets.
 
-use bbprof_counters::{FileId, Interner, Location, LocationId, Table};
+use bbprof_counters::{FileId, Interner, Listing, Location, LocationId};
 use rustc_hash::FxHashMap;
 use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
 
@@ -154,7 +154,16 @@ impl<'a> Lines<'a> {
         self.current
     }
 
-    pub(super) fn into_tables(self) -> (Table<FileId, String>, Table<LocationId, Location>) {
-        (self.files.into_table(), self.locations.into_table())
+    /// Gives `listing` its files, their checksums and its locations.
+    pub(super) fn finish(self, listing: &mut Listing) {
+        // llvm-spirv puts the checksum where a `DebugSource` would have the text.
+        let checksum = |(&id, &file): (&Id, &Option<FileId>)| {
+            let source = self.index.definition(id).filter(|inst| inst.is(Op::ExtInst))?;
+            let text = self.index.string(source.id(ARGUMENTS + 1))?;
+            Some((file?, text.strip_prefix("//__CSK_MD5:")?.to_owned()))
+        };
+        listing.checksums = self.file_ids.iter().filter_map(checksum).collect();
+        listing.files = self.files.into_table();
+        listing.locations = self.locations.into_table();
     }
 }

@@ -8,6 +8,7 @@ mod text;
 
 use bbprof_counters::graph::CallGraph;
 use bbprof_counters::{BlockId, FunctionId, Ir, KernelId, Listing, Table};
+use spirv::FunctionControl;
 
 pub(crate) use blocks::{Span, targets};
 pub(crate) use kernels::Origin;
@@ -42,10 +43,12 @@ impl Description {
         let (kernels, origins) = kernels::find(index);
         let mut listing = Listing {
             ir: Ir::Spirv,
+            unoptimised: is_unoptimised(index),
             kernels,
             functions: Table::default(),
             operations: Table::default(),
             files: Table::default(),
+            checksums: Default::default(),
             locations: Table::default(),
         };
         let mut spans = Table::<FunctionId, _>::default();
@@ -81,7 +84,16 @@ impl Description {
             }
         }
         listing.operations = describer.operations.into_table();
-        (listing.files, listing.locations) = describer.lines.into_tables();
+        describer.lines.finish(&mut listing);
         Ok(Self { listing, spans, origins })
     }
+}
+
+/// At -O0, clang forbids inlining of every function that does not ask for it.
+fn is_unoptimised(index: &Index) -> bool {
+    let controls = (index.functions.iter()).map(|function| {
+        FunctionControl::from_bits_retain(index.module.inst(function.range.start).word(2))
+    });
+    let mut free = controls.filter(|control| !control.contains(FunctionControl::INLINE)).peekable();
+    free.peek().is_some() && free.all(|control| control.contains(FunctionControl::DONT_INLINE))
 }
