@@ -79,15 +79,11 @@ fn even_branch(kernel: &Kernel) -> Option<Finding> {
     let branches = kernel.hot_branches();
     let (body, branch) = branches.iter().find(|(_, b)| !b.ends_loop && b.bias() <= 0.75)?;
     let weight = share(branch.visits, total(branches.iter().map(|(_, branch)| branch.visits)));
-    let split: Vec<String> = (branch.ways.iter().take(4))
-        .map(|&edge| percent(share(body.counts.edges[edge], branch.visits)))
-        .chain((branch.ways.len() > 4).then(|| "…".into()))
-        .collect();
     (weight >= 0.1).then(|| Finding {
         at: Some(kernel.site(body, branch.block, branch.location)),
         message: format!(
             "the branch splits {} in {} visits",
-            split.join(" : "),
+            body.split(branch),
             count(branch.visits)
         ),
         weight: weight / 2.0,

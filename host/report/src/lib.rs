@@ -3,8 +3,11 @@
 //!
 //! | For | Here |
 //! |---|---|
-//! | A terminal | [`text`], [`full_text`] |
-//! | Other programs | [`json`] |
+//! | Narrowing a profile, and finding its sources | [`select`], [`find_sources`] |
+//! | A terminal | [`text`], [`full_text`], [`annotate`], [`annotate_ir`] |
+//! | A browser | [`html`] |
+//! | Other programs | [`json`], [`csv`], [`lcov`], [`callgrind`], [`trace`] |
+//! | Comparing two profiles | [`diff`], with a [`Gate`] |
 //!
 //! ```
 //! use bbprof_counters::{Profile, Skipped};
@@ -18,11 +21,23 @@
 //! ```
 
 mod analysis;
+mod annotate;
+mod diff;
+mod error;
+mod export;
 mod findings;
-mod json;
+mod html;
 mod names;
+mod select;
+mod sources;
 mod text;
 mod units;
 
-pub use json::json;
+pub use annotate::{annotate, annotate_ir};
+pub use diff::{Comparison, Gate, Metric, Percent, diff};
+pub use error::Error;
+pub use export::{callgrind, csv, json, lcov, trace};
+pub use html::html;
+pub use select::select;
+pub use sources::{SourceMap, SourceWarning, find_sources};
 pub use text::{TextOptions, full_text, text};

@@ -60,7 +60,7 @@ pub(super) fn exits(flow: &Flow, nest: &Loops, block: BlockId) -> impl Iterator<
 }
 
 /// The branches that the entry can reach, in the order of their blocks.
-pub(super) fn branches(flow: &Flow, nest: &Loops, counts: &FunctionCounts) -> Vec<Branch> {
+pub(crate) fn branches(flow: &Flow, nest: &Loops, counts: &FunctionCounts) -> Vec<Branch> {
     let forks = flow.function.blocks.ids().filter(|&block| ways(flow, block).nth(1).is_some());
     let branch = |block| {
         let taken = || ways(flow, block).map(|edge| u128::from(counts.edges[edge]));

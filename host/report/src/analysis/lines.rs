@@ -43,7 +43,7 @@ pub(crate) fn frames(
 }
 
 /// Adds the lines of one function to `lines`.
-pub(super) fn add_lines(
+pub(crate) fn add_lines(
     lines: &mut BTreeMap<Place, Line>,
     listing: &Listing,
     flow: &Flow,

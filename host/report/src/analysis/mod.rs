@@ -11,14 +11,15 @@ use std::collections::BTreeMap;
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{
     BlockId, Function, FunctionCounts, FunctionId, KernelProfile, Listing, LocationId, LoopId,
-    Module, Profile, Table,
+    Module, Profile, Table, Target,
 };
 
-pub(crate) use control::{Branch, LoopCounts};
-pub(crate) use lines::{Line, Place, frames};
-pub(crate) use work::{Work, add, total};
+pub(crate) use control::{Branch, LoopCounts, branches};
+pub(crate) use lines::{Line, Place, add_lines, frames};
+pub(crate) use work::{CLASSES, SPACES, WARP, Work, add, total};
 
 use crate::names::{demangle, file_name};
+use crate::units::{mean, percent, share};
 
 /// Everything that is known of one kernel.
 pub(crate) struct Kernel<'a> {
@@ -94,9 +95,9 @@ impl<'a> Kernel<'a> {
         }
         let flow = Flow::new(function);
         let nest = Loops::new(&flow);
-        lines::add_lines(&mut self.lines, listing, &flow, &nest, counts);
+        add_lines(&mut self.lines, listing, &flow, &nest, counts);
         let loops = control::loops(&flow, &nest, counts);
-        let mut branches = control::branches(&flow, &nest, counts);
+        let mut branches = branches(&flow, &nest, counts);
         divergence::blame(&mut branches, &flow, &nest, counts);
         let name = demangle(&function.name);
         self.bodies.push(Body { name, function, counts, work, branches, loops });
@@ -142,12 +143,44 @@ impl<'a> Kernel<'a> {
         self.bodies.iter().flat_map(move |body| parts(body).map(move |part| (body, part)))
     }
 
+    /// Whether it is more than one function, and perhaps an entry point that only calls that.
+    pub(crate) fn has_callees(&self) -> bool {
+        self.bodies.iter().filter(|body| !body.is_wrapper()).count() > 1
+    }
+
     /// The functions whose counts are missing, each with the reason.
     pub(crate) fn uncounted(&self) -> impl Iterator<Item = (String, &'a str)> {
         self.counts.uncounted.iter().map(|&id: &FunctionId| {
             let function = &self.listing.functions[id];
             (demangle(&function.name), function.uncounted.as_deref().unwrap_or_default())
         })
+    }
+
+    /// What the loops and branches of each line did, in words.
+    pub(crate) fn remarks(&self) -> BTreeMap<Place, Vec<String>> {
+        let loops = self.hot_loops().into_iter().map(|(_, found)| {
+            (found.location, format!("loop, mean trips {}", mean(found.mean_trips())))
+        });
+        let branches = self.hot_branches().into_iter().filter_map(|(body, branch)| {
+            let idle = percent(share(branch.idle_lanes, self.work.lane_slots()));
+            let remark = match (branch.ends_loop, branch.idle_lanes) {
+                (_, 0) if branch.ends_loop || branch.commonest == branch.visits => return None,
+                (_, 0) => format!("branch {}", body.split(branch)),
+                (true, _) => format!("loop exit, idles {idle} of all lanes"),
+                (false, _) => format!("branch {}, idles {idle} of all lanes", body.split(branch)),
+            };
+            Some((branch.location, remark))
+        });
+        let mut remarks = BTreeMap::<Place, Vec<String>>::new();
+        for (location, remark) in loops.chain(branches) {
+            if let Some(location) = location {
+                remarks
+                    .entry(Place::of(&self.listing.locations[location]))
+                    .or_default()
+                    .push(remark);
+            }
+        }
+        remarks
     }
 
     /// `saxpy.cl:12`.
@@ -166,7 +199,30 @@ impl<'a> Kernel<'a> {
     }
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// The label of a block, or the way out of the function.
+    pub(crate) fn target(&self, target: Target) -> &'a str {
+        match target {
+            Target::Block(block) => &self.function.blocks[block].label,
+            Target::Return => "(return)",
+            Target::Exit => "(exit)",
+            Target::Escape => "(exit in callee)",
+            Target::Abort => "(abort)",
+        }
+    }
+
+    fn is_wrapper(&self) -> bool {
+        matches!(&*self.function.blocks, [only] if only.instructions.len() == 2)
+            && self.function.calls().next().is_some()
+    }
+
+    /// How `branch` went: `60% : 40%`.
+    pub(crate) fn split(&self, branch: &Branch) -> String {
+        let part = |&edge| percent(share(self.counts.edges[edge], branch.visits));
+        let more = (branch.ways.len() > 4).then(|| "…".into());
+        branch.ways.iter().take(4).map(part).chain(more).collect::<Vec<_>>().join(" : ")
+    }
+
     /// The instructions executed in `block`.
     pub(crate) fn instructions(&self, block: BlockId) -> u128 {
         block_instructions(self.function, self.counts, block)

@@ -12,6 +12,17 @@ use crate::units::share;
 /// The lanes of a warp.
 pub(crate) const WARP: u128 = 32;
 
+pub(crate) const CLASSES: [Class; 14] = {
+    use Class::*;
+    [
+        Integer, Float, Math, Tensor, Logic, Convert, Move, Memory, Atomic, Barrier, Collective,
+        Control, Call, Other,
+    ]
+};
+
+pub(crate) const SPACES: [Space; 6] =
+    [Space::Global, Space::Local, Space::Constant, Space::Private, Space::Generic, Space::Image];
+
 /// Adds without wrapping. A count times a size fits 128 bits, so only a sum can overflow.
 pub(crate) fn add(sum: &mut u128, more: impl Into<u128>) {
     *sum = sum.saturating_add(more.into());
@@ -98,6 +109,23 @@ impl Work {
                 (Direction::Write, None) => &mut traffic.unsized_writes,
             };
             add(sum, times * u128::from(access.bytes.unwrap_or(1)));
+        }
+    }
+
+    pub(crate) fn merge(&mut self, more: &Self) {
+        add(&mut self.instructions, more.instructions);
+        add(&mut self.atomics, more.atomics);
+        add(&mut self.barriers, more.barriers);
+        add(&mut self.active_lanes, more.active_lanes);
+        add(&mut self.warp_instructions, more.warp_instructions);
+        more.classes.iter().for_each(|(&class, &n)| add(self.classes.entry(class).or_default(), n));
+        more.flops.iter().for_each(|(&kind, &n)| add(self.flops.entry(kind).or_default(), n));
+        for (&space, more) in &more.traffic {
+            let traffic = self.traffic.entry(space).or_default();
+            add(&mut traffic.read, more.read);
+            add(&mut traffic.written, more.written);
+            add(&mut traffic.unsized_reads, more.unsized_reads);
+            add(&mut traffic.unsized_writes, more.unsized_writes);
         }
     }
 

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use bbprof_counters::Unit;
 
 use super::Room;
-use super::page::Column::{Bar, Extra, Number, Text};
+use super::page::Column::{Bar, Code, Extra, Number, Text};
 use super::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
 use crate::analysis::{Kernel, Line, Place, frames};
 use crate::units::{bytes, count, counted, dimensions, mean, percent, share, time};
@@ -29,7 +29,7 @@ pub(super) fn kernel(page: &mut Page, kernel: &Kernel, room: &Room) {
 }
 
 /// The sums of `kernel` in words, each under a label. Lists of parts stop after `parts`.
-fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)> {
+pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)> {
     let Kernel { work, counts, .. } = kernel;
     let list = |items: Vec<String>| items.join(" · ");
     let mix = |mut all: Vec<(String, u128)>| {
@@ -118,8 +118,7 @@ fn functions(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
         all.extend(kernel.inlined.iter().map(|(name, n)| (name.clone(), *n, "inlined".into())));
     }
     all.sort_by_key(|&(_, instructions, _)| Reverse(instructions));
-    // A kernel's entry is often a wrapper of the same name.
-    if all.iter().any(|(name, ..)| *name != kernel.name) {
+    if kernel.has_callees() || all.len() > kernel.bodies.len() {
         let row =
             |(name, instructions, calls)| heat(kernel, name, instructions, vec![plain(calls)]);
         table(
@@ -145,7 +144,7 @@ fn lines(page: &mut Page, kernel: &Kernel, limit: usize) {
         heat(kernel, kernel.spell(place), line.work.instructions, rest)
     };
     let rows = kernel.hot_lines().into_iter().take(limit).map(row).collect();
-    table(page, "line", &[("lanes", Extra), ("inlined at", Text), ("", Text)], rows);
+    table(page, "line", &[("lanes", Extra), ("inlined at", Text), ("", Code)], rows);
 }
 
 fn blocks(page: &mut Page, kernel: &Kernel, limit: usize) {

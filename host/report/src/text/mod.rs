@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-mod detail;
+pub(crate) mod detail;
 pub(crate) mod page;
 
 use std::cmp::Reverse;
@@ -62,17 +62,27 @@ fn render(profile: &Profile, options: &TextOptions, room: &Room) -> String {
         detail::kernel(&mut page, kernel, room);
     }
     remarks(&mut page, &kernels, room);
-    skipped(&mut page, profile, room);
-    page.gap();
-    let notes = caveats(profile, &kernels);
-    for note in notes.iter().take(room.kernels) {
-        page.paragraph(vec![cell("note: ", WARNING)], &plain(note));
-    }
-    more(&mut page, notes.len(), room.kernels, "notes");
-    page.finish().trim_end().to_owned() + "\n"
+    closing(page, profile, &kernels, room.kernels)
 }
 
-fn heading(page: &mut Page, profile: &Profile, kernels: &[Kernel]) {
+/// Ends `page` with what the counts leave out, in at most `limit` rows of each kind.
+pub(crate) fn closing(
+    mut page: Page,
+    profile: &Profile,
+    kernels: &[Kernel],
+    limit: usize,
+) -> String {
+    skipped(&mut page, profile, limit);
+    page.gap();
+    let notes = caveats(profile, kernels);
+    for note in notes.iter().take(limit) {
+        page.paragraph(vec![cell("note: ", WARNING)], &plain(note));
+    }
+    more(&mut page, notes.len(), limit, "notes");
+    page.finish()
+}
+
+pub(crate) fn heading(page: &mut Page, profile: &Profile, kernels: &[Kernel]) {
     if !profile.command.is_empty() {
         page.line([cell(profile.command.join(" "), BOLD)]);
     }
@@ -103,7 +113,7 @@ fn instructions(kernels: &[Kernel]) -> u128 {
 }
 
 /// The bytes of global memory, marked where some could not be sized.
-pub(crate) fn global_bytes(work: &Work) -> String {
+fn global_bytes(work: &Work) -> String {
     match (work.space(Space::Global).bytes(), work.global_is_incomplete()) {
         (0, true) => "unsized".into(),
         (sum, true) => format!("≥ {}", bytes(sum)),
@@ -190,11 +200,11 @@ fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
 }
 
 /// Kernels without counts, under their reasons, which are few and long.
-fn skipped(page: &mut Page, profile: &Profile, room: &Room) {
+fn skipped(page: &mut Page, profile: &Profile, limit: usize) {
     let mut all: Vec<_> = profile.skipped.iter().collect();
     all.sort_by_key(|skipped| Reverse((skipped.time_ns, skipped.launches)));
     // With nothing counted, as under --time-only, these are the report.
-    let limit = room.kernels.saturating_mul(if profile.kernels.is_empty() { 4 } else { 1 });
+    let limit = limit.saturating_mul(if profile.kernels.is_empty() { 4 } else { 1 });
     let whole = total(all.iter().filter_map(|skipped| skipped.time_ns));
     let mut left: Vec<_> = all.iter().take(limit).collect();
     while let Some(reason) = left.first().map(|skipped| &skipped.reason) {

@@ -12,7 +12,8 @@ pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const PLACE: Style = AnsiColor::Cyan.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
-pub(crate) const COOL: Style = AnsiColor::Blue.on_default();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+const COOL: Style = AnsiColor::Blue.on_default();
 
 const GAP: usize = 2;
 
@@ -68,6 +69,8 @@ fn fitting(text: &str, width: usize) -> usize {
 pub(crate) enum Column {
     /// Aligned left, and cut short where room is lacking.
     Text,
+    /// Text that is worth more room.
+    Code,
     /// Aligned right.
     Number,
     /// A number that is left out where room is lacking, the last one first.
@@ -89,8 +92,9 @@ impl Page {
         }
     }
 
-    pub(crate) fn finish(self) -> String {
-        self.out
+    pub(crate) fn finish(mut self) -> String {
+        self.out.truncate(self.out.trim_end().len());
+        self.out + "\n"
     }
 
     /// Leaves one empty line, except at the top.
@@ -155,7 +159,8 @@ impl Page {
                 if width > 0 {
                     cell.cut(width);
                     let spare = width.saturating_sub(cell.text.width());
-                    let before = if matches!(kind, Column::Text | Column::Bar) { 0 } else { spare };
+                    let before =
+                        if matches!(kind, Column::Number | Column::Extra) { spare } else { 0 };
                     pending += before;
                     if !cell.text.is_empty() {
                         cells.extend([plain(" ".repeat(std::mem::take(&mut pending))), cell]);
@@ -182,20 +187,23 @@ fn fit(columns: &[(&str, Column)], rows: &[Vec<Cell>], room: usize) -> Vec<usize
     let of_kind = |kinds: &'static [Column]| {
         (0..columns.len()).filter(move |&at| kinds.contains(&columns[at].1))
     };
-    let shrink = |widths: &mut Vec<usize>, least: usize| {
+    let shrink = |widths: &mut Vec<usize>, text: usize, code: usize| {
+        let least = |at: usize| if columns[at].1 == Column::Code { code } else { text };
+        let spare = |widths: &[usize], at: usize| widths[at].saturating_sub(least(at));
         while is_over(widths)
-            && let Some(at) = of_kind(&[Column::Text]).max_by_key(|&at| widths[at])
-            && widths[at] > least
+            && let Some(at) =
+                of_kind(&[Column::Text, Column::Code]).max_by_key(|&at| spare(widths, at))
+            && spare(widths, at) > 0
         {
             widths[at] -= 1;
         }
     };
-    shrink(&mut widths, 24);
+    shrink(&mut widths, 24, 44);
     for at in of_kind(&[Column::Extra, Column::Bar]).rev() {
         if is_over(&widths) {
             widths[at] = 0;
         }
     }
-    shrink(&mut widths, 6);
+    shrink(&mut widths, 6, 12);
     widths
 }

@@ -2,5 +2,8 @@
 
 #![cfg(test)]
 
+mod diff;
+mod exports;
 mod metrics;
 mod sketch;
+mod terminal;

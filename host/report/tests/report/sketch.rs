@@ -107,3 +107,39 @@ pub(crate) fn guarded_loop(name: &str, trips: u64) -> Value {
         ],
     )
 }
+
+/// Text that means something to HTML, to spreadsheets and to terminals.
+pub(crate) const AWKWARD: &str = "=cmd(),\"'</script><b>\u{1b}[31m\u{9b}\u{202e}\nend_of_record";
+
+/// A profile in which all text that a user controls is [`AWKWARD`].
+pub(crate) fn awkward() -> Value {
+    let mut stored = guarded_loop(AWKWARD, 3);
+    listing(&mut stored)["files"][0] = json!(AWKWARD);
+    let block = &mut listing(&mut stored)["functions"][0]["blocks"][0];
+    block["label"] = json!(AWKWARD);
+    block["instructions"][0]["text"] = json!(AWKWARD);
+    stored["modules"][0]["sources"] = json!({"0": AWKWARD.repeat(10)});
+    stored["skipped"] = json!([{"name": AWKWARD, "launches": 1, "reason": AWKWARD}]);
+    stored["timeline"] = json!([launch(AWKWARD, 0, 0, 1)]);
+    stored["partial"] = json!(AWKWARD);
+    for list in ["command", "devices", "notes"] {
+        stored[list] = json!([AWKWARD]);
+    }
+    stored
+}
+
+pub(crate) fn launch(kernel: &str, queue: u64, start_ns: u64, duration_ns: u64) -> Value {
+    json!({
+        "kernel": kernel, "process": 7, "queue": queue, "start_ns": start_ns,
+        "duration_ns": duration_ns, "global": [100, 1, 1],
+    })
+}
+
+/// Adds a function that never ran, with a branch on `line`, and returns it.
+pub(crate) fn add_function<'a>(stored: &'a mut Value, name: &str, line: u32) -> &'a mut Value {
+    let mut other =
+        sketch(name, &[(&format!("bra@{line}"), &[(1, 0), (RETURN, 0)]), ("add", &[(RETURN, 0)])]);
+    let functions = listing(stored)["functions"].as_array_mut().unwrap();
+    functions.push(listing(&mut other)["functions"][0].take());
+    functions.last_mut().unwrap()
+}

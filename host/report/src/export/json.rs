@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use bbprof_counters::{
     Build, Class, Ir, Listing, Location, LocationId, Precision, Profile, Sharing, Size, Space,
-    Target, Transfers, Unit,
+    Transfers, Unit,
 };
 use serde::Serialize;
 
 use crate::analysis::{self, Body, Kernel, Place, Work, frames};
 use crate::findings::{Finding, findings};
-use crate::names::demangle;
+use crate::names::{demangle, inert_json};
 
 /// Every figure of `profile`, as JSON. Kernels, functions and lines come hottest first.
 pub fn json(profile: &Profile) -> String {
@@ -35,7 +35,7 @@ pub fn json(profile: &Profile) -> String {
             .collect(),
     };
     // Only a map whose keys are not strings could fail.
-    serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
+    inert_json(&serde_json::to_string_pretty(&report).unwrap_or_default())
 }
 
 #[derive(Serialize)]
@@ -293,13 +293,7 @@ fn function<'a>(listing: &'a Listing, body: &'a Body) -> FunctionEntry<'a> {
         edges: (function.edges.entries())
             .map(|(id, edge)| EdgeEntry {
                 from: label(edge.from),
-                to: match edge.to {
-                    Target::Block(block) => label(block),
-                    Target::Return => "(return)",
-                    Target::Exit => "(exit)",
-                    Target::Escape => "(exit in callee)",
-                    Target::Abort => "(abort)",
-                },
+                to: body.target(edge.to),
                 count: counts.edges[id],
             })
             .collect(),

@@ -1,0 +1,129 @@
+//! Finds the same kernel and the same line in two profiles, across a recompile.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bbprof_counters::{Profile, Skipped};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use crate::analysis::{self, Kernel, Work, total};
+use crate::names::{demangle, file_name};
+
+/// All that one profile has under one name: a kernel can be in several modules.
+#[derive(Default)]
+pub(super) struct Side<'a> {
+    pub kernels: Vec<Kernel<'a>>,
+    pub skipped: Vec<&'a Skipped>,
+    pub work: Work,
+}
+
+impl Side<'_> {
+    pub(super) fn is_counted(&self) -> bool {
+        !self.kernels.is_empty()
+    }
+
+    /// Its launches and work-items.
+    pub(super) fn load(&self) -> [u128; 2] {
+        let counts = || self.kernels.iter().map(|kernel| kernel.counts);
+        [total(counts().map(|k| k.launches)), total(counts().map(|k| k.work_items))]
+    }
+}
+
+pub(super) struct Pair<'a> {
+    pub name: String,
+    /// The old and the new.
+    pub sides: [Side<'a>; 2],
+}
+
+/// Kernels pair by symbol, or else by demangled name, which outlives a change of parameters.
+pub(super) fn kernels(profiles: [&Profile; 2]) -> Vec<Pair<'_>> {
+    let [old, new] = profiles.map(|profile| {
+        let skipped = profile.skipped.iter().map(|skipped| &skipped.name);
+        profile.kernels.iter().map(|kernel| &kernel.name).chain(skipped).collect::<BTreeSet<_>>()
+    });
+    let key = |symbol| (demangle(symbol), old.get(&symbol.to_owned()).filter(|s| new.contains(*s)));
+    let mut pairs = BTreeMap::<_, [Side; 2]>::new();
+    for (at, profile) in profiles.into_iter().enumerate() {
+        for kernel in analysis::kernels(profile) {
+            let side = &mut pairs.entry(key(kernel.counts.name.as_str())).or_default()[at];
+            side.work.merge(&kernel.work);
+            side.kernels.push(kernel);
+        }
+        for skipped in &profile.skipped {
+            pairs.entry(key(&skipped.name)).or_default()[at].skipped.push(skipped);
+        }
+    }
+    pairs.into_iter().map(|((name, _), sides)| Pair { name, sides }).collect()
+}
+
+/// One line, before and after.
+#[derive(Default)]
+pub(super) struct LinePair<'a> {
+    pub file: &'a str,
+    pub numbers: [Option<u32>; 2],
+    pub text: &'a str,
+    pub work: [Work; 2],
+}
+
+#[derive(Default)]
+struct File<'a> {
+    text: Vec<&'a str>,
+    lines: BTreeMap<u32, Work>,
+}
+
+/// Files pair by name, since builds move between folders. Lines pair by their text where both
+/// profiles have it, and otherwise by number.
+pub(super) fn lines<'a>(pair: &Pair<'a>) -> Vec<LinePair<'a>> {
+    let paths = pair.sides.each_ref().map(|side| {
+        let used = |k: &Kernel<'a>| {
+            k.lines.keys().map(|at| &*k.listing.files[at.file]).collect::<Vec<_>>()
+        };
+        side.kernels.iter().flat_map(used).collect::<BTreeSet<&str>>()
+    });
+    let mut files = BTreeMap::<&str, [File; 2]>::new();
+    for (at, side) in pair.sides.iter().enumerate() {
+        for kernel in &side.kernels {
+            for (place, line) in &kernel.lines {
+                let path = &kernel.listing.files[place.file];
+                let key = if paths[1 - at].contains(&**path) { path } else { file_name(path) };
+                let file = &mut files.entry(key).or_default()[at];
+                if let (true, Some(text)) =
+                    (file.text.is_empty(), kernel.module.sources.get(&place.file))
+                {
+                    file.text = text.lines().map(str::trim).collect();
+                }
+                file.lines.entry(place.line).or_default().merge(&line.work);
+            }
+        }
+    }
+    files.into_iter().flat_map(|(path, sides)| lines_of(file_name(path), sides)).collect()
+}
+
+fn lines_of<'a>(file: &'a str, [old, new]: [File<'a>; 2]) -> Vec<LinePair<'a>> {
+    let moves = (!old.text.is_empty() && !new.text.is_empty()).then(|| moves(&old.text, &new.text));
+    let text =
+        |lines: &[&'a str], number: u32| lines.get((number as usize).checked_sub(1)?).copied();
+    let mut unpaired = new.lines;
+    let mut pairs = Vec::new();
+    for (number, before) in old.lines {
+        let now = moves.as_ref().map_or(Some(number), |moves| moves.get(&number).copied());
+        let after = now.and_then(|now| unpaired.remove(&now)).unwrap_or_default();
+        let text = now.and_then(|now| text(&new.text, now)).or(text(&old.text, number));
+        let text = text.unwrap_or_default();
+        pairs.push(LinePair { file, numbers: [Some(number), now], text, work: [before, after] });
+    }
+    pairs.extend(unpaired.into_iter().map(|(number, after)| LinePair {
+        file,
+        numbers: [None, Some(number)],
+        text: text(&new.text, number).unwrap_or_default(),
+        work: [Work::default(), after],
+    }));
+    pairs
+}
+
+/// The new number of each old line that was kept or edited.
+fn moves(old: &[&str], new: &[&str]) -> BTreeMap<u32, u32> {
+    let edits = capture_diff_slices(Algorithm::Patience, old, new);
+    let kept = edits.iter().filter(|edit| matches!(edit.tag(), DiffTag::Equal | DiffTag::Replace));
+    let pairs = kept.flat_map(|edit| edit.old_range().zip(edit.new_range()));
+    pairs.map(|(old, new)| (old as u32 + 1, new as u32 + 1)).collect()
+}

@@ -1,0 +1,27 @@
+//! What can be wrong with a request for a report.
+
+/// A request names something that is not there, or is misspelled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No kernel of the profile has the name.
+    #[error("the profile has no kernel named {name:?}\nfound: {found}")]
+    NoKernel {
+        /// The name that was asked for.
+        name: String,
+        /// Some of the names that the profile has.
+        found: String,
+    },
+    /// See [`SourceMap`](crate::SourceMap).
+    #[error("expected OLD=NEW, two paths such as /build/src=./src")]
+    SourceMap,
+    /// See [`Percent`](crate::Percent).
+    #[error("expected a percentage that is not negative, such as 2% or 0.5%")]
+    Percent,
+    /// See [`Metric`](crate::Metric).
+    #[error("expected one of {known}")]
+    Metric {
+        /// The names of all metrics.
+        known: String,
+    },
+}

@@ -1,0 +1,88 @@
+//! One row for each kernel.
+
+use bbprof_counters::{Class, Precision, Profile, Skipped, Space, Unit};
+
+use crate::analysis::{self, CLASSES, Kernel, SPACES, total};
+use crate::names::{demangle, printable};
+
+/// A table with a row for each kernel, hottest first. A skipped kernel has empty counts.
+pub fn csv(profile: &Profile) -> String {
+    let columns = columns();
+    let lead = ["kernel", "symbol", "status", "reason", "launches", "time_ns"].map(String::from);
+    let mut rows =
+        vec![[&lead[..], &columns.iter().map(|c| c.0.clone()).collect::<Vec<_>>()].concat()];
+    for kernel in analysis::kernels(profile) {
+        let missing: Vec<_> =
+            kernel.uncounted().map(|(name, why)| format!("{name}: {why}")).collect();
+        let status = match (&kernel.counts.shared, &profile.partial) {
+            (Some(_), _) => "shared",
+            (_, None) if missing.is_empty() => "counted",
+            _ => "partial",
+        };
+        let reason = profile.partial.iter().cloned().chain(missing).collect::<Vec<_>>().join("; ");
+        let counts = kernel.counts;
+        let mut row = leading(&counts.name, status, &reason, counts.launches, counts.time_ns);
+        row.extend(columns.iter().map(|(_, value)| value(&kernel)));
+        rows.push(row);
+    }
+    for Skipped { name, reason, launches, time_ns, .. } in &profile.skipped {
+        let mut row = leading(name, "skipped", reason, *launches, *time_ns);
+        row.resize(lead.len() + columns.len(), String::new());
+        rows.push(row);
+    }
+    // Rows of one length cannot fail to be written to memory.
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    rows.iter().for_each(|row| _ = writer.write_record(row));
+    String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
+}
+
+fn leading(symbol: &str, status: &str, why: &str, launches: u64, ns: Option<u64>) -> Vec<String> {
+    let words = [&demangle(symbol), symbol, status, why].map(inert);
+    words.into_iter().chain([launches.to_string(), optional(ns)]).collect()
+}
+
+/// Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
+fn inert(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{}", if is_formula { "'" } else { "" }, printable(text))
+}
+
+fn optional(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+type Column = (String, Box<dyn Fn(&Kernel) -> String>);
+
+fn column<T: ToString>(name: impl ToString, value: impl Fn(&Kernel) -> T + 'static) -> Column {
+    (name.to_string(), Box::new(move |kernel| value(kernel).to_string()))
+}
+
+fn columns() -> Vec<Column> {
+    let mut columns = vec![
+        column("work_items", |k| k.counts.work_items),
+        column("instructions", |k| k.work.instructions),
+    ];
+    for precision in [Precision::F16, Precision::Bf16, Precision::F32, Precision::F64] {
+        let key = (Unit::Arithmetic, precision);
+        let flops = move |k: &Kernel| k.work.flops.get(&key).copied().unwrap_or(0);
+        columns.push(column(format!("flops_{precision}"), flops));
+    }
+    columns.push(column("math_calls", |k| k.work.flops_of(Unit::Math)));
+    columns.push(column("tensor_flops", |k| k.work.flops_of(Unit::Tensor)));
+    for space in SPACES {
+        let of = move |k: &Kernel| k.work.space(space);
+        columns.push(column(format!("{space}_read"), move |k| of(k).read));
+        columns.push(column(format!("{space}_written"), move |k| of(k).written));
+    }
+    let unsized_in = |k: &Kernel, space: Space| k.work.space(space).unsized_accesses();
+    columns.extend([
+        column("unsized_accesses", move |k| total(SPACES.map(|space| unsized_in(k, space)))),
+        column("intensity", |k| optional(k.work.intensity())),
+        column("atomics", |k| k.work.atomics),
+        column("barriers", |k| k.work.barriers),
+        column("lane_utilisation", |k| optional(k.work.lane_utilisation())),
+    ]);
+    let class = |class: Class| column(format!("class_{class}"), move |k| k.work.class(class));
+    columns.extend(CLASSES.map(class));
+    columns
+}

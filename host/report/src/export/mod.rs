@@ -1,0 +1,13 @@
+//! The formats that other programs read.
+
+mod callgrind;
+mod csv;
+mod json;
+mod lcov;
+mod trace;
+
+pub use callgrind::callgrind;
+pub use csv::csv;
+pub use json::json;
+pub use lcov::lcov;
+pub use trace::trace;

@@ -1,0 +1,68 @@
+//! The timeline, in the Trace Event format that Perfetto opens.
+
+use std::collections::BTreeMap;
+
+use bbprof_counters::{Launch, Profile, Space};
+use serde_json::{Value, json};
+
+use crate::analysis::Kernel;
+use crate::names::{demangle, inert_json};
+
+/// A slice for each launch on the timeline, and a track for each queue of each process.
+pub fn trace(profile: &Profile) -> String {
+    let mut launches: Vec<&Launch> = profile.timeline.iter().collect();
+    launches.sort_by_key(|launch| launch.start_ns);
+    let origin = launches.first().map_or(0, |first| first.start_ns);
+    let mut events = Vec::new();
+    // Slices of one track must not overlap, so an out-of-order queue gets as many as it needs.
+    let mut queues = BTreeMap::<(u32, u64), (usize, Vec<Track>)>::new();
+    let mut track_count = 0;
+    for launch in launches {
+        let (pid, next) = (launch.process, queues.len());
+        let (queue, tracks) = queues.entry((pid, launch.queue)).or_insert((next, Vec::new()));
+        let free = tracks.iter().position(|track| track.busy_until <= launch.start_ns);
+        let at = free.unwrap_or_else(|| {
+            track_count += 1;
+            let args = json!({"name": format!("queue {queue}")});
+            events.push(json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": track_count, "args": args}));
+            tracks.push(Track { id: track_count, busy_until: 0 });
+            tracks.len() - 1
+        });
+        tracks[at].busy_until = launch.start_ns.saturating_add(launch.duration_ns);
+        events.push(json!({
+            "ph": "X",
+            "cat": "kernel",
+            "name": demangle(&launch.kernel),
+            "pid": pid,
+            "tid": tracks[at].id,
+            "ts": (launch.start_ns - origin) as f64 / 1e3,
+            "dur": launch.duration_ns as f64 / 1e3,
+            "args": arguments(profile, launch),
+        }));
+    }
+    let about = json!({
+        "command": profile.command,
+        "partial": profile.partial,
+        "dropped_launches": profile.timeline_dropped,
+        "time": "of counted kernels, measured with counters",
+    });
+    let trace = json!({"traceEvents": events, "displayTimeUnit": "ns", "otherData": about});
+    inert_json(&trace.to_string())
+}
+
+struct Track {
+    id: usize,
+    busy_until: u64,
+}
+
+fn arguments(profile: &Profile, launch: &Launch) -> Value {
+    let mut arguments = json!({"global": launch.global, "local": launch.local});
+    if let Some(counts) = &launch.counts {
+        let work = Kernel::new(profile, counts).work;
+        let number = |sum: u128| u64::try_from(sum).map_or(json!(sum as f64), Value::from);
+        arguments["instructions"] = number(work.instructions);
+        arguments["flops"] = number(work.all_flops());
+        arguments["global_bytes"] = number(work.space(Space::Global).bytes());
+    }
+    arguments
+}

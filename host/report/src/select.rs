@@ -1,0 +1,39 @@
+//! Narrows a profile to some of its kernels.
+
+use std::collections::BTreeSet;
+
+use bbprof_counters::Profile;
+
+use crate::Error;
+use crate::names::{demangle, printable};
+
+/// Keeps only the kernels named `name`: mangled, demangled, or without namespaces and template
+/// arguments.
+pub fn select(profile: &mut Profile, name: &str) -> Result<(), Error> {
+    let counted = profile.kernels.iter().map(|kernel| &kernel.name);
+    let symbols: BTreeSet<String> =
+        counted.chain(profile.skipped.iter().map(|skipped| &skipped.name)).cloned().collect();
+    let is_exact = |symbol: &&String| *symbol == name || demangle(symbol) == name;
+    let mut chosen: BTreeSet<&String> = symbols.iter().filter(is_exact).collect();
+    if chosen.is_empty() {
+        chosen = symbols.iter().filter(|symbol| is_short_for(name, &demangle(symbol))).collect();
+    }
+    if chosen.is_empty() {
+        let mut names: Vec<_> = symbols.iter().take(10).map(|s| printable(&demangle(s))).collect();
+        names.extend((symbols.len() > 10).then(|| format!("and {} more", symbols.len() - 10)));
+        let found = if names.is_empty() { "no kernel at all".into() } else { names.join(", ") };
+        return Err(Error::NoKernel { name: name.into(), found });
+    }
+    profile.kernels.retain(|kernel| {
+        let mut callers = kernel.shared.iter().flat_map(|sharing| &sharing.kernels);
+        chosen.contains(&kernel.name) || callers.any(|caller| chosen.contains(caller))
+    });
+    profile.skipped.retain(|skipped| chosen.contains(&skipped.name));
+    profile.timeline.retain(|launch| chosen.contains(&launch.kernel));
+    Ok(())
+}
+
+fn is_short_for(short: &str, full: &str) -> bool {
+    let path = full.split('<').next().unwrap_or(full);
+    path.strip_suffix(short).is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
+}
