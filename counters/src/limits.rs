@@ -20,3 +20,6 @@ pub const SOURCE_BYTES: u64 = 4 << 20;
 
 /// The most source text that one profile takes in, in bytes.
 pub const PROFILE_SOURCE_BYTES: usize = 64 << 20;
+
+/// The largest `.npy` file that becomes a kernel argument, in bytes.
+pub const ARGUMENT_BYTES: usize = 64 << 30;

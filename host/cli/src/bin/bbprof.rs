@@ -1,0 +1,5 @@
+//! Profiles compiled GPU kernels.
+
+fn main() -> std::process::ExitCode {
+    bbprof::bbprof()
+}

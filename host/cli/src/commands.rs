@@ -1,0 +1,37 @@
+//! The subcommands of `bbprof`.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{decode, devices, inspect, launch, report, terminal};
+
+/// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
+#[derive(Parser)]
+#[command(
+    name = "bbprof",
+    version,
+    after_help = "\
+Examples:
+  bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
+  bbprof report bbprof.json --format json"
+)]
+enum Command {
+    Launch(launch::Launch),
+    Decode(decode::Decode),
+    Report(report::Report),
+    Inspect(inspect::Inspect),
+    Devices(devices::Devices),
+}
+
+/// Runs `bbprof`.
+pub fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    terminal::conclude(match Command::parse() {
+        Command::Launch(command) => command.run(),
+        Command::Decode(command) => command.run().map(done),
+        Command::Report(command) => command.run().map(done),
+        Command::Inspect(command) => command.run().map(done),
+        Command::Devices(command) => command.run().map(done),
+    })
+}

@@ -1,0 +1,81 @@
+//! `bbprof inspect`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bbprof_counters::graph::CallGraph;
+use bbprof_counters::{FunctionId, Map, Placement, limits};
+use bbprof_pipeline::{Module, Options, Target};
+
+use crate::{files, terminal};
+
+/// Lists a module's kernels, arguments, blocks and counters, without running it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  bbprof inspect saxpy.spv")]
+pub(crate) struct Inspect {
+    /// The module, or - for standard input
+    file: PathBuf,
+}
+
+impl Inspect {
+    pub(crate) fn run(self) -> Result<()> {
+        let module = files::open(&self.file, limits::MODULE_BYTES, Module::parse)?;
+        let text = describe(&module).with_context(|| self.file.display().to_string())?;
+        terminal::print(terminal::harmless(&text))
+    }
+}
+
+fn describe(module: &Module) -> Result<String> {
+    let map = |placement| -> Result<Map> {
+        let mut options = Options::default();
+        options.placement = placement;
+        module.instrument(options, &Target::Any)?.map.context("no map was made")
+    };
+    let (tuned, every_block) = (map(Placement::Tuned)?, map(Placement::EveryBlock)?);
+    let listing = &tuned.listing;
+    let summary = |functions: &[FunctionId]| {
+        let blocks = || functions.iter().flat_map(|&id| listing.functions[id].blocks.iter());
+        let counters = |map: &Map| {
+            let sites = functions.iter().flat_map(|&id| map.layout.functions[id].sites.iter());
+            sites.filter(|site| site.is_in_body()).count()
+        };
+        format!(
+            "functions {}, blocks {}, instructions {}; counters {} tuned, {} every-block",
+            functions.len(),
+            blocks().count(),
+            blocks().map(|block| block.instructions.len()).sum::<usize>(),
+            counters(&tuned),
+            counters(&every_block),
+        )
+    };
+
+    let mut text = String::new();
+    writeln!(text, "{} module: kernels {}", listing.ir, listing.kernels.len())?;
+    writeln!(text, "  {}", summary(&Vec::from_iter(listing.functions.ids())))?;
+    writeln!(text, "  counter buffer: {} bytes", tuned.counter_bytes)?;
+    match listing.files.len() {
+        0 => writeln!(text, "  no source lines: compile with line tables to get them")?,
+        _ => writeln!(
+            text,
+            "  source lines from {}",
+            Vec::from_iter(listing.files.iter().map(|path| format!("{path:?}"))).join(", ")
+        )?,
+    }
+    let calls = CallGraph::new(listing);
+    for kernel in listing.kernels.iter() {
+        writeln!(text, "\nkernel {kernel}")?;
+        if let Some([x, y, z]) = kernel.required_group {
+            writeln!(text, "  requires --local {x},{y},{z}")?;
+        }
+        writeln!(text, "  {}", summary(&calls.reach([kernel.function])))?;
+    }
+    for function in listing.functions.iter() {
+        if let Some(reason) = &function.uncounted {
+            writeln!(text, "\nnot counted: {:?}: {reason}", function.name)?;
+        }
+    }
+    Ok(text)
+}

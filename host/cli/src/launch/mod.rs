@@ -1,0 +1,246 @@
+//! `bbprof launch`.
+
+mod npy;
+mod signature;
+mod spec;
+mod supervise;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use bbprof_counters::{
+    Kernel, Listing, ParameterKind, Placement, Profile, Size, Skipped, Space, limits,
+};
+use bbprof_pipeline::{Module, Options, Target};
+use bbprof_runtime::{Argument, Grid, Machine, Specialisation};
+
+use spec::Spec;
+
+use crate::files::{self, DEFAULT_PROFILE, Output};
+
+/// Runs one kernel of a module with counters, and writes its profile
+#[derive(clap::Args)]
+#[command(after_help = "\
+An argument SPEC is one of:
+  u32:7  f32:0.5  f32:1,2,3,4   a number or a vector (u8 to u64, i8 to i64, f16, f32, f64)
+  u32[4096]  f32[64x64]         a buffer of zeros
+  f32[4096]:random              a filled buffer: random (seeded), iota, or a value
+  @data.npy                     a buffer from a NumPy file
+  local:1024                    bytes of local memory
+  null                          a null pointer
+
+Examples:
+  bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
+  bbprof launch blur.spv --global 1024x1024 --local 16x16 --arg @in.npy --arg 'f32[1024x1024]' \\
+      --save 1=out.npy")]
+pub(crate) struct Launch {
+    /// The module, or - for standard input
+    file: PathBuf,
+    /// The kernel to run, if there are several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Work-items (threads) in the whole launch
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = extent)]
+    global: Extent,
+    /// Work-items in a group [default: what the kernel requires, or the driver's choice]
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = extent)]
+    local: Option<Extent>,
+    /// The next argument of the kernel
+    #[arg(long = "arg", value_name = "SPEC", num_args = 1..)]
+    arguments: Vec<Spec>,
+    /// The value of a specialisation constant, as in 3=u32:7
+    #[arg(long = "spec-constant", value_name = "ID=SPEC", value_parser = specialisation)]
+    constants: Vec<Specialisation>,
+    /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
+    #[arg(long, default_value_t)]
+    placement: Placement,
+    /// Run the original, without counters, for its time and results
+    #[arg(long, conflicts_with = "placement")]
+    time_only: bool,
+    /// A number or a part of a name from `bbprof devices` [default: the first that fits]
+    #[arg(long, value_name = "D")]
+    device: Option<String>,
+    /// Save a buffer after the launch; arguments count from 0
+    #[arg(long, value_name = "INDEX=FILE.npy", value_parser = save)]
+    save: Vec<(usize, PathBuf)>,
+    /// Where to write the profile
+    #[arg(short, long, value_name = "PROFILE", default_value = DEFAULT_PROFILE)]
+    output: PathBuf,
+}
+
+#[derive(Clone)]
+struct Extent(Vec<usize>);
+
+fn extent(text: &str) -> Result<Extent> {
+    let sizes = spec::sizes(text)?;
+    ensure!(sizes.len() <= 3, "a launch has at most three dimensions");
+    Ok(Extent(sizes))
+}
+
+fn save(text: &str) -> Result<(usize, PathBuf)> {
+    let (index, path) = text.split_once('=').context("expected INDEX=FILE.npy, as in 0=out.npy")?;
+    Ok((index.parse().context("INDEX counts the arguments, from 0")?, path.into()))
+}
+
+fn specialisation(text: &str) -> Result<Specialisation> {
+    let (id, value) = text.split_once('=').context("expected ID=SPEC, as in 3=u32:7")?;
+    let Spec::Number(value) = value.parse()? else { bail!("expected a number, as in 3=u32:7") };
+    Ok(Specialisation {
+        id: id.parse().context("ID is the constant's SpecId")?,
+        bytes: value.bytes,
+    })
+}
+
+impl Launch {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        supervise::in_child(|| self.launch())
+    }
+
+    fn launch(&self) -> Result<()> {
+        let in_file = || self.file.display().to_string();
+        let module = files::open(&self.file, limits::MODULE_BYTES, Module::parse)?;
+        let listing = module.describe().with_context(in_file)?;
+        let kernel = find_kernel(&listing, self.kernel.as_deref()).with_context(in_file)?;
+        let grid = self.grid(kernel)?;
+        let (arguments, shapes) = signature::arguments(kernel, &self.arguments)?;
+
+        let files = self.arguments.iter().filter_map(Spec::file);
+        let inputs: Vec<&Path> = files.chain([self.file.as_path()]).collect();
+        let output = Output::new(&self.output, &inputs)?;
+        let mut saves = Vec::new();
+        for (index, path) in &self.save {
+            let shape = shapes.get(*index).and_then(Option::as_ref);
+            let no_buffer = || format!("--save: argument {index} is no buffer\nfound: {kernel}");
+            saves.push((*index, shape.with_context(no_buffer)?, Output::new(path, &inputs)?));
+        }
+
+        let machine = Machine::survey();
+        let device = machine.choose(module.ir(), self.device.as_deref())?;
+        let loadable = if self.time_only {
+            module.original()
+        } else {
+            let mut options = Options::default();
+            options.placement = self.placement;
+            let target = less_local_memory(&device.target, &arguments);
+            module.instrument(options, &target).with_context(in_file)?
+        };
+        let mut session = device.open(&arguments)?;
+        let handle =
+            session.load(&loadable, &kernel.name, &self.constants).with_context(in_file)?;
+        let time = session.launch(handle, &grid)?;
+
+        let mut profile = Profile::default();
+        match &loadable.map {
+            Some(map) => {
+                profile = map.decode(&session.read_counters(handle)?).map_err(overwritten)?
+            }
+            None => profile.skipped.push(Skipped::new(&kernel.name, 1, "run with --time-only")),
+        }
+        ensure!(
+            !profile.kernels.is_empty() || !profile.skipped.is_empty(),
+            "the driver reported success, but the kernel did not run\n\
+             help: PoCL does this when it cannot find the linker; check that `ld` is on PATH"
+        );
+        profile.devices.push(device.to_string());
+        record(&mut profile, &kernel.name, &grid, time.as_nanos() as u64);
+
+        let mut staged = Vec::new();
+        for (index, shape, output) in saves {
+            let bytes = session.read_argument(index)?;
+            staged.push(output.stage(|out| npy::write(out, shape, &bytes))?);
+        }
+        staged.into_iter().try_for_each(files::Staged::commit)?;
+        output.write_profile(profile)
+    }
+
+    fn grid(&self, kernel: &Kernel) -> Result<Grid> {
+        let required = kernel.required_group.map(|sizes| sizes.map(|size| size as usize).to_vec());
+        let (mut global, mut local) =
+            (self.global.0.clone(), self.local.clone().map(|local| local.0));
+        if let (Some(local), Some(required)) = (&local, &required) {
+            ensure!(
+                padded(local) == padded(required),
+                "{:?} requires groups of {required:?}\nhelp: leave --local out",
+                kernel.name
+            );
+        }
+        local = local.or(required);
+        if let Some(local) = &mut local {
+            let used =
+                |sizes: &[usize]| sizes.iter().rposition(|&size| size > 1).map_or(1, |at| at + 1);
+            global.resize(global.len().max(used(local)), 1);
+            local.resize(global.len(), 1);
+        }
+        Ok(Grid { global, local })
+    }
+}
+
+fn padded(sizes: &[usize]) -> [u64; 3] {
+    [0, 1, 2].map(|dimension| sizes.get(dimension).map_or(1, |&size| size as u64))
+}
+
+fn find_kernel<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<&'a Kernel> {
+    const LISTED: usize = 20;
+    // A block that the device enqueues takes a generic pointer, which no host can pass.
+    let is_generic =
+        |kind: &_| matches!(kind, ParameterKind::Pointer { space: Space::Generic, .. });
+    let is_for_host = |kernel: &&Kernel| !kernel.parameters.iter().any(|p| is_generic(&p.kind));
+    let kernels: Vec<&Kernel> = listing.kernels.iter().filter(is_for_host).collect();
+    let found = match (wanted, &kernels[..]) {
+        (_, []) => bail!(
+            "the module has no kernel: it is a library\n\
+             help: link it with a module that has one, or instrument it for your own host code"
+        ),
+        (None, [only]) => Some(only),
+        (None, _) => None,
+        (Some(wanted), _) => kernels.iter().find(|kernel| kernel.name == wanted),
+    };
+    found.copied().with_context(|| {
+        let problem = match wanted {
+            Some(wanted) => format!("there is no kernel {wanted:?}"),
+            None => format!("there are {} kernels", kernels.len()),
+        };
+        let list: String = kernels.iter().take(LISTED).map(|k| format!("found: {k}\n")).collect();
+        format!("{problem}\n{list}help: choose one with --kernel NAME; `bbprof inspect` lists all")
+    })
+}
+
+/// `target`, without the local memory that `arguments` take.
+fn less_local_memory(target: &Target, arguments: &[Argument]) -> Target {
+    let mut target = target.clone();
+    for argument in arguments {
+        if let (Target::OpenCl(facts), Argument::Local(bytes)) = (&mut target, argument) {
+            facts.local_bytes = facts.local_bytes.saturating_sub(*bytes as u64);
+        }
+    }
+    target
+}
+
+/// Our own launch gives counters that fit the map, unless the kernel strays.
+fn overwritten(_: bbprof_counters::DecodeError) -> anyhow::Error {
+    anyhow::anyhow!(
+        "the counters do not add up: the kernel wrote outside its buffers, or did something else \
+         that is undefined\nhelp: {}",
+        supervise::CHECK_SIZES
+    )
+}
+
+/// Notes what the host saw of the launch of `name`.
+fn record(profile: &mut Profile, name: &str, grid: &Grid, time_ns: u64) {
+    let size = Size {
+        global: padded(&grid.global),
+        local: grid.local.as_deref().map(padded),
+        launches: 1,
+    };
+    if let Some(kernel) = profile.kernels.iter_mut().find(|kernel| kernel.name == name) {
+        (kernel.time_ns, kernel.sizes) = (Some(time_ns), vec![size]);
+    }
+    if let Some(kernel) = profile.skipped.iter_mut().find(|kernel| kernel.name == name) {
+        (kernel.time_ns, kernel.sizes) = (Some(time_ns), vec![size]);
+    }
+    let mut launch = bbprof_counters::Launch::default();
+    (launch.kernel, launch.duration_ns) = (name.into(), time_ns);
+    (launch.global, launch.local) = (size.global, size.local);
+    profile.timeline.push(launch);
+}

@@ -1,0 +1,86 @@
+//! `spv-instrument`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bbprof_counters::{Placement, limits};
+use bbprof_spirv_rw::{Features, Module, Options, instrument};
+use clap::{Parser, ValueEnum};
+
+use crate::files::{self, ModuleOutputs};
+use crate::terminal;
+
+/// Splices counters into a SPIR-V module, for those who launch it themselves.
+///
+/// Each kernel gets one more argument, the last: a zeroed global buffer of the map's
+/// `counter_bytes`. Save that buffer after the launches, and give it to `bbprof decode`.
+#[derive(Parser)]
+#[command(
+    name = "spv-instrument",
+    version,
+    after_help = "\
+Examples:
+  spv-instrument in.spv
+  spv-instrument in.spv -o counted.spv --features atomics64,subgroups --local-memory 0"
+)]
+struct Command {
+    /// The module, or - for standard input
+    #[arg(value_name = "IN.spv")]
+    input: PathBuf,
+    /// Where to write the module; its map goes to OUT.map.json [default: IN.instrumented.spv]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
+    #[arg(long, default_value_t)]
+    placement: Placement,
+    /// What the device has for counters to use [default: only what the module needs already]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    features: Option<Vec<Feature>>,
+    /// Local memory that each kernel may take for counters [default: what is left of 16 KiB]
+    #[arg(long, value_name = "BYTES")]
+    local_memory: Option<u32>,
+    /// Also count calls from other modules, as is always done for a module without kernels
+    #[arg(long)]
+    library: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Feature {
+    None,
+    Int64,
+    Atomics64,
+    Subgroups,
+}
+
+impl Feature {
+    fn flags(self) -> Features {
+        match self {
+            Self::None => Features::empty(),
+            Self::Int64 => Features::INT64,
+            Self::Atomics64 => Features::ATOMICS64,
+            Self::Subgroups => Features::SUBGROUPS,
+        }
+    }
+}
+
+/// Runs `spv-instrument`.
+pub fn main() -> ExitCode {
+    terminal::conclude(run(Command::parse()).map(|()| ExitCode::SUCCESS))
+}
+
+fn run(command: Command) -> Result<()> {
+    let mut options = Options::default();
+    options.placement = command.placement;
+    options.features = command.features.map(|list| list.into_iter().map(Feature::flags).collect());
+    options.local_memory = command.local_memory;
+    options.library = command.library;
+    let counted = files::open(&command.input, limits::MODULE_BYTES, |bytes| {
+        instrument(&Module::parse(bytes)?, options)
+    })?;
+    let outputs = ModuleOutputs::new(&command.input, command.output.as_deref(), "spv")?;
+    outputs.write(&counted.bytes, &counted.map)?;
+    // Freeing a large listing takes as long as writing it, and the process ends here.
+    std::mem::forget(counted);
+    Ok(())
+}

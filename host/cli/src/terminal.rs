@@ -1,0 +1,55 @@
+//! What goes to standard output and standard error.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Context, Result};
+use bbprof_report::TextOptions;
+
+/// The exit status for bad usage or input.
+pub(crate) const BAD_INPUT: u8 = 2;
+
+/// `text` with its control characters spelled out, so that it cannot steer a terminal.
+pub(crate) fn harmless(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && c != '\n' && c != '\t' {
+            true => safe.extend(c.escape_debug()),
+            false => safe.push(c),
+        }
+    }
+    safe
+}
+
+/// Writes a line to standard error. If that is gone, there is nobody to tell.
+pub(crate) fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+/// Writes to standard output. A reader that has seen enough, as `head` does, is no error.
+pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// The width and colours that `stream` takes.
+pub(crate) fn text_options(stream: &(impl RawStream + AsFd)) -> TextOptions {
+    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let window = || terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into());
+    let width = columns.or_else(window).unwrap_or(TextOptions::default().width);
+    TextOptions { width, colour: AutoStream::choice(stream) != ColorChoice::Never }
+}
+
+/// Reports a failure, and gives the exit status.
+pub(crate) fn conclude(result: Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        say(&format!("error: {error:#}").replace('\n', "\n  "));
+        ExitCode::from(BAD_INPUT)
+    })
+}

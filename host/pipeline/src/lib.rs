@@ -1,0 +1,20 @@
+//! The one path from a module to a loadable module with counters. It calls no driver.
+//!
+//! | Step | Here |
+//! |---|---|
+//! | Read a module of any IR | [`Module::parse`] |
+//! | Say what the device can do | [`Target`] |
+//! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
+//!
+//! ```
+//! use bbprof_pipeline::Module;
+//!
+//! let error = Module::parse(b"; SPIR-V\nOpCapability Kernel").unwrap_err();
+//! assert!(error.to_string().contains("spirv-as"));
+//! ```
+
+mod module;
+mod target;
+
+pub use module::{Error, Loadable, Module, Options};
+pub use target::{OpenClFacts, Target};

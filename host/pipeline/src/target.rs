@@ -1,0 +1,62 @@
+//! What is known of the device that a module will run on, and what counters make of it.
+
+use bbprof_spirv_rw::{self as spirv, Features};
+
+use crate::Options;
+
+/// The most local memory that counters take: more would push a CPU's work out of its cache.
+const MOST_LOCAL_BYTES: u64 = 128 << 10;
+
+/// The device that a module is instrumented for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// Any device that runs the original.
+    #[default]
+    Any,
+    /// An OpenCL device.
+    OpenCl(OpenClFacts),
+}
+
+/// What `clGetDeviceInfo` says of a device.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct OpenClFacts {
+    /// `CL_DEVICE_EXTENSIONS`.
+    pub extensions: String,
+    /// Whether `CL_DEVICE_PROFILE` is the full one.
+    pub is_full_profile: bool,
+    /// Whether `CL_DEVICE_TYPE` is a CPU.
+    pub is_cpu: bool,
+    /// `CL_DEVICE_LOCAL_MEM_SIZE`, less what the kernel is known to take.
+    pub local_bytes: u64,
+}
+
+impl OpenClFacts {
+    /// Whether the device lists `extension`.
+    pub fn has(&self, extension: &str) -> bool {
+        self.extensions.split_whitespace().any(|listed| listed == extension)
+    }
+}
+
+impl Target {
+    pub(crate) fn spirv_options(&self, options: Options) -> spirv::Options {
+        let mut chosen = spirv::Options::default();
+        chosen.placement = options.placement;
+        let Self::OpenCl(device) = self else { return chosen };
+        let mut features = Features::empty();
+        features.set(Features::INT64, device.is_full_profile || device.has("cles_khr_int64"));
+        // SPIR-V has one capability for both extensions.
+        let atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"];
+        features.set(Features::ATOMICS64, atomics.iter().all(|name| device.has(name)));
+        features.set(Features::SUBGROUPS, device.has("cl_khr_subgroups"));
+        chosen.features = Some(features);
+        // On a CPU local memory is plain memory, and the fastest place to sum. On a GPU it limits
+        // occupancy, and a subgroup sums in registers.
+        if device.is_cpu {
+            chosen.local_memory = Some((device.local_bytes / 2).min(MOST_LOCAL_BYTES) as u32);
+        } else if features.contains(Features::SUBGROUPS) {
+            chosen.local_memory = Some(0);
+        }
+        chosen
+    }
+}

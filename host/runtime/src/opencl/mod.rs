@@ -1,0 +1,7 @@
+//! The OpenCL back end.
+
+mod devices;
+mod session;
+
+pub(crate) use devices::devices;
+pub(crate) use session::OpenCl;

@@ -1,0 +1,219 @@
+//! Loads and launches kernels on one OpenCL device.
+#![allow(unsafe_code, reason = "it calls a driver")]
+
+use std::ptr;
+use std::time::Duration;
+
+use bbprof_pipeline::Loadable;
+use opencl3::command_queue::{
+    CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+    CL_QUEUE_PROFILING_ENABLE, CommandQueue,
+};
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::error_codes::{self as codes, ClError};
+use opencl3::kernel::{Kernel, set_kernel_arg};
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
+use opencl3::program::Program;
+use opencl3::types::{CL_BLOCKING, cl_mem};
+
+use super::devices::{can_enqueue, spirv_versions};
+use crate::{Argument, Error, Grid, KernelHandle, Session, Specialisation};
+
+/// An argument as the device has it.
+enum Resident {
+    Value(Vec<u8>),
+    Buffer(Buffer<u8>, usize),
+    Null,
+    Local(usize),
+}
+
+struct Loaded {
+    kernel: Kernel,
+    counters: Resident,
+    _program: Program,
+}
+
+pub(crate) struct OpenCl {
+    kernels: Vec<Loaded>,
+    arguments: Vec<Resident>,
+    queue: CommandQueue,
+    /// What `get_default_queue()` gives a kernel.
+    _device_queue: Option<CommandQueue>,
+    context: Context,
+    device: Device,
+}
+
+fn failed(action: impl Into<String>) -> impl FnOnce(ClError) -> Error {
+    |error| Error::Driver { action: action.into(), code: error.to_string(), help: None }
+}
+
+impl OpenCl {
+    pub(crate) fn open(device: Device, arguments: &[Argument]) -> Result<Self, Error> {
+        let context = Context::from_device(&device).map_err(failed("open the device"))?;
+        // The call that replaces this one is missing from OpenCL 1.2 runtimes.
+        #[allow(deprecated)]
+        let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
+            .map_err(failed("make a queue"))?;
+        let device_queue = can_enqueue(device).then(|| {
+            let kind = CL_QUEUE_ON_DEVICE
+                | CL_QUEUE_ON_DEVICE_DEFAULT
+                | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+            // SAFETY: the context was made from this device.
+            unsafe { CommandQueue::create_with_properties(&context, device.id(), kind, 0) }
+        });
+        let _device_queue = device_queue.transpose().map_err(failed("make a device queue"))?;
+        let mut session =
+            Self { kernels: vec![], arguments: vec![], queue, _device_queue, context, device };
+        for argument in arguments {
+            session.arguments.push(match argument {
+                Argument::Value(bytes) => Resident::Value(bytes.clone()),
+                Argument::Buffer(bytes) => session.upload(bytes)?,
+                Argument::Local(bytes) => Resident::Local(*bytes),
+            });
+        }
+        Ok(session)
+    }
+
+    fn upload(&self, bytes: &[u8]) -> Result<Resident, Error> {
+        if bytes.is_empty() {
+            return Ok(Resident::Null);
+        }
+        let (flags, host) = (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
+        // SAFETY: with CL_MEM_COPY_HOST_PTR the driver only reads `bytes`, and only during the call.
+        let buffer = unsafe { Buffer::create(&self.context, flags, bytes.len(), host.cast()) };
+        let buffer = buffer.map_err(failed(format!("allocate {} bytes", bytes.len())))?;
+        Ok(Resident::Buffer(buffer, bytes.len()))
+    }
+
+    fn download(&self, resident: Option<&Resident>) -> Result<Vec<u8>, Error> {
+        let Some(Resident::Buffer(buffer, size)) = resident else { return Ok(Vec::new()) };
+        let mut bytes = vec![0; *size];
+        // SAFETY: the read blocks, and `bytes` is as large as the buffer.
+        unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, &mut bytes, &[]) }
+            .map_err(failed("read a buffer back"))?;
+        Ok(bytes)
+    }
+
+    fn build(&self, module: &Loadable, constants: &[Specialisation]) -> Result<Program, Error> {
+        let refused = |error: ClError, log: String| {
+            let help = format!(
+                "this device loads SPIR-V {}; check that the module is no newer, needs no feature \
+                 that `bbprof devices` does not list, and defines all that it calls",
+                spirv_versions(self.device).unwrap_or_default()
+            );
+            Error::Build { code: error.to_string(), log, help }
+        };
+        let mut program = Program::create_from_il(&self.context, &module.code)
+            .map_err(|error| refused(error, String::new()))?;
+        for Specialisation { id, bytes } in constants {
+            // SAFETY: the driver copies the value, whose size it is given.
+            unsafe { program.set_specialization_constant(*id, bytes.len(), bytes.as_ptr().cast()) }
+                .map_err(failed(format!("set specialisation constant {id}")))?;
+        }
+        // Under OpenCL C 1.2, which is the default, a launch must be a whole number of groups.
+        let version = self.device.version().unwrap_or_default();
+        let options = match version.strip_prefix("OpenCL ").and_then(|rest| rest.get(..1)) {
+            Some("3") => "-cl-std=CL3.0",
+            Some("2") => "-cl-std=CL2.0",
+            _ => "",
+        };
+        match program.build(&[self.device.id()], options) {
+            Ok(()) => Ok(program),
+            Err(error) => {
+                Err(refused(error, program.get_build_log(self.device.id()).unwrap_or_default()))
+            }
+        }
+    }
+
+    fn launch_failed(&self, kernel: &Kernel, error: ClError) -> Error {
+        let help = match error.0 {
+            codes::CL_INVALID_WORK_GROUP_SIZE | codes::CL_INVALID_WORK_ITEM_SIZE => Some(format!(
+                "a group of this kernel holds at most {} work-items; --local must match a size \
+                 that the kernel requires, and divide --global unless the device has uneven groups",
+                kernel.get_work_group_size(self.device.id()).unwrap_or(0)
+            )),
+            codes::CL_OUT_OF_RESOURCES => Some(
+                "check the sizes of buffers and of local memory, or try a smaller --local".into(),
+            ),
+            _ => None,
+        };
+        Error::Driver { action: "run the kernel".into(), code: error.to_string(), help }
+    }
+}
+
+fn set_argument(kernel: &Kernel, index: usize, argument: &Resident) -> Result<(), Error> {
+    let handle: cl_mem = match argument {
+        Resident::Buffer(buffer, _) => buffer.get(),
+        _ => ptr::null_mut(),
+    };
+    let (size, value) = match argument {
+        Resident::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+        Resident::Buffer(..) | Resident::Null => (size_of::<cl_mem>(), (&raw const handle).cast()),
+        Resident::Local(bytes) => (*bytes, ptr::null()),
+    };
+    // SAFETY: `value` is null or points to `size` bytes, which the driver copies.
+    unsafe { set_kernel_arg(kernel.get(), index as u32, size, value) }
+        .map_err(|code| failed(format!("pass argument {index}"))(ClError(code)))
+}
+
+impl Session for OpenCl {
+    fn load(
+        &mut self,
+        module: &Loadable,
+        name: &str,
+        constants: &[Specialisation],
+    ) -> Result<KernelHandle, Error> {
+        let program = self.build(module, constants)?;
+        let kernel = Kernel::create(&program, name).map_err(failed(format!("load {name:?}")))?;
+        for (index, argument) in self.arguments.iter().enumerate() {
+            set_argument(&kernel, index, argument)?;
+        }
+        let mut counters = Resident::Null;
+        if let Some(map) = &module.map {
+            counters = self.upload(&vec![0; map.counter_bytes as usize])?;
+            set_argument(&kernel, self.arguments.len(), &counters)?;
+        }
+        self.kernels.push(Loaded { kernel, counters, _program: program });
+        Ok(KernelHandle(self.kernels.len() - 1))
+    }
+
+    fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error> {
+        let unknown = || failed("run the kernel")(ClError(codes::CL_INVALID_KERNEL));
+        let kernel = &self.kernels.get(kernel.0).ok_or_else(unknown)?.kernel;
+        let dimensions = grid.global.len();
+        let local = match &grid.local {
+            Some(local) if local.len() == dimensions => local.as_ptr(),
+            Some(_) => {
+                return Err(self.launch_failed(kernel, codes::CL_INVALID_WORK_DIMENSION.into()));
+            }
+            None => ptr::null(),
+        };
+        let (handle, global) = (kernel.get(), grid.global.as_ptr());
+        // SAFETY: both sizes have `dimensions` entries, and every argument was set on loading.
+        let event = unsafe {
+            self.queue.enqueue_nd_range_kernel(
+                handle,
+                dimensions as u32,
+                ptr::null(),
+                global,
+                local,
+                &[],
+            )
+        };
+        let times = event.and_then(|event| {
+            event.wait()?;
+            Ok((event.profiling_command_start()?, event.profiling_command_end()?))
+        });
+        let (start, end) = times.map_err(|error| self.launch_failed(kernel, error))?;
+        Ok(Duration::from_nanos(end.saturating_sub(start)))
+    }
+
+    fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error> {
+        self.download(self.arguments.get(index))
+    }
+
+    fn read_counters(&mut self, kernel: KernelHandle) -> Result<Vec<u8>, Error> {
+        self.download(self.kernels.get(kernel.0).map(|loaded| &loaded.counters))
+    }
+}

@@ -1,0 +1,60 @@
+//! What every back end does with a device.
+
+use std::time::Duration;
+
+use bbprof_pipeline::Loadable;
+
+use crate::Error;
+
+/// The value of one kernel parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    /// Bytes passed by value.
+    Value(Vec<u8>),
+    /// A buffer in device memory with these contents. An empty one is a null pointer.
+    Buffer(Vec<u8>),
+    /// This many bytes of local memory.
+    Local(usize),
+}
+
+/// The size of a launch, in work-items, in one to three dimensions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grid {
+    /// The whole launch.
+    pub global: Vec<usize>,
+    /// One work-group, in as many dimensions. Without it, the back end chooses.
+    pub local: Option<Vec<usize>>,
+}
+
+/// The value of a SPIR-V specialisation constant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Specialisation {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// Its value.
+    pub bytes: Vec<u8>,
+}
+
+/// A kernel that a [`Session`] has loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelHandle(pub(crate) usize);
+
+/// A device with one list of arguments on it, which every kernel loaded into it shares.
+pub trait Session {
+    /// Builds `module`, and readies its kernel `name` with the arguments and with zeroed counters.
+    fn load(
+        &mut self,
+        module: &Loadable,
+        name: &str,
+        constants: &[Specialisation],
+    ) -> Result<KernelHandle, Error>;
+
+    /// Runs a kernel to its end, and returns its time by the device's clock.
+    fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error>;
+
+    /// The contents of the buffer that is argument `index`. Other arguments have none.
+    fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error>;
+
+    /// The counter buffer of a kernel. One without counters has an empty buffer.
+    fn read_counters(&mut self, kernel: KernelHandle) -> Result<Vec<u8>, Error>;
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: they run the programs as users do, on real runtimes.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
+
+mod launch;
+mod sandbox;

@@ -1,0 +1,68 @@
+//! An empty folder in which a test runs the programs.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use bbprof_counters::Profile;
+use bbprof_tests::tools::{self, repository};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) struct Sandbox {
+    folder: TempDir,
+    /// The set of tools whose OpenCL runtime the programs see.
+    pub(crate) runtime: &'static str,
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), runtime: "pocl" }
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    /// Compiles `fixtures/FIXTURE` to `m.spv`.
+    pub(crate) fn compile(&self, fixture: &str, flags: &[&str]) {
+        let source = repository("fixtures").join(fixture);
+        tools::compile(&source, flags, &self.path("m.spv")).unwrap();
+    }
+
+    /// `line`, split at spaces, to be run here. Its first word may be one of our programs.
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut words = line.split_whitespace();
+        let mut command = Command::new(match words.next().unwrap() {
+            "bbprof" => env!("CARGO_BIN_EXE_bbprof"),
+            "spv-instrument" => env!("CARGO_BIN_EXE_spv-instrument"),
+            other => other,
+        });
+        command.args(words).current_dir(self.folder.path());
+        tools::use_runtime(&mut command, self.runtime).unwrap();
+        command
+    }
+
+    /// Runs `line`, which must succeed, and returns its standard output.
+    pub(crate) fn run(&self, line: &str) -> String {
+        tools::output(&mut self.command(line)).unwrap()
+    }
+
+    /// The profile that was last written under the default name.
+    pub(crate) fn profile(&self) -> Profile {
+        Profile::from_json(&self.read("bbprof.json")).unwrap()
+    }
+
+    /// The JSON report of that profile.
+    pub(crate) fn report(&self) -> Value {
+        serde_json::from_str(&self.run("bbprof report bbprof.json --format json")).unwrap()
+    }
+}

@@ -1,0 +1,28 @@
+//! The benchmarks. `scripts/bench [PART...]` builds and runs them.
+#![allow(clippy::print_stdout, reason = "the tables are its product")]
+
+mod measure;
+mod oclgrind;
+mod overhead;
+mod spirv_speed;
+
+use anyhow::{Result, bail};
+
+type Part = fn() -> Result<()>;
+
+const PARTS: &[(&str, Part)] = &[("overhead", overhead::run), ("spirv-speed", spirv_speed::run)];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("no part is called {unknown:?}; there are {}", names.join(", "));
+    }
+    for (name, run) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run()?;
+            println!();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The time and memory of `spv-instrument` on a large real module, and on ten times that.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use bbprof_tests::tools::{libclc, output, spirv_tool};
+
+use crate::measure::{peak_bytes, program, seconds};
+
+pub(crate) fn run() -> Result<()> {
+    let library = libclc()?.context("this benchmark needs libclc")?;
+    let folder = tempfile::tempdir()?;
+    let tenfold = folder.path().join("tenfold.spv");
+    link_copies(&library, 10, &tenfold)?;
+
+    println!("spv-instrument against `spirv-opt --skip-validation` with no passes; medians");
+    println!(
+        "{:<12}{:>8}{:>9}{:>14}{:>8}{:>9}{:>9}",
+        "module", "MB", "ms", "spirv-opt ms", "faster", "peak MB", "/ input"
+    );
+    let mut rows = Vec::new();
+    for (name, input, rounds) in [("libclc", &library, 21), ("ten copies", &tenfold, 7)] {
+        let mut commands = [Command::new(program("spv-instrument")?), spirv_tool("spirv-opt")?];
+        commands[1].arg("--skip-validation");
+        for (command, name) in commands.iter_mut().zip(["ours.spv", "theirs.spv"]) {
+            command.arg(input).arg("-o").arg(folder.path().join(name));
+        }
+        let times = seconds(&mut commands, rounds)?;
+        let (size, peak) = (input.metadata()?.len() as f64 / 1e6, peak_bytes(&commands[0])? / 1e6);
+        let (ours, theirs) = (1e3 * times[0], 1e3 * times[1]);
+        println!(
+            "{name:<12}{size:>8.1}{ours:>9.1}{theirs:>14.1}{:>8.2}{peak:>9.1}{:>9.1}",
+            theirs / ours,
+            peak / size
+        );
+        rows.push([size, ours, peak]);
+    }
+    let [size, time, memory] = [0, 1, 2].map(|column| rows[1][column] / rows[0][column]);
+    println!(
+        "{size:.1} times the input takes {time:.1} times the time and {memory:.1} times the memory"
+    );
+    Ok(())
+}
+
+/// Links `count` copies of `library`, each with exports of its own.
+fn link_copies(library: &Path, count: usize, linked: &Path) -> Result<()> {
+    let bytes = std::fs::read(library)?;
+    let mut link = spirv_tool("spirv-link")?;
+    for copy in 0..count {
+        let mut renamed = bytes.clone();
+        // Every name is mangled, and starts a word with `_Z` and a digit.
+        for word in renamed.as_chunks_mut::<4>().0 {
+            if word.starts_with(b"_Z") && word[2].is_ascii_digit() {
+                word[1] = b'a' + copy as u8;
+            }
+        }
+        let path = linked.with_file_name(format!("copy{copy}.spv"));
+        std::fs::write(&path, renamed)?;
+        link.arg(path);
+    }
+    output(link.args(["--create-library", "--allow-partial-linkage", "-o"]).arg(linked)).map(drop)
+}
