@@ -29,6 +29,8 @@ pub(super) struct Lines<'a> {
     line: Option<(FileId, u32, u32)>,
     /// The scope in force, and the call that it was inlined at.
     scope: (Id, Id),
+    /// llvm-spirv marks code without a place by `DebugNoScope` alone, and leaves the line in force.
+    is_placeless: bool,
     current: Option<LocationId>,
 }
 
@@ -43,6 +45,7 @@ impl<'a> Lines<'a> {
             calls: FxHashMap::default(),
             line: None,
             scope: Default::default(),
+            is_placeless: false,
             current: None,
         };
         // Each of these refers to earlier ones only, so no chain needs following.
@@ -137,6 +140,7 @@ impl<'a> Lines<'a> {
             (_, Some(Debug::DebugNoScope)) => self.scope = Default::default(),
             _ => return self.declare(inst),
         }
+        self.is_placeless = self.kind(inst) == Some(Debug::DebugNoScope);
         self.current = None;
     }
 
@@ -147,7 +151,7 @@ impl<'a> Lines<'a> {
 
     pub(super) fn current(&mut self) -> Option<LocationId> {
         // Compilers give line 0 to code that belongs to no one line.
-        let line = self.line.filter(|&(_, line, _)| line != 0)?;
+        let line = self.line.filter(|&(_, line, _)| line != 0 && !self.is_placeless)?;
         if self.current.is_none() {
             self.current = Some(self.locate(line, self.scope));
         }

@@ -206,7 +206,7 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
         Op::Load | Op::Store | Op::CopyMemory | Op::CopyMemorySized => Class::Memory,
         Op::GroupAsyncCopy | Op::ImageRead | Op::ImageWrite => Class::Memory,
         Op::GroupWaitEvents => Class::Barrier,
-        Op::Phi => Class::Move,
+        Op::Phi | Op::Bitcast => Class::Move,
         _ if is_atomic(inst) => Class::Atomic,
         _ if has(&["MatrixMulAdd", "MatrixMultiplyAccumulate"]) => Class::Tensor,
         _ if has(&["BlockRead", "BlockWrite", "ImageSample"]) => Class::Memory,
