@@ -55,7 +55,7 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     "clang": (conda, ["clang=19", "llvm-spirv-19"]),
     "spirv-tools": (conda, ["spirv-tools=2026.4"]),
     "intel": (conda, ["intel-opencl-rt=2026.2", "ocl-icd"]),
-    "lcov": (debian, ["lcov"]),
+    "readers": (debian, ["lcov", "valgrind"]),
     "playwright": (
         pip,
         ["playwright==1.55.0", "greenlet==3.2.4", "pyee==13.0.0", "typing-extensions==4.15.0"],

@@ -1,5 +1,8 @@
 //! End-to-end tests: they run the programs as users do, on real runtimes.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
 
+mod coverage;
+mod figures;
 mod launch;
+mod reports;
 mod sandbox;

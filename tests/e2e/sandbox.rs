@@ -23,7 +23,6 @@ impl Sandbox {
         self.folder.path().join(name)
     }
 
-    #[allow(dead_code)]
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).unwrap();
     }

@@ -30,6 +30,19 @@ pub fn optional(set: &str) -> Result<Option<PathBuf>> {
     }
 }
 
+/// A program on PATH that only a system package provides. It is missed like an [`optional`] set.
+pub fn system(program: &str) -> Result<Option<PathBuf>> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found =
+        std::env::split_paths(&path).map(|folder| folder.join(program)).find(|at| at.is_file());
+    if found.is_none() {
+        let why = format!("{program} is not on PATH; .ci/run shows how to install it");
+        ensure!(std::env::var_os("CI").is_none(), why);
+        skipped(&why);
+    }
+    Ok(found)
+}
+
 /// Says that the running test was skipped, where the test harness does not capture it.
 pub fn skipped(why: &str) {
     use std::io::Write;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{decode, devices, inspect, launch, report, terminal};
+use crate::{annotate, decode, devices, diff, inspect, launch, report, terminal};
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
 #[derive(Parser)]
@@ -20,6 +20,8 @@ enum Command {
     Launch(launch::Launch),
     Decode(decode::Decode),
     Report(report::Report),
+    Annotate(annotate::Annotate),
+    Diff(diff::Diff),
     Inspect(inspect::Inspect),
     Devices(devices::Devices),
 }
@@ -31,6 +33,8 @@ pub fn main() -> ExitCode {
         Command::Launch(command) => command.run(),
         Command::Decode(command) => command.run().map(done),
         Command::Report(command) => command.run().map(done),
+        Command::Annotate(command) => command.run().map(done),
+        Command::Diff(command) => command.run(),
         Command::Inspect(command) => command.run().map(done),
         Command::Devices(command) => command.run().map(done),
     })

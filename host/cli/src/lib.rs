@@ -2,9 +2,11 @@
 //! stable interface.
 #![doc(hidden)]
 
+mod annotate;
 mod commands;
 mod decode;
 mod devices;
+mod diff;
 mod files;
 mod inspect;
 mod launch;

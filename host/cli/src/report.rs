@@ -2,51 +2,161 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use bbprof_report::TextOptions;
+use anyhow::{Result, ensure};
+use bbprof_counters::Profile;
+use bbprof_report::{SourceMap, SourceWarning, TextOptions};
 
-use crate::files::{self, Output};
+use crate::files::{self, DEFAULT_PROFILE, Output};
 use crate::terminal;
 
-/// Shows what a profile holds
+/// Shows where the work went, or exports a profile for another tool
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   bbprof report bbprof.json
-  bbprof report bbprof.json --format json -o counts.json")]
+  bbprof report bbprof.json --kernel matmul
+  bbprof report bbprof.json --format html -o report.html
+  bbprof report bbprof.json --format lcov -o kernels.info")]
 pub(crate) struct Report {
-    /// The profile, or - for standard input
-    profile: PathBuf,
-    /// What to write
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// Where to write it [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    subject: Subject,
+    /// What to write [default: what the extension of FILE names, or else text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// As text, show every kernel in detail, and not just one screen
+    #[arg(long)]
+    all: bool,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
-    #[default]
+    /// One screen, hottest first
     Text,
+    /// Every figure, down to blocks and edges
     Json,
+    /// A row for each kernel
+    Csv,
+    /// One page that works offline
+    Html,
+    /// Coverage, for genhtml and CI services
+    Lcov,
+    /// For callgrind_annotate and KCachegrind
+    Callgrind,
+    /// The timeline of launches, for Perfetto
+    Trace,
+}
+
+/// What `report` and `annotate` are about, and where they write.
+#[derive(clap::Args)]
+pub(crate) struct Subject {
+    /// The profile, or - for standard input
+    #[arg(default_value = DEFAULT_PROFILE)]
+    profile: PathBuf,
+    /// Show only this kernel; namespaces and template arguments may be left out
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Look under the path NEW for the sources that were compiled under OLD
+    #[arg(long = "source-map", value_name = "OLD=NEW")]
+    maps: Vec<SourceMap>,
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+impl Subject {
+    /// Opens the profile, and writes what `render` makes of it.
+    pub(crate) fn show(
+        &self,
+        render: impl FnOnce(&Profile, &[SourceWarning], TextOptions) -> String,
+    ) -> Result<()> {
+        let output = self.output.as_ref().map(|path| Output::new(path, &[&self.profile]));
+        let output = output.transpose()?;
+        let mut profile = files::open_profile(&self.profile)?;
+        if let Some(name) = &self.kernel {
+            bbprof_report::select(&mut profile, name)?;
+        }
+        let warnings = bbprof_report::find_sources(&mut profile, &self.maps);
+        match output {
+            Some(output) => {
+                output.write(render(&profile, &warnings, TextOptions::default()).as_bytes())
+            }
+            None => {
+                let options = terminal::text_options(&std::io::stdout());
+                terminal::print(render(&profile, &warnings, options))
+            }
+        }
+    }
+}
+
+pub(crate) fn warn(warnings: impl IntoIterator<Item = impl std::fmt::Display>) {
+    for warning in warnings {
+        terminal::say(&format!("warning: {warning}").replace('\n', "\n  "));
+    }
 }
 
 impl Report {
     pub(crate) fn run(self) -> Result<()> {
-        let output = self.output.map(|path| Output::new(&path, &[&self.profile])).transpose()?;
-        let profile = files::open_profile(&self.profile)?;
-        let options = match output {
-            Some(_) => TextOptions::default(),
-            None => terminal::text_options(&std::io::stdout()),
-        };
-        let report = match self.format {
-            Format::Text => bbprof_report::text(&profile, &options),
-            Format::Json => bbprof_report::json(&profile),
-        };
-        match output {
-            Some(output) => output.write(report.as_bytes()),
-            None => terminal::print(report),
-        }
+        let format = self.format.or_else(|| self.format_of_output()).unwrap_or(Format::Text);
+        let is_narrowed = self.subject.kernel.is_some();
+        ensure!(
+            !(is_narrowed && format == Format::Lcov),
+            "coverage of one kernel would show the others as never run\nhelp: leave --kernel out"
+        );
+        self.subject.show(|profile, warnings, options| {
+            if matches!(format, Format::Html | Format::Lcov) {
+                warn(warnings);
+            }
+            warn(gaps(profile, format));
+            match format {
+                Format::Text if self.all || is_narrowed => {
+                    bbprof_report::full_text(profile, &options)
+                }
+                Format::Text => bbprof_report::text(profile, &options),
+                Format::Json => bbprof_report::json(profile),
+                Format::Csv => bbprof_report::csv(profile),
+                Format::Html => bbprof_report::html(profile),
+                Format::Lcov => bbprof_report::lcov(profile),
+                Format::Callgrind => bbprof_report::callgrind(profile),
+                Format::Trace => bbprof_report::trace(profile),
+            }
+        })
     }
+
+    fn format_of_output(&self) -> Option<Format> {
+        let extension = self.subject.output.as_ref()?.extension()?.to_str()?;
+        clap::ValueEnum::from_str(extension, true).ok()
+    }
+}
+
+/// What `profile` lacks, for the formats that have no place to say so.
+fn gaps(profile: &Profile, format: Format) -> Vec<String> {
+    let mut gaps = Vec::new();
+    if matches!(format, Format::Lcov | Format::Callgrind | Format::Trace) {
+        gaps.extend(profile.partial.iter().map(|why| format!("the profile is partial: {why}")));
+    }
+    let has_holes = profile.kernels.iter().any(|kernel| !kernel.uncounted.is_empty());
+    if matches!(format, Format::Lcov | Format::Callgrind)
+        && (has_holes || !profile.skipped.is_empty())
+    {
+        gaps.push(
+            "some code ran uncounted, and is left out\nhelp: the text report says which".into(),
+        );
+    }
+    if format == Format::Lcov && lacks_lines(profile) {
+        gaps.push(format!("some kernels have no line information, and are left out\n{LINES_HELP}"));
+    }
+    if format == Format::Trace && profile.timeline.is_empty() {
+        gaps.push("the profile has no timeline\nhelp: `run` and `launch` record one".into());
+    }
+    if let (Format::Trace, dropped @ 1..) = (format, profile.timeline_dropped) {
+        gaps.push(format!("the timeline had no room for {dropped} more launches"));
+    }
+    gaps
+}
+
+pub(crate) const LINES_HELP: &str =
+    "help: compile with -gline-tables-only (clang) or -lineinfo (nvcc, NVRTC)";
+
+pub(crate) fn lacks_lines(profile: &Profile) -> bool {
+    profile.kernels.iter().any(|kernel| profile.modules[kernel.module].listing.locations.is_empty())
 }

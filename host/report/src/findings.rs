@@ -2,7 +2,7 @@
 
 use bbprof_counters::{Class, Precision, Space, Unit};
 
-use crate::analysis::{Kernel, Work, total};
+use crate::analysis::{Kernel, LoopCounts, Work, total};
 use crate::units::{bytes, count, counted, decimal, mean, percent, share};
 
 /// One remark on a kernel.
@@ -18,7 +18,7 @@ pub(crate) struct Finding {
 
 /// The findings of `kernel`, weightiest first.
 pub(crate) fn findings(kernel: &Kernel) -> Vec<Finding> {
-    let rules = [doubles, idle_lanes, short_loop, even_branch, intensity, private, dead_lines];
+    let rules = [doubles, idle_lanes, notable_loop, even_branch, intensity, private, dead_lines];
     let mut found: Vec<Finding> = rules.iter().filter_map(|rule| rule(kernel)).collect();
     found.extend(costly_classes(kernel));
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -59,16 +59,20 @@ fn idle_lanes(kernel: &Kernel) -> Option<Finding> {
     Some(Finding { at, message, weight: 1.5 - used })
 }
 
-fn short_loop(kernel: &Kernel) -> Option<Finding> {
-    let (body, found) =
-        kernel.hot_loops().into_iter().find(|(_, found)| found.mean_trips() < 2.0)?;
-    let weight = share(found.instructions, kernel.work.instructions);
+/// A loop that hardly repeats, or else the innermost one that does nearly all the work.
+fn notable_loop(kernel: &Kernel) -> Option<Finding> {
+    let loops = kernel.hot_loops();
+    let part = |found: &LoopCounts| share(found.instructions, kernel.work.instructions);
+    let short = loops.iter().find(|(_, found)| found.mean_trips() < 2.0 && part(found) >= 0.05);
+    let (body, found) = short.or(loops.iter().rfind(|(_, found)| part(found) >= 0.8))?;
     let trips = mean(found.mean_trips());
-    (weight >= 0.05).then(|| Finding {
-        at: Some(kernel.site(body, found.header, found.location)),
-        message: format!("the loop averages {trips} trip{}", if trips == "1" { "" } else { "s" }),
-        weight,
-    })
+    let mut message =
+        format!("the loop averages {trips} trip{}", if trips == "1" { "" } else { "s" });
+    if short.is_none() {
+        message += &format!(", and runs {} of all instructions", percent(part(found)));
+    }
+    let at = Some(kernel.site(body, found.header, found.location));
+    Some(Finding { at, message, weight: if short.is_some() { part(found) } else { 0.25 } })
 }
 
 /// Without warp counts, an even split is all that can be said of divergence.
@@ -90,20 +94,23 @@ fn even_branch(kernel: &Kernel) -> Option<Finding> {
     })
 }
 
-/// Every GPU does several flops in the time that it moves a byte.
+/// A GPU does some 5 to 100 flops in the time that it moves a byte. Only kernels well outside
+/// that range are judged, with a math function taken as no more than 20 flops.
 fn intensity(kernel: &Kernel) -> Option<Finding> {
     let work = &kernel.work;
-    let intensity = work.intensity().filter(|&found| found > 0.0 && found < 1.0)?;
-    let is_whole = kernel.counts.uncounted.is_empty() && work.flops_of(Unit::Math) == 0;
-    is_whole.then(|| Finding {
-        at: None,
-        message: format!(
-            "{} {} flops per global byte: memory outweighs arithmetic",
-            if work.global_is_incomplete() { "at most" } else { "only" },
-            decimal(intensity)
-        ),
-        weight: 0.3,
-    })
+    let intensity = work.intensity().filter(|_| kernel.counts.uncounted.is_empty())?;
+    let math = 20.0 * share(work.flops_of(Unit::Math), work.space(Space::Global).bytes());
+    let (bound, verdict) = match (intensity + math, work.global_is_incomplete()) {
+        _ if intensity == 0.0 => return None,
+        (..1.0, true) => ("at most ", "memory outweighs arithmetic"),
+        (..1.0, false) => ("only ", "memory outweighs arithmetic"),
+        (_, false) if intensity > 150.0 && work.flops_of(Unit::Tensor) == 0 => {
+            ("", "arithmetic outweighs memory")
+        }
+        _ => return None,
+    };
+    let message = format!("{bound}{} flops per global byte: {verdict}", decimal(intensity));
+    Some(Finding { at: None, message, weight: 0.3 })
 }
 
 fn private(kernel: &Kernel) -> Option<Finding> {

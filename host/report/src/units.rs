@@ -13,7 +13,10 @@ pub(crate) fn decimal(value: f64) -> String {
 
 /// A mean, which is often whole.
 pub(crate) fn mean(value: f64) -> String {
-    format!("{value:.1}").trim_end_matches(".0").into()
+    match value {
+        100.0.. => count(value.round() as u128),
+        _ => format!("{value:.1}").trim_end_matches(".0").into(),
+    }
 }
 
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
@@ -74,7 +77,7 @@ pub(crate) fn percent(share: f64) -> String {
     } else if share > 0.99 && share < 1.0 {
         ">99%".into()
     } else {
-        format!("{:.0}%", share * 100.0)
+        format!("{}%", (share * 100.0).round())
     }
 }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::graph::{Flow, Loops};
-use bbprof_counters::{BlockId, FileId, FunctionCounts, Listing, Location, LocationId, LoopId};
+use bbprof_counters::{
+    BlockId, FileId, FunctionCounts, FunctionId, Listing, Location, LocationId, LoopId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Work, add, total};
@@ -40,6 +42,12 @@ pub(crate) fn frames(
 ) -> impl Iterator<Item = &Location> {
     let find = |id: Option<LocationId>| id.map(|id| &listing.locations[id]);
     std::iter::successors(find(location), move |inner| find(inner.inlined_at))
+}
+
+/// The line of `function` itself that each of its instructions comes from, or was inlined at.
+pub(crate) fn own_places(listing: &Listing, function: FunctionId) -> impl Iterator<Item = Place> {
+    let instructions = listing.functions[function].blocks.iter().flat_map(|b| &b.instructions);
+    instructions.filter_map(|at| frames(listing, at.location).last()).map(Place::of)
 }
 
 /// Adds the lines of one function to `lines`.

@@ -15,7 +15,7 @@ use bbprof_counters::{
 };
 
 pub(crate) use control::{Branch, LoopCounts, branches};
-pub(crate) use lines::{Line, Place, add_lines, frames};
+pub(crate) use lines::{Line, Place, add_lines, frames, own_places};
 pub(crate) use work::{CLASSES, SPACES, WARP, Work, add, total};
 
 use crate::names::{demangle, file_name};
@@ -164,7 +164,7 @@ impl<'a> Kernel<'a> {
         let branches = self.hot_branches().into_iter().filter_map(|(body, branch)| {
             let idle = percent(share(branch.idle_lanes, self.work.lane_slots()));
             let remark = match (branch.ends_loop, branch.idle_lanes) {
-                (_, 0) if branch.ends_loop || branch.commonest == branch.visits => return None,
+                (_, 0) if branch.ends_loop || branch.bias() > 0.99 => return None,
                 (_, 0) => format!("branch {}", body.split(branch)),
                 (true, _) => format!("loop exit, idles {idle} of all lanes"),
                 (false, _) => format!("branch {}, idles {idle} of all lanes", body.split(branch)),

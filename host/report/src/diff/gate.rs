@@ -6,7 +6,7 @@ use bbprof_counters::Profile;
 
 use super::pairs::{Pair, Side};
 use super::{Metric, Percent, change};
-use crate::analysis::total;
+use crate::analysis::{Kernel, total};
 use crate::units::exact;
 
 /// Why the counts of the two profiles cannot be compared. Each fails a gate.
@@ -51,7 +51,7 @@ fn mismatches(old: &Side, new: &Side, metrics: &[Metric]) -> Vec<String> {
     for (function, reason) in after.difference(&before) {
         found.push(format!("calls {function}, which is not counted: {reason}"));
     }
-    type Trait = fn(&crate::analysis::Kernel) -> Option<String>;
+    type Trait = fn(&Kernel) -> Option<String>;
     let traits: [(&str, Trait); 3] = [
         ("IRs", |kernel| Some(kernel.listing.ir.to_string())),
         ("optimisation levels", |kernel| {

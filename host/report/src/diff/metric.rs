@@ -3,7 +3,7 @@
 use bbprof_counters::{Class, Space, Unit};
 
 use crate::Error;
-use crate::analysis::{CLASSES, Work};
+use crate::analysis::{CLASSES, SPACES, Work, total};
 use crate::units;
 
 /// A sum to compare, parsed from a name such as `instructions`, `flops` or `global-bytes`.
@@ -26,7 +26,7 @@ enum Kind {
 impl Metric {
     pub(super) fn sums() -> impl Iterator<Item = Self> {
         let work = [Kind::Instructions, Kind::WarpInstructions, Kind::Flops, Kind::MathCalls];
-        let bytes = crate::analysis::SPACES.map(Kind::Bytes);
+        let bytes = SPACES.map(Kind::Bytes);
         work.into_iter().chain(bytes).chain([Kind::Atomics, Kind::Barriers]).map(Self)
     }
 
@@ -57,11 +57,7 @@ impl Metric {
         let Kind::Bytes(space) = self.0 else { return 0 };
         let generic = work.space(Space::Generic);
         let elsewhere = if space == Space::Generic { 0 } else { generic.bytes() };
-        crate::analysis::total([
-            work.space(space).unsized_accesses(),
-            generic.unsized_accesses(),
-            elsewhere,
-        ])
+        total([work.space(space).unsized_accesses(), generic.unsized_accesses(), elsewhere])
     }
 
     pub(super) fn spell(self, value: u128) -> String {

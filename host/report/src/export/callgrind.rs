@@ -8,15 +8,14 @@ use bbprof_counters::{
     Table,
 };
 
-use crate::analysis::{Work, add};
+use crate::analysis::{Work, add, own_places};
 use crate::names::{demangle, printable};
 
 const EVENTS: &str = "Instructions Flops GlobalRead GlobalWritten";
 
 type Cost = [u128; 4];
 
-/// The format's name for a file that is not known.
-const NOWHERE: (&str, u32) = ("???", 0);
+const UNKNOWN_FILE: &str = "???";
 
 /// Instructions, flops and global bytes by function and line. Each kernel is an object file.
 pub fn callgrind(profile: &Profile) -> String {
@@ -99,10 +98,8 @@ impl Writer {
             let location = instruction.location.map(|at| &listing.locations[at]);
             location.map(|at| (listing.files[at.file].as_str(), at.line))
         };
-        let instructions = function.blocks.iter().flat_map(|block| &block.instructions);
-        let mut own =
-            instructions.filter_map(|i| crate::analysis::frames(listing, i.location).last());
-        let file = own.next().map_or(NOWHERE.0, |at| &listing.files[at.file]);
+        let first = own_places(listing, counts.function).next();
+        let file = first.map_or(UNKNOWN_FILE, |at| &listing.files[at.file]);
         let mut lines = BTreeMap::<(&str, u32), (Work, BTreeMap<FunctionId, u128>)>::new();
         for (id, block) in function.blocks.entries().filter(|&(id, _)| counts.blocks[id] > 0) {
             for instruction in &block.instructions {

@@ -7,7 +7,7 @@ use bbprof_counters::{
     BlockId, FunctionCounts, FunctionId, Listing, LocationId, ModuleId, Profile,
 };
 
-use crate::analysis::{Place, add, add_lines, branches};
+use crate::analysis::{Place, add, add_lines, branches, frames, own_places};
 use crate::names::printable;
 
 /// The coverage of lines, branches and functions, summed over all kernels. It includes code that
@@ -28,13 +28,11 @@ pub fn lcov(profile: &Profile) -> String {
         let inlined: BTreeSet<Place> = inlined.map(Place::of).collect();
         for (id, function) in listing.functions.entries() {
             match counted.get(&(module, id)) {
-                Some(all) => all.iter().for_each(|counts| coverage.add(listing, counts, true)),
+                Some(all) => all.iter().for_each(|counts| coverage.add(listing, counts)),
                 None if function.uncounted.is_some() || unknown.contains(&id) => {}
-                None => {
-                    // The spare copy of an inlined function says nothing of its branches.
-                    let is_spare = start(listing, id).is_some_and(|at| inlined.contains(&at));
-                    coverage.add(listing, &FunctionCounts::zero(id, function), !is_spare);
-                }
+                // What ran of an inlined function is counted where it was inlined.
+                None if own_places(listing, id).any(|at| inlined.contains(&at)) => {}
+                None => coverage.add(listing, &FunctionCounts::zero(id, function)),
             }
         }
     }
@@ -55,16 +53,6 @@ struct File<'a> {
     branches: BTreeMap<(u32, &'a str, BlockId, usize), Vec<u128>>,
 }
 
-/// The first line that the function itself has code on.
-fn start(listing: &Listing, function: FunctionId) -> Option<Place> {
-    let instructions = listing.functions[function].blocks.iter().flat_map(|b| &b.instructions);
-    let outermost =
-        instructions.filter_map(|i| crate::analysis::frames(listing, i.location).last());
-    outermost
-        .map(Place::of)
-        .reduce(|first, at| if at.file == first.file { first.min(at) } else { first })
-}
-
 impl<'a> Coverage<'a> {
     fn file(&mut self, listing: &'a Listing, place: Place) -> &mut File<'a> {
         self.files.entry(&listing.files[place.file]).or_default()
@@ -76,7 +64,7 @@ impl<'a> Coverage<'a> {
         add(sum, calls);
     }
 
-    fn add(&mut self, listing: &'a Listing, counts: &FunctionCounts, with_branches: bool) {
+    fn add(&mut self, listing: &'a Listing, counts: &FunctionCounts) {
         let function = &listing.functions[counts.function];
         let flow = Flow::new(function);
         let nest = Loops::new(&flow);
@@ -85,11 +73,13 @@ impl<'a> Coverage<'a> {
         for (place, line) in lines {
             add(self.file(listing, place).lines.entry(place.line).or_default(), line.runs);
         }
-        if let Some(at) = start(listing, counts.function) {
+        let earlier =
+            |first: Place, at: Place| if at.file == first.file { first.min(at) } else { first };
+        if let Some(at) = own_places(listing, counts.function).reduce(earlier) {
             self.add_calls(listing, &function.name, at, counts.calls);
         }
         self.add_inlined(listing, &flow, counts);
-        for branch in branches(&flow, &nest, counts).iter().filter(|_| with_branches) {
+        for branch in branches(&flow, &nest, counts) {
             let Some(at) = branch.location.map(|at| Place::of(&listing.locations[at])) else {
                 continue;
             };
@@ -104,7 +94,7 @@ impl<'a> Coverage<'a> {
         let mut seen = BTreeSet::<(&str, LocationId)>::new();
         for block in flow.reverse_postorder() {
             let instructions = flow.function.blocks[block].instructions.iter();
-            for frame in instructions.flat_map(|i| crate::analysis::frames(listing, i.location)) {
+            for frame in instructions.flat_map(|i| frames(listing, i.location)) {
                 if let (Some(name), Some(call)) = (&frame.function, frame.inlined_at) {
                     let calls = if seen.insert((name, call)) { counts.blocks[block] } else { 0 };
                     self.add_calls(listing, name, Place::of(frame), calls);

@@ -9,11 +9,12 @@ use bbprof_counters::{
 use serde::Serialize;
 
 use super::layout::Layout;
-use crate::analysis::{Body, Kernel, Place};
+use crate::analysis::{Body, Kernel, Place, frames};
 use crate::findings::{Finding, findings};
 use crate::names::{demangle, printable};
 use crate::sources::expand_tabs;
 use crate::text::{caveats, detail::facts};
+use crate::units::share;
 
 #[derive(Serialize)]
 pub(super) struct Model<'a> {
@@ -247,7 +248,7 @@ impl<'a> Shared<'a> {
                     block: branch.block,
                     visits: branch.visits,
                     split: body.split(branch),
-                    idle: (slots > 0).then(|| crate::units::share(branch.idle_lanes, slots)),
+                    idle: (slots > 0).then(|| share(branch.idle_lanes, slots)),
                 })
                 .collect(),
         }
@@ -260,8 +261,8 @@ impl<'a> Shared<'a> {
             row: layout.rows[id],
             instructions: (block.instructions.iter())
                 .map(|instruction| {
-                    let frames = crate::analysis::frames(kernel.listing, instruction.location);
-                    let places = frames.map(|at| self.place(kernel, Place::of(at))).collect();
+                    let stack = frames(kernel.listing, instruction.location);
+                    let places = stack.map(|at| self.place(kernel, Place::of(at))).collect();
                     (printable(&instruction.text.replace('\t', " ")), instruction.guard, places)
                 })
                 .collect(),

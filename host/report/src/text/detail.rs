@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use bbprof_counters::Unit;
 
 use super::Room;
-use super::page::Column::{Bar, Code, Extra, Number, Text};
+use super::page::Column::{self, Bar, Code, Extra, Number, Text};
 use super::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
 use crate::analysis::{Kernel, Line, Place, frames};
 use crate::units::{bytes, count, counted, dimensions, mean, percent, share, time};
@@ -43,7 +43,11 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
     let mut launched = Vec::new();
     let mut instructions = vec![count(work.instructions)];
     if counts.shared.is_none() {
-        launched.push(counted(counts.launches, "time", "times"));
+        launched.push(if counts.launches == 1 {
+            "once".into()
+        } else {
+            format!("{} times", count(counts.launches))
+        });
         launched.push(counted(counts.work_items, "work-item", "work-items"));
         let each = mean(share(work.instructions, counts.work_items));
         instructions.push(format!("{each} per work-item"));
@@ -101,7 +105,7 @@ fn heat(kernel: &Kernel, name: String, instructions: u128, rest: Vec<Cell>) -> V
     heat.into_iter().chain(rest).collect()
 }
 
-fn table(page: &mut Page, title: &str, rest: &[(&str, super::page::Column)], rows: Vec<Vec<Cell>>) {
+fn table(page: &mut Page, title: &str, rest: &[(&str, Column)], rows: Vec<Vec<Cell>>) {
     if !rows.is_empty() {
         let heat = [(title, Text), ("instructions", Number), ("", Number), ("", Bar)];
         page.gap();

@@ -128,8 +128,10 @@ impl Page {
         let mut rest = body.text.as_str();
         loop {
             let mut end = fitting(rest, self.options.width - indent);
-            if end < rest.len() && !rest[end..].starts_with(' ') {
-                end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
+            if end < rest.len() {
+                // The items of a list stay whole.
+                let item = rest[..end].rfind(" ·").map(|at| at + " ·".len());
+                end = item.or(rest[..end].rfind(' ').filter(|&space| space > 0)).unwrap_or(end);
             }
             lead.push(Cell { text: rest[..end].into(), style: body.style });
             self.line(std::mem::replace(&mut lead, vec![plain(" ".repeat(indent))]));

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod browser;
 mod diff;
 mod exports;
 mod metrics;

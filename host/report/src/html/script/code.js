@@ -127,7 +127,7 @@ class Panes {
     this.list(this.ir, this.rows.ir,
       (row) => (row.frames ? this.isAtChosenPlace(row) : row.block === this.chosen.block),
       (row) => row.block !== undefined && this.choose(body, row.block, row.frames?.[0] ?? null, row));
-    const view = () => ({ width: this.graph.node.clientWidth, chosen: this.chosen.block });
+    const view = () => ({ width: Math.max(this.graph.node.clientWidth, 360), chosen: this.chosen.block });
     this.graph.show(body.blocks.length, flowGraph(body, view, (block) => this.chooseBlock(body, block)));
   }
 

@@ -1,6 +1,6 @@
 // Draws the rows of a flow graph that are in view. layout.rs has chosen the rows and lanes.
 
-const GRAPH_ROW = 60;
+const GRAPH_ROW = 68;
 const NODE = { width: 150, height: 26, top: 24 };
 
 /** @type {(body: Counts, block: number) => number} */
@@ -30,8 +30,9 @@ function flowGraph(body, view, choose) {
     body.loops.forEach((loop, id) => {
       const [head, tail] = [code.blocks[loop.header].row, code.loop_ends[id]];
       if (tail < first || head >= end) return;
-      const inset = Math.min(loop.depth, 5) * 5;
-      const [y, bottom] = [topOf(head) - 18, topOf(tail) + NODE.height + 15 - Math.min(inset, 20) / 2];
+      const depth = Math.min(loop.depth, 4);
+      const inset = Math.max(0, left - 120) + depth * 6;
+      const [y, bottom] = [topOf(head) - 19, topOf(tail) + NODE.height + 24 - depth * 2];
       const trips = loop.trips === null ? "never entered" : `mean trips ${count(loop.trips)}`;
       graph.append(
         svg("rect", { class: "loop", x: inset, y, width: width - 2 * inset, height: bottom - y, rx: 8 }),
@@ -62,7 +63,7 @@ function flowGraph(body, view, choose) {
       } else if (!edge.lane) {
         path = `M${width / 2} ${y + NODE.height}V${target - 6}`;
         arrow = `M${width / 2} ${target}l-4.5 -8h9z`;
-        label(width / 2 + 8, y + NODE.height + 15, count(taken));
+        label(width / 2 + 8, y + NODE.height + 13, count(taken));
       } else {
         const [x, landing, down] = [side + out * (46 + edge.lane * 7), target + 6, back ? -1 : 1];
         path = `M${side} ${start}H${x - out * 6}q${out * 6} 0 ${out * 6} ${down * 6}`

@@ -1,0 +1,57 @@
+//! `bbprof diff`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bbprof_report::{Gate, Metric, Percent};
+
+use crate::{files, terminal};
+
+/// Compares two profiles by kernel, class and line, and can fail on growth
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bbprof diff main.json branch.json
+  bbprof diff main.json branch.json --fail-above 2%
+  bbprof diff main.json branch.json --fail-above 0% --metric flops --metric global-bytes")]
+pub(crate) struct Diff {
+    /// The baseline
+    old: PathBuf,
+    /// The profile to judge
+    new: PathBuf,
+    /// Exit with status 1 if a kernel, or all together, grew by more than this; also if counts
+    /// went missing, or the builds cannot be compared
+    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
+    fail_above: Option<Percent>,
+    /// What to compare: instructions, warp-instructions, flops, math-calls, atomics, barriers,
+    /// SPACE-bytes (as in global-bytes) or CLASS-instructions (as in memory-instructions)
+    #[arg(
+        long = "metric",
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = "instructions"
+    )]
+    metrics: Vec<Metric>,
+    /// Compare only this kernel
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+}
+
+impl Diff {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let (mut old, mut new) = (files::open_profile(&self.old)?, files::open_profile(&self.new)?);
+        if let Some(name) = &self.kernel {
+            bbprof_report::select(&mut old, name)?;
+            // That the kernel is gone is a finding, and no mistake in its name.
+            if bbprof_report::select(&mut new, name).is_err() {
+                (new.kernels, new.skipped) = Default::default();
+            }
+        }
+        let gate = Gate { metrics: self.metrics, fail_above: self.fail_above };
+        let options = terminal::text_options(&std::io::stdout());
+        let comparison = bbprof_report::diff(&old, &new, &gate, &options);
+        terminal::print(comparison.text)?;
+        Ok(if comparison.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
