@@ -24,8 +24,8 @@ pub(crate) struct Diff {
     /// went missing, or the builds cannot be compared
     #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
     fail_above: Option<Percent>,
-    /// What to compare: instructions, warp-instructions, flops, math-calls, atomics, barriers,
-    /// SPACE-bytes (as in global-bytes) or CLASS-instructions (as in memory-instructions)
+    /// What to compare: instructions, warp-instructions, flops, f64-flops, math-calls, atomics,
+    /// barriers, SPACE-bytes (as in global-bytes) or CLASS-instructions (memory-instructions)
     #[arg(
         long = "metric",
         value_name = "NAME",

@@ -34,12 +34,12 @@ fn worst_line(kernel: &Kernel, measure: impl Fn(&Work) -> u128) -> Option<String
 
 /// Doubles among narrower floats are often a literal without its `f`.
 fn doubles(kernel: &Kernel) -> Option<Finding> {
-    let of = |work: &Work| work.flops.get(&(Unit::Arithmetic, Precision::F64)).map_or(0, |&n| n);
+    let of = |work: &Work| work.arithmetic(Precision::F64);
     let part = share(of(&kernel.work), kernel.work.flops_of(Unit::Arithmetic));
-    (0.01..1.0).contains(&part).then(|| Finding {
+    (part >= 0.01).then(|| Finding {
         at: worst_line(kernel, of),
         message: format!("{} of flops are f64", percent(part)),
-        weight: 0.5 + part / 2.0,
+        weight: if part < 1.0 { 0.5 + part / 2.0 } else { 0.28 },
     })
 }
 
@@ -69,7 +69,7 @@ fn notable_loop(kernel: &Kernel) -> Option<Finding> {
     let mut message =
         format!("the loop averages {trips} trip{}", if trips == "1" { "" } else { "s" });
     if short.is_none() {
-        message += &format!(", and runs {} of all instructions", percent(part(found)));
+        message += &format!(", and is {} of the kernel", percent(part(found)));
     }
     let at = Some(kernel.site(body, found.header, found.location));
     Some(Finding { at, message, weight: if short.is_some() { part(found) } else { 0.25 } })

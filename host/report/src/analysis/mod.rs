@@ -16,7 +16,7 @@ use bbprof_counters::{
 
 pub(crate) use control::{Branch, LoopCounts, branches};
 pub(crate) use lines::{Line, Place, add_lines, frames, own_places};
-pub(crate) use work::{CLASSES, SPACES, WARP, Work, add, total};
+pub(crate) use work::{CLASSES, PRECISIONS, SPACES, WARP, Work, add, total};
 
 use crate::names::{demangle, file_name};
 use crate::units::{mean, percent, share};

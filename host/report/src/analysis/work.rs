@@ -20,6 +20,10 @@ pub(crate) const CLASSES: [Class; 14] = {
     ]
 };
 
+/// Those that arithmetic outside tensor cores has.
+pub(crate) const PRECISIONS: [Precision; 4] =
+    [Precision::F16, Precision::Bf16, Precision::F32, Precision::F64];
+
 pub(crate) const SPACES: [Space; 6] =
     [Space::Global, Space::Local, Space::Constant, Space::Private, Space::Generic, Space::Image];
 
@@ -137,6 +141,10 @@ impl Work {
     pub(crate) fn precisions(&self, unit: Unit) -> impl Iterator<Item = (Precision, u128)> {
         let of_unit = self.flops.iter().filter(move |(kind, _)| kind.0 == unit);
         of_unit.map(|(kind, &count)| (kind.1, count))
+    }
+
+    pub(crate) fn arithmetic(&self, precision: Precision) -> u128 {
+        self.flops.get(&(Unit::Arithmetic, precision)).copied().unwrap_or(0)
     }
 
     pub(crate) fn flops_of(&self, unit: Unit) -> u128 {

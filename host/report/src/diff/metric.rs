@@ -1,9 +1,9 @@
 //! What a gate measures, and how much it may grow.
 
-use bbprof_counters::{Class, Space, Unit};
+use bbprof_counters::{Class, Precision, Space, Unit};
 
 use crate::Error;
-use crate::analysis::{CLASSES, SPACES, Work, total};
+use crate::analysis::{CLASSES, PRECISIONS, SPACES, Work, total};
 use crate::units;
 
 /// A sum to compare, parsed from a name such as `instructions`, `flops` or `global-bytes`.
@@ -16,6 +16,7 @@ enum Kind {
     Instructions,
     WarpInstructions,
     Flops,
+    FlopsOf(Precision),
     MathCalls,
     Bytes(Space),
     Atomics,
@@ -25,9 +26,14 @@ enum Kind {
 
 impl Metric {
     pub(super) fn sums() -> impl Iterator<Item = Self> {
-        let work = [Kind::Instructions, Kind::WarpInstructions, Kind::Flops, Kind::MathCalls];
+        let work = [Kind::Instructions, Kind::WarpInstructions, Kind::Flops];
+        let precisions = PRECISIONS.map(Kind::FlopsOf);
         let bytes = SPACES.map(Kind::Bytes);
-        work.into_iter().chain(bytes).chain([Kind::Atomics, Kind::Barriers]).map(Self)
+        work.into_iter()
+            .chain(precisions)
+            .chain(bytes)
+            .chain([Kind::MathCalls, Kind::Atomics, Kind::Barriers])
+            .map(Self)
     }
 
     pub(super) fn classes() -> impl Iterator<Item = Self> {
@@ -39,6 +45,7 @@ impl Metric {
             Kind::Instructions => work.instructions,
             Kind::WarpInstructions => work.warp_instructions,
             Kind::Flops => work.all_flops(),
+            Kind::FlopsOf(precision) => work.arithmetic(precision),
             Kind::MathCalls => work.flops_of(Unit::Math),
             Kind::Bytes(space) => work.space(space).bytes(),
             Kind::Atomics => work.atomics,
@@ -71,6 +78,7 @@ impl std::fmt::Display for Metric {
             Kind::Instructions => f.write_str("instructions"),
             Kind::WarpInstructions => f.write_str("warp-instructions"),
             Kind::Flops => f.write_str("flops"),
+            Kind::FlopsOf(precision) => write!(f, "{precision}-flops"),
             Kind::MathCalls => f.write_str("math-calls"),
             Kind::Bytes(space) => write!(f, "{space}-bytes"),
             Kind::Atomics => f.write_str("atomics"),

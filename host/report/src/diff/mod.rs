@@ -12,13 +12,16 @@ pub use metric::{Metric, Percent};
 
 use crate::TextOptions;
 use crate::analysis::{Work, total};
-use crate::text::page::Column::{Code, Extra, Number, Text};
+use crate::text::page::Column::{Code, Number, Text};
 use crate::text::page::{BAD, BOLD, Cell, DIM, GOOD, PLACE, Page, WARNING, cell, plain};
 use crate::units::{counted, decimal, share};
 use pairs::Pair;
 
 /// The most changed lines that are shown of one kernel.
 const LINES: usize = 8;
+
+/// The most kernels that are shown although they did not change.
+const UNCHANGED: usize = 10;
 
 /// What to compare, and how much growth to accept.
 #[derive(Clone, Debug, Default)]
@@ -108,7 +111,7 @@ fn table(page: &mut Page, indent: usize, title: &str, rows: Vec<Vec<Cell>>) {
         (title, Text),
         ("old", Number),
         ("new", Number),
-        ("change", Extra),
+        ("change", Number),
         ("", Number),
         ("", Code),
     ];
@@ -116,8 +119,19 @@ fn table(page: &mut Page, indent: usize, title: &str, rows: Vec<Vec<Cell>>) {
 }
 
 fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
+    let is_same = |pair: &Pair| {
+        let [old, new] = values(metric, pair);
+        old == new && pair.sides.iter().all(|side| side.is_counted())
+    };
+    let mut shown: Vec<&Pair> =
+        pairs.iter().filter(|pair| pair.sides.iter().any(|side| side.is_counted())).collect();
+    let (kernels, mut same) = (shown.len(), 0);
+    shown.retain(|pair| {
+        same += usize::from(is_same(pair));
+        !is_same(pair) || same <= UNCHANGED
+    });
     let mut rows = Vec::new();
-    for pair in pairs.iter().filter(|pair| pair.sides.iter().any(|side| side.is_counted())) {
+    for pair in shown {
         let mut cells = row(cell(&pair.name, BOLD), metric, values(metric, pair));
         for (at, side) in pair.sides.iter().enumerate().filter(|(_, side)| !side.is_counted()) {
             cells[1 + at] =
@@ -126,7 +140,10 @@ fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
         }
         rows.push(cells);
     }
-    if rows.len() > 1 {
+    rows.extend(
+        (same > UNCHANGED).then(|| vec![cell(format!("… {} more", same - UNCHANGED), DIM)]),
+    );
+    if kernels > 1 {
         let all = [0, 1].map(|at| total(pairs.iter().map(|pair| values(metric, pair)[at])));
         rows.push(row(cell("all kernels", DIM), metric, all));
     }

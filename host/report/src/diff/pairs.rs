@@ -1,9 +1,10 @@
 //! Finds the same kernel and the same line in two profiles, across a recompile.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use bbprof_counters::{Profile, Skipped};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::analysis::{self, Kernel, Work, total};
 use crate::names::{demangle, file_name};
@@ -122,7 +123,9 @@ fn lines_of<'a>(file: &'a str, [old, new]: [File<'a>; 2]) -> Vec<LinePair<'a>> {
 
 /// The new number of each old line that was kept or edited.
 fn moves(old: &[&str], new: &[&str]) -> BTreeMap<u32, u32> {
-    let edits = capture_diff_slices(Algorithm::Patience, old, new);
+    // Two long files with nothing in common would take minutes. No gate depends on the pairing.
+    let deadline = Instant::now() + Duration::from_millis(200);
+    let edits = capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(deadline));
     let kept = edits.iter().filter(|edit| matches!(edit.tag(), DiffTag::Equal | DiffTag::Replace));
     let pairs = kept.flat_map(|edit| edit.old_range().zip(edit.new_range()));
     pairs.map(|(old, new)| (old as u32 + 1, new as u32 + 1)).collect()

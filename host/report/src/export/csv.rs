@@ -1,8 +1,8 @@
 //! One row for each kernel.
 
-use bbprof_counters::{Class, Precision, Profile, Skipped, Space, Unit};
+use bbprof_counters::{Class, Profile, Skipped, Space, Unit};
 
-use crate::analysis::{self, CLASSES, Kernel, SPACES, total};
+use crate::analysis::{self, CLASSES, Kernel, PRECISIONS, SPACES, total};
 use crate::names::{demangle, printable};
 
 /// A table with a row for each kernel, hottest first. A skipped kernel has empty counts.
@@ -62,10 +62,8 @@ fn columns() -> Vec<Column> {
         column("work_items", |k| k.counts.work_items),
         column("instructions", |k| k.work.instructions),
     ];
-    for precision in [Precision::F16, Precision::Bf16, Precision::F32, Precision::F64] {
-        let key = (Unit::Arithmetic, precision);
-        let flops = move |k: &Kernel| k.work.flops.get(&key).copied().unwrap_or(0);
-        columns.push(column(format!("flops_{precision}"), flops));
+    for precision in PRECISIONS {
+        columns.push(column(format!("flops_{precision}"), move |k| k.work.arithmetic(precision)));
     }
     columns.push(column("math_calls", |k| k.work.flops_of(Unit::Math)));
     columns.push(column("tensor_flops", |k| k.work.flops_of(Unit::Tensor)));

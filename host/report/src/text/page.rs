@@ -120,14 +120,15 @@ impl Page {
 
     /// Writes `lead`, and beside it all of `body`, on as many lines as that takes.
     pub(crate) fn paragraph(&mut self, mut lead: Vec<Cell>, body: &Cell) {
-        let mut indent: usize = lead.iter().map(|cell| cell.text.width()).sum();
-        if indent > self.options.width * 2 / 3 {
-            self.line(std::mem::replace(&mut lead, vec![plain("    ")]));
-            indent = 4;
+        let mut used: usize = lead.iter().map(|cell| cell.text.width()).sum();
+        let indent = if used > (self.options.width / 3).min(20) { 4 } else { used };
+        if used > self.options.width * 2 / 3 {
+            self.line(std::mem::replace(&mut lead, vec![plain(" ".repeat(indent))]));
+            used = indent;
         }
         let mut rest = body.text.as_str();
         loop {
-            let mut end = fitting(rest, self.options.width - indent);
+            let mut end = fitting(rest, self.options.width - std::mem::replace(&mut used, indent));
             if end < rest.len() {
                 // The items of a list stay whole.
                 let item = rest[..end].rfind(" ·").map(|at| at + " ·".len());

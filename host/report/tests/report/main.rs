@@ -6,5 +6,6 @@ mod browser;
 mod diff;
 mod exports;
 mod metrics;
+mod random;
 mod sketch;
 mod terminal;
