@@ -20,6 +20,13 @@ def pip(folder: Path, packages: list[str]) -> None:
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *packages], check=True)
 
 
+def cuda(folder: Path, packages: list[str]) -> None:
+    """Arranges NVIDIA's wheels as a toolkit, which is how nvcc expects to find them."""
+    pip(folder, packages)
+    (folder / "bin").symlink_to("nvidia/cu13/bin")
+    (folder / "nvidia/cu13/lib64").symlink_to("lib")
+
+
 def conda(folder: Path, packages: list[str]) -> None:
     ensure("rattler")
     sys.path.insert(0, str(TOOLS / "rattler"))
@@ -62,6 +69,19 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     ),
     "libclc": (debian, ["libclc-15"]),
     "python": (conda, ["python=3.12", "numpy", "pyopencl"]),
+    "cuda": (
+        cuda,
+        [
+            "nvidia-cuda-nvcc==13.0.88",
+            "nvidia-nvvm==13.0.88",
+            "nvidia-cuda-crt==13.0.88",
+            "nvidia-cuda-runtime==13.0.96",
+            "nvidia-cuda-cccl==13.0.85",
+        ],
+    ),
+    "triton": (pip, ["triton==3.6.0"]),
+    "gcc-nvptx": (debian, ["gcc-12-offload-nvptx"]),
+    "warp": (pip, ["warp-lang==1.20.1"]),
 }
 
 

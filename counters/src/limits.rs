@@ -23,3 +23,12 @@ pub const PROFILE_SOURCE_BYTES: usize = 64 << 20;
 
 /// The largest `.npy` file that becomes a kernel argument, in bytes.
 pub const ARGUMENT_BYTES: usize = 64 << 30;
+
+/// The deepest nesting of braces in a PTX function.
+pub const PTX_NESTING: usize = 1000;
+
+/// The most registers or labels in one PTX range, such as `%r<100>`.
+pub const PTX_RANGE: usize = 1 << 24;
+
+/// The most targets that all the branches of a PTX module name together.
+pub const PTX_BRANCH_TARGETS: usize = 1 << 24;

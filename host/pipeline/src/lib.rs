@@ -2,6 +2,7 @@
 //!
 //! | Step | Here |
 //! |---|---|
+//! | Find the modules in any file | [`find_modules`] |
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
@@ -13,8 +14,11 @@
 //! assert!(error.to_string().contains("spirv-as"));
 //! ```
 
+mod container;
 mod module;
 mod target;
 
+pub use bbprof_ptx_rw::register_cap;
+pub use container::{Found, find_modules};
 pub use module::{Error, Loadable, Module, Options};
 pub use target::{OpenClFacts, Target};

@@ -1,6 +1,9 @@
 //! A module of any IR.
 
+use std::collections::BTreeMap;
+
 use bbprof_counters::{Ir, Listing, Map, Placement};
+use bbprof_ptx_rw as ptx;
 use bbprof_spirv_rw as spirv;
 
 use crate::Target;
@@ -12,6 +15,28 @@ pub enum Error {
     /// The SPIR-V rewriter refused it.
     #[error(transparent)]
     Spirv(#[from] spirv::Error),
+    /// The PTX rewriter refused it.
+    #[error(transparent)]
+    Ptx(#[from] ptx::Error),
+    /// The container that it is in cannot be unpacked.
+    #[error(transparent)]
+    Container(#[from] ptx::ExtractError),
+    /// The file holds machine code for these targets, and no PTX.
+    #[error(
+        "this file has no PTX\nfound: machine code for {}\n\
+         help: keep the PTX, with `nvcc -gencode arch=compute_{number},code=compute_{number}` or \
+         clang's `--cuda-include-ptx=all`; a cubin keeps it with `-lineinfo`",
+        .0.join(", "),
+        number = .0.last().map_or("90", |target| target.trim_start_matches("sm_"))
+    )]
+    OnlyMachineCode(Vec<String>),
+    /// The file holds no GPU code at all.
+    #[error(
+        "this is not SPIR-V or PTX, and has neither inside\n\
+         help: compile source first: CUDA with `nvcc -ptx` or `nvcc -arch=sm_90`, OpenCL C with \
+         clang and llvm-spirv, OpenMP and OpenACC with GCC's `-foffload=nvptx-none`"
+    )]
+    NoModule,
 }
 
 /// A module that has been read.
@@ -20,6 +45,8 @@ pub enum Error {
 pub enum Module {
     /// SPIR-V.
     Spirv(spirv::Module),
+    /// PTX.
+    Ptx(ptx::Module),
 }
 
 /// What the user chose.
@@ -28,6 +55,10 @@ pub enum Module {
 pub struct Options {
     /// How to place the counters.
     pub placement: Placement,
+    /// Whether to count the warp visits of each block too. Only PTX can.
+    pub warps: bool,
+    /// Whether a PTX module will be linked with others.
+    pub library: bool,
 }
 
 /// A module as a driver takes it.
@@ -36,7 +67,7 @@ pub struct Options {
 pub struct Loadable {
     /// Its IR.
     pub ir: Ir,
-    /// Its bytes.
+    /// Its bytes. PTX has no NUL at its end.
     pub code: Vec<u8>,
     /// Its map, if it has counters.
     pub map: Option<Map>,
@@ -45,13 +76,21 @@ pub struct Loadable {
 impl Module {
     /// Reads a module, telling its IR by its content.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Self::Spirv(spirv::Module::parse(bytes)?))
+        let is_cuda_source = || {
+            !spirv::Module::has_magic(bytes) && memchr::memmem::find(bytes, b"__global__").is_some()
+        };
+        match ptx::Module::parse(bytes) {
+            Err(ptx::Error::NotPtx) if is_cuda_source() => Err(ptx::Error::NotPtx.into()),
+            Err(ptx::Error::NotPtx) => Ok(Self::Spirv(spirv::Module::parse(bytes)?)),
+            module => Ok(Self::Ptx(module?)),
+        }
     }
 
     /// The IR that it is written in.
     pub fn ir(&self) -> Ir {
         match self {
             Self::Spirv(_) => Ir::Spirv,
+            Self::Ptx(_) => Ir::Ptx,
         }
     }
 
@@ -59,6 +98,7 @@ impl Module {
     pub fn describe(&self) -> Result<Listing, Error> {
         match self {
             Self::Spirv(module) => Ok(spirv::describe(module)?),
+            Self::Ptx(module) => Ok(ptx::describe(module)?),
         }
     }
 
@@ -66,13 +106,36 @@ impl Module {
     pub fn original(&self) -> Loadable {
         let code = match self {
             Self::Spirv(module) => module.to_loadable_bytes(),
+            Self::Ptx(module) => module.to_loadable_text().into_bytes(),
         };
         Loadable { ir: self.ir(), code, map: None }
     }
 
     /// The module with the counters that suit `target` best.
     pub fn instrument(&self, options: Options, target: &Target) -> Result<Loadable, Error> {
+        self.instrument_within(options, target, BTreeMap::new())
+    }
+
+    /// The same, with the named PTX kernels held to so many registers each.
+    /// See [`register_cap`](crate::register_cap).
+    pub fn instrument_within(
+        &self,
+        options: Options,
+        target: &Target,
+        max_registers: BTreeMap<String, u32>,
+    ) -> Result<Loadable, Error> {
         let (code, map) = match self {
+            Self::Ptx(module) => {
+                let Options { placement, warps, library } = options;
+                let buffer = match target {
+                    Target::OpenCl(_) => ptx::Buffer::Argument,
+                    Target::Any if module.is_from_opencl() => ptx::Buffer::Argument,
+                    Target::Any | Target::Cuda { .. } => ptx::Buffer::Variable,
+                };
+                let options = ptx::Options { placement, warps, buffer, library, max_registers };
+                let counted = ptx::instrument(module, &options)?;
+                (counted.text.into_bytes(), counted.map)
+            }
             Self::Spirv(module) => {
                 let counted = spirv::instrument(module, target.spirv_options(options))?;
                 (counted.bytes, counted.map)

@@ -16,6 +16,11 @@ pub enum Target {
     Any,
     /// An OpenCL device.
     OpenCl(OpenClFacts),
+    /// A CUDA device.
+    Cuda {
+        /// Its architecture, such as 90.
+        architecture: u32,
+    },
 }
 
 /// What `clGetDeviceInfo` says of a device.

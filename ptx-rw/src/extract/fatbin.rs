@@ -1,0 +1,173 @@
+//! NVIDIA's container of one module in several forms. All numbers in it are little-endian.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use bbprof_counters::limits;
+
+use crate::ExtractError;
+
+const ENTRY_HEADER_BYTES: usize = 64;
+
+/// One module, as PTX and as machine code for some architectures.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fatbin<'a> {
+    /// The forms of the module.
+    pub entries: Vec<Entry<'a>>,
+    /// The size of the whole fatbin, in bytes.
+    pub size: usize,
+}
+
+/// One form of a module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    /// What it is.
+    pub kind: EntryKind,
+    /// The architecture that it is for, such as 90.
+    pub architecture: u32,
+    /// How it is stored, and how strictly the architecture is meant.
+    pub flags: EntryFlags,
+    stored: &'a [u8],
+    plain_size: u64,
+    offset: usize,
+}
+
+/// What an [`Entry`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EntryKind {
+    /// PTX text.
+    Ptx,
+    /// Machine code, as an ELF file.
+    Cubin,
+    /// Something else, such as the IR for link-time optimisation.
+    Other(u16),
+}
+
+bitflags::bitflags! {
+    /// The flags of an [`Entry`].
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct EntryFlags: u64 {
+        /// Compressed by an early toolkit.
+        const LEGACY_COMPRESSION = 0x1000;
+        /// A raw LZ4 block.
+        const LZ4 = 0x2000;
+        /// A zstd frame.
+        const ZSTD = 0x8000;
+        /// For exactly this architecture, as `sm_90a` is.
+        const ARCHITECTURE_SPECIFIC = 0x10_0000;
+        /// For this architecture's family, as `sm_100f` is.
+        const FAMILY_SPECIFIC = 0x20_0000;
+    }
+}
+
+/// The number of `N` bytes at `offset`.
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
+    let field: &[u8; N] = bytes.get(offset..)?.first_chunk()?;
+    Some(field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+fn damaged(offset: usize, cause: impl ToString) -> ExtractError {
+    ExtractError::Damaged { offset, cause: cause.to_string() }
+}
+
+impl<'a> Fatbin<'a> {
+    /// How every fatbin starts: a magic number, version 1, and the size of its header.
+    pub const MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+
+    /// The size of the fatbin that starts with `header`, for those who have only a pointer.
+    pub fn size_from_header(header: &[u8; 16]) -> Option<usize> {
+        let body = field::<8>(header, 8).filter(|_| header.starts_with(&Self::MAGIC))?;
+        usize::try_from(body).ok()?.checked_add(header.len())
+    }
+
+    /// Lists the entries of the fatbin that `bytes` start with. Nothing is unpacked yet.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, ExtractError> {
+        let size = bytes.first_chunk().and_then(Self::size_from_header);
+        let size = size.ok_or_else(|| damaged(0, "it has no header"))?;
+        let bytes = bytes.get(..size).ok_or_else(|| damaged(bytes.len(), "it is cut short"))?;
+        let (mut entries, mut offset) = (Vec::new(), 16);
+        while offset < size {
+            let (entry, length) = Entry::parse(&bytes[offset..], offset)
+                .ok_or_else(|| damaged(offset, "an entry does not fit in it"))?;
+            entries.push(entry);
+            offset += length;
+        }
+        Ok(Self { entries, size })
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn parse(bytes: &'a [u8], offset: usize) -> Option<(Self, usize)> {
+        let header = usize::try_from(field::<4>(bytes, 4)?).ok()?;
+        let end = header.checked_add(field::<8>(bytes, 8)?.try_into().ok()?)?;
+        let padded = bytes.get(header..end).filter(|_| header >= ENTRY_HEADER_BYTES)?;
+        let flags = EntryFlags::from_bits_retain(field::<8>(bytes, 40)?);
+        let is_packed = flags.intersects(EntryFlags::LZ4 | EntryFlags::ZSTD);
+        let entry = Self {
+            kind: match field::<2>(bytes, 0)? {
+                1 => EntryKind::Ptx,
+                2 => EntryKind::Cubin,
+                other => EntryKind::Other(other as u16),
+            },
+            architecture: field::<4>(bytes, 28)? as u32,
+            flags,
+            stored: if is_packed { padded.get(..field::<4>(bytes, 16)? as usize)? } else { padded },
+            plain_size: field::<8>(bytes, 56)?,
+            offset,
+        };
+        Some((entry, end))
+    }
+
+    /// The architecture as compilers spell it, such as `sm_90a`.
+    pub fn target(&self) -> String {
+        let suffixes =
+            [(EntryFlags::ARCHITECTURE_SPECIFIC, "a"), (EntryFlags::FAMILY_SPECIFIC, "f")];
+        let suffix = suffixes.into_iter().find(|&(flag, _)| self.flags.contains(flag));
+        format!("sm_{}{}", self.architecture, suffix.map_or("", |(_, suffix)| suffix))
+    }
+
+    /// Unpacks the entry. PTX comes without the NULs that pad it.
+    pub fn contents(&self) -> Result<Cow<'a, [u8]>, ExtractError> {
+        let mut contents = self.unpack()?;
+        if self.kind == EntryKind::Ptx {
+            let end = memchr::memchr(0, &contents).unwrap_or(contents.len());
+            match &mut contents {
+                Cow::Borrowed(bytes) => *bytes = &bytes[..end],
+                Cow::Owned(bytes) => bytes.truncate(end),
+            }
+        }
+        Ok(contents)
+    }
+
+    fn unpack(&self) -> Result<Cow<'a, [u8]>, ExtractError> {
+        if self.flags.contains(EntryFlags::LEGACY_COMPRESSION) {
+            return Err(ExtractError::UnknownCompression);
+        }
+        if !self.flags.intersects(EntryFlags::LZ4 | EntryFlags::ZSTD) {
+            return Ok(self.stored.into());
+        }
+        if self.plain_size > limits::MODULE_BYTES as u64 {
+            return Err(ExtractError::TooLarge(self.plain_size));
+        }
+        let (size, mut plain) = (self.plain_size as usize, Vec::new());
+        if self.flags.contains(EntryFlags::LZ4) {
+            // A byte of LZ4 stands for at most 255, so a false size reserves nothing.
+            let room = size.min(self.stored.len().saturating_mul(255));
+            plain = lz4_flex::decompress(self.stored, room).map_err(|e| damaged(self.offset, e))?;
+        } else {
+            let frame = ruzstd::decoding::StreamingDecoder::new(self.stored);
+            let mut frame = frame.map_err(|e| damaged(self.offset, e))?.take(self.plain_size + 1);
+            frame.read_to_end(&mut plain).map_err(|e| damaged(self.offset, e))?;
+        }
+        if plain.len() != size {
+            return Err(damaged(
+                self.offset,
+                "an entry does not unpack to the size that it states",
+            ));
+        }
+        Ok(plain.into())
+    }
+}

@@ -1,0 +1,49 @@
+//! Reads PTX without loss, describes it, and splices exact counters into it.
+//!
+//! | Step | Here |
+//! |---|---|
+//! | Find PTX in a binary | [`extract`], or by parts [`Fatbin`] and [`cubin_ptx`] |
+//! | Split it into statements | [`Module::parse`] |
+//! | List its kernels, blocks and instructions | [`describe`] |
+//! | Add counters | [`instrument`], with [`Options`] |
+//! | Keep a kernel's occupancy | [`register_cap`] |
+//!
+//! ```
+//! use bbprof_ptx_rw::{Module, Options, instrument};
+//!
+//! let ptx = b".version 7.0 .target sm_80 .address_size 64
+//!     .visible .entry countdown(.param .u32 start) {
+//!         .reg .u32 %left; .reg .pred %more;
+//!         ld.param.u32 %left, [start];
+//!     again:
+//!         sub.u32 %left, %left, 1;
+//!         setp.ne.u32 %more, %left, 0;
+//!         @%more bra again;
+//!         ret;
+//!     }";
+//! let module = Module::parse(ptx)?;
+//! assert_eq!(module.to_bytes(), ptx);
+//!
+//! // Load `text` in place of the original. After the launches, copy back the module variable that
+//! // `map.delivery` names, and give it to `map.decode`.
+//! let instrumented = instrument(&module, &Options::default())?;
+//! assert_eq!(instrumented.map.listing.functions.first().map(|f| f.blocks.len()), Some(3));
+//! assert!(instrumented.text.contains("red.global.add.u64"));
+//! # Ok::<(), bbprof_ptx_rw::Error>(())
+//! ```
+
+mod describe;
+mod error;
+mod extract;
+mod occupancy;
+mod splice;
+mod syntax;
+
+pub use describe::describe;
+pub use error::{Error, ExtractError};
+pub use extract::{
+    Entry, EntryFlags, EntryKind, Extracted, Fatbin, cubin_architecture, cubin_ptx, extract,
+};
+pub use occupancy::register_cap;
+pub use splice::{Buffer, Instrumented, Options, instrument};
+pub use syntax::{Module, Version};

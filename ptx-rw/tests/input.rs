@@ -1,0 +1,113 @@
+//! Files as users have them, and files that are wrong.
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod common;
+
+use bbprof_counters::limits;
+use bbprof_ptx_rw::{Error, Module, Options, instrument};
+use common::{assemble, kernel, modes, root};
+use rand::{Rng, SeedableRng};
+
+fn message(ptx: impl AsRef<[u8]>) -> String {
+    let module = Module::parse(ptx.as_ref());
+    module.and_then(|module| instrument(&module, &Options::default())).unwrap_err().to_string()
+}
+
+#[test]
+fn how_a_file_was_saved_changes_nothing() {
+    let clean = std::fs::read_to_string(root("fixtures/ptx/shapes/wild.ptx")).unwrap();
+    let expected =
+        instrument(&Module::parse(clean.as_bytes()).unwrap(), &Options::default()).unwrap();
+    let variants = [
+        clean.replace('\n', "\r\n").into_bytes(),
+        [b"\xef\xbb\xbf", clean.as_bytes()].concat(),
+        [clean.as_bytes(), b"\0\0\0\n\0"].concat(),
+        [b"// Latin-1: \xe9\xff\n", clean.replace("not;", "n\u{f6}t;").as_bytes()].concat(),
+        clean.replace("\\303\\251", "\u{e9}").into_bytes(),
+    ];
+    for bytes in variants {
+        let module = Module::parse(&bytes).unwrap();
+        assert_eq!(module.to_bytes(), bytes);
+        let found = instrument(&module, &Options::default()).unwrap();
+        assert_eq!(found.map, expected.map);
+        assemble(&found.text, "-c");
+    }
+}
+
+#[test]
+fn a_syntax_error_shows_its_place() {
+    assert_eq!(
+        message(kernel("\tadd.u32 a, b, c;\n\tld.global.u32 a, [b;")),
+        "syntax error at line 7, column 21: expected a closing bracket\n\
+         found: ld.global.u32 a, [b;\n                          ^"
+    );
+    let long = kernel(&format!("{}mov.u32 a, b ret;", "ret; ".repeat(100_000)));
+    let cases = [
+        (long, "line 6, column 500014: expected `,` or `;` before this"),
+        (kernel("ret"), "line 7, column 1: expected `;`"),
+        (kernel("{ ret;"), "line 7, column 2: expected `}` before the end of the file"),
+        (kernel("/* ret;"), "line 6, column 1: expected an instruction"),
+        (kernel("mov.u32 \u{e9}, 1;"), "line 6, column 9: expected `;`"),
+        (kernel("ret;").repeat(2), "line 8, column 1: expected one module"),
+        (".version 8.0\n.entry k() {}".into(), "line 2, column 1: expected `.target`"),
+    ];
+    for (ptx, expected) in cases {
+        let found = message(ptx);
+        assert!(found.contains(expected) && found.len() < 300, "{found}");
+    }
+}
+
+#[test]
+fn each_refusal_names_its_cause() {
+    assert!(message("__global__ void k() {}").contains("nvcc -ptx"));
+    assert!(message("").contains("not PTX"));
+    assert!(message(b"\xff\xfe.\0v\0").contains("UTF-16"));
+    assert!(message(kernel("ret;").replace("size 64", "size 32")).contains("32-bit"));
+    let once = instrument(&Module::parse(kernel("ret;").as_bytes()).unwrap(), &Options::default());
+    assert!(message(once.unwrap().text).contains("already instrumented"));
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let table =
+        format!("t: .branchtargets {}a; a: {}", "a, ".repeat(1 << 16), "brx.idx i, t;".repeat(257));
+    let cases = [
+        (".reg .b32 %r<2000000000>;".to_string(), limits::PTX_RANGE),
+        ("{".repeat(100_000), limits::PTX_NESTING),
+        (table, limits::PTX_BRANCH_TARGETS),
+    ];
+    for (body, expected) in cases {
+        let ptx = kernel(&body);
+        let error =
+            Module::parse(ptx.as_bytes()).and_then(|module| bbprof_ptx_rw::describe(&module));
+        assert!(matches!(error, Err(Error::Limit { limit, .. }) if limit == expected));
+    }
+}
+
+#[test]
+fn mutated_modules_round_trip_or_are_refused() {
+    let folders =
+        ["runs", "shapes"].map(|name| std::fs::read_dir(root("fixtures/ptx").join(name)).unwrap());
+    let mut paths: Vec<_> =
+        folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let mut rng = rand_pcg::Pcg32::seed_from_u64(1);
+    let mut accepted = 0;
+    for round in 0..6000 {
+        let mut bytes = std::fs::read(&paths[round % paths.len()]).unwrap();
+        for _ in 0..rng.random_range(1..3) {
+            let (at, from) = (rng.random_range(0..bytes.len()), rng.random_range(0..bytes.len()));
+            let piece = bytes[from..bytes.len().min(from + rng.random_range(1..30))].to_vec();
+            match rng.random_range(0..4) {
+                0 => bytes[at] = rng.random(),
+                1 => bytes[at] = piece[0],
+                2 => drop(bytes.splice(at..at, piece)),
+                _ => drop(bytes.drain(from..from + piece.len())),
+            }
+        }
+        let Ok(module) = Module::parse(&bytes) else { continue };
+        assert_eq!(module.to_bytes(), bytes, "round {round}");
+        accepted += usize::from(instrument(&module, &modes()[round % 3]).is_ok());
+    }
+    assert!(accepted > 1000, "{accepted}");
+}

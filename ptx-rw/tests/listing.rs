@@ -1,0 +1,155 @@
+//! What the listing says of instructions, guards, lines and signatures.
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod common;
+
+use bbprof_counters::{FunctionId, Listing, Operation, Target};
+use bbprof_ptx_rw::{Module, Options, describe, instrument};
+use common::{kernel, root};
+
+fn listing(ptx: impl AsRef<[u8]>) -> Listing {
+    describe(&Module::parse(ptx.as_ref()).unwrap()).unwrap()
+}
+
+fn fixture(name: &str) -> Listing {
+    listing(std::fs::read(root("fixtures/ptx").join(name)).unwrap())
+}
+
+fn work(operation: &Operation) -> String {
+    let mut words = vec![operation.class.to_string()];
+    words.extend(operation.flops.map(|f| format!("{} {:?} {}", f.count, f.unit, f.precision)));
+    words.extend(operation.accesses.iter().map(|access| {
+        let bytes = access.bytes.map_or("?".into(), |bytes| bytes.to_string());
+        format!("{:?} {bytes} {}", access.direction, access.space)
+    }));
+    words.join(", ")
+}
+
+#[test]
+fn opcodes_give_classes_flops_and_bytes() {
+    let cases = [
+        ("mul.lo.u32", "integer"),
+        ("fma.rn.f32", "float, 2 Arithmetic f32"),
+        ("fma.rn.bf16x2", "float, 4 Arithmetic bf16"),
+        ("div.rn.f64", "float, 1 Arithmetic f64"),
+        ("rcp.rn.f32", "float, 1 Arithmetic f32"),
+        ("max.f32", "float"),
+        ("setp.lt.f32", "logic"),
+        ("ex2.approx.f16x2", "math, 2 Math f16"),
+        ("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", "tensor, 128 Tensor bf16"),
+        ("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32", "tensor, 64 Tensor f16"),
+        ("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64", "tensor, 16 Tensor f64"),
+        ("mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32", "tensor, 256 Tensor i8"),
+        ("wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32", "tensor, 256 Tensor f16"),
+        ("wmma.mma.sync.aligned.row.col.m16n16k8.f32.tf32.tf32.f32", "tensor, 128 Tensor tf32"),
+        ("wgmma.mma_async.sync.aligned.m64n128k32.f32.e4m3.e5m2", "tensor, 4096 Tensor f8"),
+        ("wgmma.wait_group.sync.aligned", "barrier"),
+        ("wmma.load.b.sync.aligned.row.m32n8k16.global.f16", "memory, Read 8 global"),
+        ("wmma.store.d.sync.aligned.row.m16n16k16.shared.f32", "memory, Write 32 local"),
+        ("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16", "memory, Read 16 local"),
+        ("ld.global.nc.L2::128B.v4.f32", "memory, Read 16 global"),
+        ("st.shared::cluster.v2.u8", "memory, Write 2 local"),
+        ("ld.local.f64", "memory, Read 8 private"),
+        ("ld.const.b128", "memory, Read 16 constant"),
+        ("st.u16", "memory, Write 2 generic"),
+        ("ld.param.u64", "move"),
+        ("atom.global.cas.b64", "atomic, Read 8 global, Write 8 global"),
+        ("red.shared.add.f32", "atomic, 1 Arithmetic f32, Read 4 local, Write 4 local"),
+        ("tex.2d.v4.f32.s32", "memory, Read ? image"),
+        ("sust.b.1d.v2.b32.trap", "memory, Write 8 image"),
+        (
+            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes",
+            "memory, Read ? global, Write ? local",
+        ),
+        ("cp.async.mbarrier.arrive.noinc.shared.b64", "barrier"),
+        ("cp.async.commit_group", "barrier"),
+        ("shfl.sync.bfly.b32", "collective"),
+        ("teleport.f32", "other"),
+    ];
+    for (opcode, expected) in cases {
+        let listing = listing(kernel(&format!("{opcode} a, b;")));
+        assert_eq!(
+            (
+                &*listing.operations.first().unwrap().opcode,
+                &*work(listing.operations.first().unwrap())
+            ),
+            (opcode, expected)
+        );
+    }
+}
+
+#[test]
+fn copies_are_sized_by_their_operands_and_masks_become_guards() {
+    let listing = fixture("shapes/masked_copies.ptx");
+    let copies: Vec<_> =
+        (listing.functions[FunctionId(0)].blocks.first().unwrap().instructions.iter())
+            .filter(|one| !listing.operations[one.operation].accesses.is_empty())
+            .map(|one| (work(&listing.operations[one.operation]), one.guard.map(|guard| guard.0)))
+            .collect();
+    let expected = [
+        ("memory, Read 8 global, Write 8 local", None),
+        ("memory, Read 16 global, Write 16 local", Some(0)),
+        ("memory, Read 16 global, Write 16 local", Some(1)),
+        ("memory, Read 4 global, Write 4 local", Some(2)),
+        ("memory, Read ? global, Write 16 local", None),
+        ("memory, Read 256 local, Write 256 global", None),
+        ("memory, Read ? local, Write ? global", None),
+    ];
+    assert_eq!(copies, expected.map(|(work, guard)| (work.to_string(), guard)));
+}
+
+#[test]
+fn a_guard_lasts_until_its_predicate_may_have_changed() {
+    let store = "st.global.u32 [a], b;";
+    let listing = listing(kernel(&format!(
+        "@p {store} @p add.u32 b, b, 1; @p {store} @!p {store} shfl.sync.up.b32 b|p, b, 1, 0, -1;
+         @p {store} {{ .reg .pred p; @p {store} }} @p {store} future q, p; @p {store}"
+    )));
+    let instructions = &listing.functions[FunctionId(0)].blocks.first().unwrap().instructions;
+    let guards: Vec<u32> = instructions.iter().filter_map(|one| Some(one.guard?.0)).collect();
+    assert_eq!(guards, [0, 0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn untidy_text_gives_blocks_lines_and_a_signature() {
+    let listing = fixture("shapes/wild.ptx");
+    assert_eq!(
+        listing.kernels.first().unwrap().to_string(),
+        "wild(out: pointer or u64, pair: 8 bytes)"
+    );
+    let wild = &listing.functions[listing.kernels.first().unwrap().function];
+    let labels: Vec<&str> = wild.blocks.iter().map(|block| &*block.label).collect();
+    assert_eq!(labels, ["top", "spin", "spin", "#3", "next", "#5", "#6", "end"]);
+    let loops = wild.edges.iter().filter(|edge| edge.to == Target::Block(edge.from));
+    assert_eq!(loops.map(|edge| edge.from.0).collect::<Vec<_>>(), [1, 2]);
+
+    let compare = &wild.blocks.get(3).unwrap().instructions[0];
+    assert_eq!(compare.text, "setp.eq.u32 q, a, b");
+    let inlined = &listing.locations[compare.location.unwrap()];
+    assert_eq!((inlined.line, inlined.function.as_deref()), (8, Some("help")));
+    assert_eq!(listing.locations[inlined.inlined_at.unwrap()].line, 3);
+    assert_eq!(listing.files[inlined.file], "dir//café.cu");
+}
+
+#[test]
+fn what_may_transfer_control_unseen_leaves_its_function_uncounted_by_name() {
+    let ptx = kernel("there: call helper; leap.far there; ret;")
+        .replace(".entry", ".func helper { ret; } .entry");
+    let map = instrument(&Module::parse(ptx.as_bytes()).unwrap(), &Options::default()).unwrap().map;
+    let reasons: Vec<_> = map.listing.functions.iter().map(|f| f.uncounted.as_deref()).collect();
+    assert_eq!(reasons, [None, Some("the unknown instruction `leap.far` may transfer control")]);
+    assert_eq!(map.layout.open, [FunctionId(0)]);
+}
+
+#[test]
+fn only_calls_that_may_not_return_end_their_block() {
+    let escapes = |callee: &str| {
+        let name = callee.split_whitespace().find(|word| !word.starts_with('.')).unwrap();
+        let listing = listing(
+            kernel(&format!("call {name}; ret;")).replace(".entry", &format!("{callee} .entry")),
+        );
+        listing.functions.last().unwrap().edges.iter().any(|edge| edge.to == Target::Escape)
+    };
+    assert!(escapes(".func f { @p exit; }") && escapes(".extern .func unknown ;"));
+    assert!(!escapes(".func f { trap; exit; }") && !escapes(".extern .func vprintf ;"));
+}
