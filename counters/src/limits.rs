@@ -3,6 +3,9 @@
 /// The largest SPIR-V or PTX module, in bytes.
 pub const MODULE_BYTES: usize = 1 << 30;
 
+/// The largest executable, library or fatbin that modules are taken from, in bytes.
+pub const CONTAINER_BYTES: usize = 4 << 30;
+
 /// The largest id bound of a SPIR-V module.
 pub const SPIRV_ID_BOUND: u32 = 1 << 24;
 

@@ -43,6 +43,7 @@ impl Sandbox {
         let mut command = Command::new(match words.next().unwrap() {
             "bbprof" => env!("CARGO_BIN_EXE_bbprof"),
             "spv-instrument" => env!("CARGO_BIN_EXE_spv-instrument"),
+            "ptx-instrument" => env!("CARGO_BIN_EXE_ptx-instrument"),
             other => other,
         });
         command.args(words).current_dir(self.folder.path());

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{annotate, decode, devices, diff, inspect, launch, report, terminal};
+use crate::{annotate, decode, devices, diff, extract, inspect, launch, report, terminal};
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
 #[derive(Parser)]
@@ -23,6 +23,7 @@ enum Command {
     Annotate(annotate::Annotate),
     Diff(diff::Diff),
     Inspect(inspect::Inspect),
+    Extract(extract::Extract),
     Devices(devices::Devices),
 }
 
@@ -36,6 +37,7 @@ pub fn main() -> ExitCode {
         Command::Annotate(command) => command.run().map(done),
         Command::Diff(command) => command.run(),
         Command::Inspect(command) => command.run().map(done),
+        Command::Extract(command) => command.run().map(done),
         Command::Devices(command) => command.run().map(done),
     })
 }

@@ -14,6 +14,11 @@ No device here loads SPIR-V. PoCL 7 or newer does, on any CPU, and installs with
   export OPENCL_DYLIB_PATH=~/pocl/lib/libOpenCL.so.1
 Without conda, `scripts/tools.py pocl` in bbprof's sources installs the same into .tools/pocl.";
 
+const GET_PTX: &str = "\
+No device here loads PTX. That takes an NVIDIA GPU and its driver, and no CUDA toolkit. If there is
+one, check that `nvidia-smi` lists it and that CUDA_VISIBLE_DEVICES does not hide it; a container
+needs `--gpus all`. `ptx-instrument`, `bbprof inspect` and `bbprof extract` need no GPU.";
+
 /// Lists the devices here, what each can do, and how to get what is missing
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -40,6 +45,9 @@ impl Devices {
         }
         if machine.choose(Ir::Spirv, None).is_err() {
             writeln!(text, "\n{GET_SPIRV}")?;
+        }
+        if machine.choose(Ir::Ptx, None).is_err() {
+            writeln!(text, "\n{GET_PTX}")?;
         }
         terminal::print(terminal::harmless(&text))
     }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bbprof_counters::{Profile, limits};
-use tempfile::NamedTempFile;
+use bbprof_pipeline::{Module, find_modules};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::terminal;
 
@@ -38,6 +39,13 @@ pub(crate) fn open<T, E: std::error::Error + Send + Sync + 'static>(
     parse(&read(path, limit)?).with_context(|| path.display().to_string())
 }
 
+/// The module that `path` is, or all that it holds.
+pub(crate) fn open_modules(path: &Path) -> Result<Vec<Module>> {
+    open(path, limits::CONTAINER_BYTES, |bytes| {
+        find_modules(bytes)?.iter().map(|found| Module::parse(&found.bytes)).collect()
+    })
+}
+
 pub(crate) fn open_profile(path: &Path) -> Result<Profile> {
     open(path, limits::DOCUMENT_BYTES, Profile::from_json)
 }
@@ -51,7 +59,7 @@ pub(crate) struct Output {
 #[must_use]
 pub(crate) struct Staged {
     path: PathBuf,
-    file: Option<NamedTempFile>,
+    file: Option<TempPath>,
 }
 
 impl Output {
@@ -103,7 +111,10 @@ impl Output {
             let mut out = BufWriter::with_capacity(1 << 16, &target);
             write(&mut out)?;
             out.flush()?;
-            io::Result::Ok(Staged { path: self.path.clone(), file })
+            io::Result::Ok(Staged {
+                path: self.path.clone(),
+                file: file.map(NamedTempFile::into_temp_path),
+            })
         };
         stage().with_context(|| self.failure())
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bbprof_counters::graph::CallGraph;
-use bbprof_counters::{FunctionId, Map, Placement, limits};
+use bbprof_counters::{FunctionId, Map, Placement};
 use bbprof_pipeline::{Module, Options, Target};
 
 use crate::{files, terminal};
@@ -13,17 +13,19 @@ use crate::{files, terminal};
 /// Lists a module's kernels, arguments, blocks and counters, without running it
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
-  bbprof inspect saxpy.spv")]
+Examples:
+  bbprof inspect saxpy.spv
+  bbprof inspect ./app")]
 pub(crate) struct Inspect {
-    /// The module, or - for standard input
+    /// A module, a file that holds some, or - for standard input
     file: PathBuf,
 }
 
 impl Inspect {
     pub(crate) fn run(self) -> Result<()> {
-        let module = files::open(&self.file, limits::MODULE_BYTES, Module::parse)?;
-        let text = describe(&module).with_context(|| self.file.display().to_string())?;
+        let texts: Result<Vec<String>> =
+            files::open_modules(&self.file)?.iter().map(describe).collect();
+        let text = texts.with_context(|| self.file.display().to_string())?.join("\n");
         terminal::print(terminal::harmless(&text))
     }
 }
@@ -55,6 +57,10 @@ fn describe(module: &Module) -> Result<String> {
     let mut text = String::new();
     writeln!(text, "{} module: kernels {}", listing.ir, listing.kernels.len())?;
     writeln!(text, "  {}", summary(&Vec::from_iter(listing.functions.ids())))?;
+    if let Module::Ptx(module) = module {
+        let (target, version) = (module.target(), module.version());
+        writeln!(text, "  target {target}, version {}.{}", version.major, version.minor)?;
+    }
     writeln!(text, "  counter buffer: {} bytes", tuned.counter_bytes)?;
     match listing.files.len() {
         0 => writeln!(text, "  no source lines: compile with line tables to get them")?,

@@ -1,18 +1,22 @@
-//! The programs `bbprof` and `spv-instrument`. This library exists for them alone, and has no
-//! stable interface.
+//! The programs `bbprof`, `spv-instrument` and `ptx-instrument`. This library exists for them
+//! alone, and has no stable interface.
 #![doc(hidden)]
 
 mod annotate;
 mod commands;
 mod decode;
+mod detail;
 mod devices;
 mod diff;
+mod extract;
 mod files;
 mod inspect;
 mod launch;
+mod ptx_instrument;
 mod report;
 mod spv_instrument;
 mod terminal;
 
 pub use commands::main as bbprof;
+pub use ptx_instrument::main as ptx_instrument;
 pub use spv_instrument::main as spv_instrument;

@@ -3,7 +3,7 @@
 use bbprof_counters::Ir;
 use bbprof_pipeline::Target;
 
-use crate::{Argument, Error, Session, opencl};
+use crate::{Argument, Error, Session, cuda, opencl};
 
 /// A device, as one driver presents it.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct Device {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Backend {
+    Cuda(cuda::Handle),
     OpenCl(opencl3::device::Device),
 }
 
@@ -31,6 +32,7 @@ impl Device {
     /// Starts a session, and copies `arguments` to the device.
     pub fn open(&self, arguments: &[Argument]) -> Result<Box<dyn Session>, Error> {
         match self.backend {
+            Backend::Cuda(device) => Ok(Box::new(cuda::Cuda::open(device, arguments)?)),
             Backend::OpenCl(device) => Ok(Box::new(opencl::OpenCl::open(device, arguments)?)),
         }
     }
@@ -56,6 +58,10 @@ impl Machine {
     /// Asks every back end for its devices.
     pub fn survey() -> Self {
         let mut machine = Self::default();
+        match cuda::devices() {
+            Ok(devices) => machine.devices.extend(devices),
+            Err(why) => machine.missing.push(why),
+        }
         match opencl::devices() {
             Ok(devices) => machine.devices.extend(devices),
             Err(why) => machine.missing.push(why.into()),
@@ -86,7 +92,9 @@ impl Machine {
             _ => {
                 let lacks = if ir == Ir::Spirv { "has no IL support" } else { "is not NVIDIA's" };
                 let unfit = named.iter().map(|(_, device)| format!("{device}, which {lacks}"));
-                Error::NoDevice { ir, found: unfit.chain(self.missing.iter().cloned()).collect() }
+                let matters = |why: &&String| ir == Ir::Ptx || !why.contains("NVIDIA");
+                let missing = self.missing.iter().filter(matters).cloned();
+                Error::NoDevice { ir, found: unfit.chain(missing).collect() }
             }
         })
     }

@@ -38,6 +38,18 @@ pub enum Error {
         /// What to try.
         help: String,
     },
+    /// The module cannot be instrumented.
+    #[error(transparent)]
+    Instrument(#[from] bbprof_pipeline::Error),
+    /// The kernel was stopped in mid-launch, so its counters are incomplete.
+    #[error(
+        "the kernel trapped ({code}), so the launch has no counts\n\
+         help: check its assertions, and that each buffer is large enough for the launch"
+    )]
+    Trapped {
+        /// The driver's error.
+        code: String,
+    },
     /// A call into the driver failed.
     #[error("could not {action}: {code}{}", help.as_ref().map_or(String::new(), |help| format!("\nhelp: {help}")))]
     Driver {

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Find a device | [`Machine::survey`], [`Machine::choose`] |
 //! | Put arguments on it | [`Device::open`], with [`Argument`]s |
-//! | Load kernels, launch them, read back | [`Session`] |
+//! | Load kernels, launch them, read back | [`Session`], and [`Counted`] to add counters on the way |
 //!
 //! ```
 //! use bbprof_counters::Ir;
@@ -16,11 +16,14 @@
 //! }
 //! ```
 
+mod counted;
+mod cuda;
 mod device;
 mod error;
 mod opencl;
 mod session;
 
+pub use counted::Counted;
 pub use device::{Device, Machine};
 pub use error::Error;
-pub use session::{Argument, Grid, KernelHandle, Session, Specialisation};
+pub use session::{Argument, Grid, KernelHandle, Manner, Session, Specialisation};

@@ -13,7 +13,7 @@ pub enum Argument {
     Value(Vec<u8>),
     /// A buffer in device memory with these contents. An empty one is a null pointer.
     Buffer(Vec<u8>),
-    /// This many bytes of local memory.
+    /// This many bytes of local memory. On CUDA it is dynamic shared memory, and no parameter.
     Local(usize),
 }
 
@@ -35,6 +35,16 @@ pub struct Specialisation {
     pub bytes: Vec<u8>,
 }
 
+/// What a launch promises its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Manner {
+    /// Nothing.
+    Plain,
+    /// They all run at once, and so can wait for each other.
+    Cooperative,
+}
+
 /// A kernel that a [`Session`] has loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelHandle(pub(crate) usize);
@@ -51,6 +61,22 @@ pub trait Session {
 
     /// Runs a kernel to its end, and returns its time by the device's clock.
     fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error>;
+
+    /// Runs `kernels` side by side, each in a stream of its own, and returns the longest time.
+    /// Only CUDA can.
+    fn launch_as(&mut self, _: &[KernelHandle], _: &Grid, _: Manner) -> Result<Duration, Error> {
+        let help = Some("choose a CUDA device with --device".into());
+        Err(Error::Driver {
+            action: "run the kernel".into(),
+            code: "OpenCL has no such launch".into(),
+            help,
+        })
+    }
+
+    /// The registers that each thread of a kernel takes, if the driver tells.
+    fn registers(&self, _: KernelHandle) -> Option<u32> {
+        None
+    }
 
     /// The contents of the buffer that is argument `index`. Other arguments have none.
     fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error>;

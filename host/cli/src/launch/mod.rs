@@ -1,5 +1,6 @@
 //! `bbprof launch`.
 
+mod choose;
 mod npy;
 mod signature;
 mod spec;
@@ -9,14 +10,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use bbprof_counters::{
-    Kernel, Listing, ParameterKind, Placement, Profile, Size, Skipped, Space, limits,
-};
-use bbprof_pipeline::{Module, Options, Target};
-use bbprof_runtime::{Argument, Grid, Machine, Specialisation};
+use bbprof_counters::{Ir, Kernel, Placement, Profile, Size, Skipped};
+use bbprof_pipeline::{Options, Target};
+use bbprof_runtime::{Argument, Counted, Grid, Machine, Manner, Specialisation};
 
+use choose::Choice;
 use spec::Spec;
 
+use crate::detail::Detail;
 use crate::files::{self, DEFAULT_PROFILE, Output};
 
 /// Runs one kernel of a module with counters, and writes its profile
@@ -33,9 +34,10 @@ An argument SPEC is one of:
 Examples:
   bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
   bbprof launch blur.spv --global 1024x1024 --local 16x16 --arg @in.npy --arg 'f32[1024x1024]' \\
-      --save 1=out.npy")]
+      --save 1=out.npy
+  bbprof launch ./app --kernel scale --global 4096 --arg 'f32[4096]' --detail warps")]
 pub(crate) struct Launch {
-    /// The module, or - for standard input
+    /// A module, an executable or library that holds it, or - for standard input
     file: PathBuf,
     /// The kernel to run, if there are several
     #[arg(long, value_name = "NAME")]
@@ -55,6 +57,15 @@ pub(crate) struct Launch {
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
     #[arg(long, default_value_t)]
     placement: Placement,
+    /// How much to count
+    #[arg(long, value_enum, default_value_t, conflicts_with = "time_only")]
+    detail: Detail,
+    /// Dynamic shared memory for each block (CUDA)
+    #[arg(long, value_name = "BYTES")]
+    shared: Option<usize>,
+    /// Launch all blocks at once, for a kernel that synchronises its grid (CUDA)
+    #[arg(long)]
+    cooperative: bool,
     /// Run the original, without counters, for its time and results
     #[arg(long, conflicts_with = "placement")]
     time_only: bool,
@@ -99,11 +110,10 @@ impl Launch {
 
     fn launch(&self) -> Result<()> {
         let in_file = || self.file.display().to_string();
-        let module = files::open(&self.file, limits::MODULE_BYTES, Module::parse)?;
-        let listing = module.describe().with_context(in_file)?;
-        let kernel = find_kernel(&listing, self.kernel.as_deref()).with_context(in_file)?;
+        let choice = Choice::new(&self.file, self.kernel.as_deref())?;
+        let kernel = &choice.kernel;
         let grid = self.grid(kernel)?;
-        let (arguments, shapes) = signature::arguments(kernel, &self.arguments)?;
+        let (mut arguments, shapes) = signature::arguments(kernel, &self.arguments)?;
 
         let files = self.arguments.iter().filter_map(Spec::file);
         let inputs: Vec<&Path> = files.chain([self.file.as_path()]).collect();
@@ -116,19 +126,39 @@ impl Launch {
         }
 
         let machine = Machine::survey();
-        let device = machine.choose(module.ir(), self.device.as_deref())?;
-        let loadable = if self.time_only {
-            module.original()
+        let (device, module) = choice.place(&machine, self.device.as_deref())?;
+        self.check_options(module.ir(), &device.target)?;
+        arguments.extend(self.shared.map(Argument::Local));
+        let mut session = device.open(&arguments)?;
+        let (handle, loadable) = if self.time_only {
+            let original = module.original();
+            (
+                session.load(&original, &kernel.name, &self.constants).with_context(in_file)?,
+                original,
+            )
         } else {
             let mut options = Options::default();
-            options.placement = self.placement;
-            let target = less_local_memory(&device.target, &arguments);
-            module.instrument(options, &target).with_context(in_file)?
+            (options.placement, options.warps) = (self.placement, self.detail == Detail::Warps);
+            let (target, constants) =
+                (&less_local_memory(&device.target, &arguments), &self.constants);
+            let counted = Counted { module, kernel: &kernel.name, options, target, constants };
+            counted.load(&mut *session, &grid).with_context(in_file)?
         };
-        let mut session = device.open(&arguments)?;
-        let handle =
-            session.load(&loadable, &kernel.name, &self.constants).with_context(in_file)?;
-        let time = session.launch(handle, &grid)?;
+        let time = match self.cooperative {
+            true => session.launch_as(&[handle], &grid, Manner::Cooperative),
+            false => session.launch(handle, &grid),
+        };
+        if let Err(bbprof_runtime::Error::Trapped { code }) = &time {
+            let mut profile = Profile::default();
+            profile.devices.push(device.to_string());
+            profile.skipped.push(Skipped::new(
+                &kernel.name,
+                1,
+                &format!("the launch trapped ({code})"),
+            ));
+            output.write_profile(profile)?;
+        }
+        let time = time?;
 
         let mut profile = Profile::default();
         match &loadable.map {
@@ -152,6 +182,23 @@ impl Launch {
         }
         staged.into_iter().try_for_each(files::Staged::commit)?;
         output.write_profile(profile)
+    }
+
+    fn check_options(&self, ir: Ir, target: &Target) -> Result<()> {
+        let is_cuda = matches!(target, Target::Cuda { .. });
+        ensure!(
+            is_cuda || self.shared.is_none(),
+            "--shared is for CUDA\nhelp: on OpenCL, pass `--arg local:BYTES`"
+        );
+        ensure!(
+            ir == Ir::Ptx || self.detail != Detail::Warps,
+            "--detail warps is for PTX, and this is {ir}\nhelp: leave it out"
+        );
+        ensure!(
+            ir == Ir::Spirv || self.constants.is_empty(),
+            "--spec-constant is for SPIR-V, and this is {ir}\nhelp: leave it out"
+        );
+        Ok(())
     }
 
     fn grid(&self, kernel: &Kernel) -> Result<Grid> {
@@ -178,32 +225,6 @@ impl Launch {
 
 fn padded(sizes: &[usize]) -> [u64; 3] {
     [0, 1, 2].map(|dimension| sizes.get(dimension).map_or(1, |&size| size as u64))
-}
-
-fn find_kernel<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<&'a Kernel> {
-    const LISTED: usize = 20;
-    // A block that the device enqueues takes a generic pointer, which no host can pass.
-    let is_generic =
-        |kind: &_| matches!(kind, ParameterKind::Pointer { space: Space::Generic, .. });
-    let is_for_host = |kernel: &&Kernel| !kernel.parameters.iter().any(|p| is_generic(&p.kind));
-    let kernels: Vec<&Kernel> = listing.kernels.iter().filter(is_for_host).collect();
-    let found = match (wanted, &kernels[..]) {
-        (_, []) => bail!(
-            "the module has no kernel: it is a library\n\
-             help: link it with a module that has one, or instrument it for your own host code"
-        ),
-        (None, [only]) => Some(only),
-        (None, _) => None,
-        (Some(wanted), _) => kernels.iter().find(|kernel| kernel.name == wanted),
-    };
-    found.copied().with_context(|| {
-        let problem = match wanted {
-            Some(wanted) => format!("there is no kernel {wanted:?}"),
-            None => format!("there are {} kernels", kernels.len()),
-        };
-        let list: String = kernels.iter().take(LISTED).map(|k| format!("found: {k}\n")).collect();
-        format!("{problem}\n{list}help: choose one with --kernel NAME; `bbprof inspect` lists all")
-    })
 }
 
 /// `target`, without the local memory that `arguments` take.

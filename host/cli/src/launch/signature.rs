@@ -92,6 +92,7 @@ fn example(parameter: &Parameter) -> String {
         }
         Kind::Pointer { space: Space::Local, .. } => " --arg local:1024".into(),
         Kind::Pointer { element: Some(element), .. } => format!(" --arg '{element}[4096]'"),
+        Kind::Bytes { size: 4 } => " --arg u32:1".into(),
         Kind::Bytes { size } => format!(" --arg 'u8[{size}]'"),
         _ => " --arg 'f32[4096]'".into(),
     }

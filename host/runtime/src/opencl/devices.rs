@@ -59,12 +59,16 @@ fn describe(platform: Platform, device: cl::Device) -> Device {
         ("device enqueue", can_enqueue(device)),
     ];
     let optional = optional.into_iter().filter(|&(_, has)| has).map(|(name, _)| name.to_owned());
-    let runtime =
-        platform.name().unwrap_or_default().replace("Portable Computing Language", "PoCL");
+    let runtime = platform
+        .name()
+        .unwrap_or_default()
+        .replace("Portable Computing Language", "PoCL")
+        .replace("NVIDIA CUDA", "NVIDIA OpenCL");
+    let ptx = runtime.starts_with("NVIDIA").then_some(Ir::Ptx);
     Device {
         name: device.name().unwrap_or_default().trim().into(),
         driver: format!("{runtime} {}", device.driver_version().unwrap_or_default()),
-        loads: spirv.iter().map(|_| Ir::Spirv).collect(),
+        loads: spirv.iter().map(|_| Ir::Spirv).chain(ptx).collect(),
         abilities: spirv.iter().map(|range| format!("SPIR-V {range}")).chain(optional).collect(),
         target: Target::OpenCl(facts),
         backend: Backend::OpenCl(device),

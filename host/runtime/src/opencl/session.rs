@@ -4,6 +4,7 @@
 use std::ptr;
 use std::time::Duration;
 
+use bbprof_counters::Ir;
 use bbprof_pipeline::Loadable;
 use opencl3::command_queue::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
@@ -97,6 +98,10 @@ impl OpenCl {
 
     fn build(&self, module: &Loadable, constants: &[Specialisation]) -> Result<Program, Error> {
         let refused = |error: ClError, log: String| {
+            if module.ir == Ir::Ptx {
+                let help = "only PTX that this driver made is sure to load here; choose a CUDA device for other PTX".into();
+                return Error::Build { code: error.to_string(), log, help };
+            }
             let help = format!(
                 "this device loads SPIR-V {}; check that the module is no newer, needs no feature \
                  that `bbprof devices` does not list, and defines all that it calls",
@@ -104,8 +109,15 @@ impl OpenCl {
             );
             Error::Build { code: error.to_string(), log, help }
         };
-        let mut program = Program::create_from_il(&self.context, &module.code)
-            .map_err(|error| refused(error, String::new()))?;
+        let program = match module.ir {
+            Ir::Spirv => Program::create_from_il(&self.context, &module.code),
+            Ir::Ptx => {
+                let text = [&module.code[..], &[0]].concat();
+                // SAFETY: the context was made from this device.
+                unsafe { Program::create_from_binary(&self.context, &[self.device.id()], &[&text]) }
+            }
+        };
+        let mut program = program.map_err(|error| refused(error, String::new()))?;
         for Specialisation { id, bytes } in constants {
             // SAFETY: the driver copies the value, whose size it is given.
             unsafe { program.set_specialization_constant(*id, bytes.len(), bytes.as_ptr().cast()) }
@@ -114,6 +126,7 @@ impl OpenCl {
         // Under OpenCL C 1.2, which is the default, a launch must be a whole number of groups.
         let version = self.device.version().unwrap_or_default();
         let options = match version.strip_prefix("OpenCL ").and_then(|rest| rest.get(..1)) {
+            _ if module.ir == Ir::Ptx => "",
             Some("3") => "-cl-std=CL3.0",
             Some("2") => "-cl-std=CL2.0",
             _ => "",

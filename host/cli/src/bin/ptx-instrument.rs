@@ -1,0 +1,5 @@
+//! Splices counters into a PTX module.
+
+fn main() -> std::process::ExitCode {
+    bbprof::ptx_instrument()
+}
