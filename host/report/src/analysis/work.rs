@@ -62,6 +62,8 @@ pub(crate) struct Work {
     pub instructions: u128,
     pub classes: BTreeMap<Class, u128>,
     pub flops: BTreeMap<(Unit, Precision), u128>,
+    /// Matrix products whose shape is not in the instruction.
+    pub unsized_products: u128,
     pub traffic: BTreeMap<Space, Traffic>,
     /// Those that took effect.
     pub atomics: u128,
@@ -98,6 +100,7 @@ impl Work {
         match operation.class {
             Class::Atomic => add(&mut self.atomics, times),
             Class::Barrier => add(&mut self.barriers, times),
+            Class::Tensor if operation.flops.is_none() => add(&mut self.unsized_products, times),
             _ => {}
         }
         if let Some(flops) = operation.flops.filter(|flops| flops.count > 0) {
@@ -118,6 +121,7 @@ impl Work {
 
     pub(crate) fn merge(&mut self, more: &Self) {
         add(&mut self.instructions, more.instructions);
+        add(&mut self.unsized_products, more.unsized_products);
         add(&mut self.atomics, more.atomics);
         add(&mut self.barriers, more.barriers);
         add(&mut self.active_lanes, more.active_lanes);
@@ -169,7 +173,7 @@ impl Work {
     /// Flops for each byte of global memory.
     pub(crate) fn intensity(&self) -> Option<f64> {
         let bytes = self.space(Space::Global).bytes();
-        (bytes > 0).then(|| share(self.all_flops(), bytes))
+        (bytes > 0 && self.unsized_products == 0).then(|| share(self.all_flops(), bytes))
     }
 
     pub(crate) fn lane_slots(&self) -> u128 {

@@ -73,7 +73,7 @@ fn mismatches(old: &Side, new: &Side, metrics: &[Metric]) -> Vec<String> {
         if !metric.is_measured(&old.work) || !metric.is_measured(&new.work) {
             found.push(format!("has no {metric}: take both profiles with --detail warps"));
         } else if metric.unseen(&new.work) > metric.unseen(&old.work) {
-            found.push(format!("has more unsized or generic accesses, which {metric} leaves out"));
+            found.push(format!("has more unsized or generic work, which {metric} leaves out"));
         }
     }
     found

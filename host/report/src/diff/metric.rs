@@ -59,9 +59,13 @@ impl Metric {
         self.0 != Kind::WarpInstructions || work.active_lanes == work.instructions
     }
 
-    /// The accesses that may belong to this metric, and that it cannot include.
+    /// The work that may belong to this metric, and that it cannot include.
     pub(super) fn unseen(self, work: &Work) -> u128 {
-        let Kind::Bytes(space) = self.0 else { return 0 };
+        let space = match self.0 {
+            Kind::Bytes(space) => space,
+            Kind::Flops => return work.unsized_products,
+            _ => return 0,
+        };
         let generic = work.space(Space::Generic);
         let elsewhere = if space == Space::Generic { 0 } else { generic.bytes() };
         total([work.space(space).unsized_accesses(), generic.unsized_accesses(), elsewhere])

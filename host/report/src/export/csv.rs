@@ -67,6 +67,7 @@ fn columns() -> Vec<Column> {
     }
     columns.push(column("math_calls", |k| k.work.flops_of(Unit::Math)));
     columns.push(column("tensor_flops", |k| k.work.flops_of(Unit::Tensor)));
+    columns.push(column("unsized_products", |k| k.work.unsized_products));
     for space in SPACES {
         let of = move |k: &Kernel| k.work.space(space);
         columns.push(column(format!("{space}_read"), move |k| of(k).read));

@@ -91,6 +91,8 @@ struct WorkEntry<'a> {
     flops: BTreeMap<Precision, u128>,
     math_calls: BTreeMap<Precision, u128>,
     tensor_flops: BTreeMap<Precision, u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unsized_products: Option<u128>,
     bytes: BTreeMap<Space, TrafficEntry>,
     atomics: u128,
     barriers: u128,
@@ -263,6 +265,7 @@ fn work(work: &Work) -> WorkEntry<'_> {
         flops: usual.into_iter().chain(work.precisions(Unit::Arithmetic)).collect(),
         math_calls: work.precisions(Unit::Math).collect(),
         tensor_flops: work.precisions(Unit::Tensor).collect(),
+        unsized_products: positive(work.unsized_products),
         bytes: bytes.collect(),
         atomics: work.atomics,
         barriers: work.barriers,

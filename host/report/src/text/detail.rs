@@ -73,6 +73,12 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
         ("math calls", flops(Unit::Math)),
         ("tensor flops", flops(Unit::Tensor)),
     ];
+    if work.unsized_products > 0 {
+        facts.push((
+            "tensor",
+            counted(work.unsized_products, "unsized product", "unsized products"),
+        ));
+    }
     for (at, (space, traffic)) in work.traffic.iter().enumerate() {
         let way = |sum: u128, unknown: u128, verb: &str| match (sum, unknown) {
             (_, 0) => format!("{} {verb}", bytes(sum)),

@@ -48,6 +48,14 @@ fn what_cannot_be_sized_is_not_zero() {
 }
 
 #[test]
+fn a_product_of_unknown_shape_is_not_zero_flops() {
+    let mut stored = sketch("k", &[("ld mma", &[(RETURN, 5)])]);
+    listing(&mut stored)["operations"][5]["flops"] = Value::Null;
+    let kernel = reported(&stored);
+    assert_eq!((&kernel["unsized_products"], &kernel["intensity"]), (&json!(5), &Value::Null));
+}
+
+#[test]
 fn sums_pass_64_bits() {
     let json = bbprof_report::json(&open(&sketch("k", &[("mma mma", &[(RETURN, u64::MAX)])])));
     assert!(json.contains(&format!("\"f16\": {}", u128::from(u64::MAX) * 256)));
