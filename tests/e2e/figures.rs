@@ -1,9 +1,10 @@
-//! Flops and bytes of four well-known kernels, against arithmetic and against Oclgrind.
+//! Flops and bytes of four well-known kernels in both IRs, against arithmetic and against Oclgrind.
 
 use bbprof_tests::tools::{self, repository};
 use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
+use crate::tracer::trace;
 
 struct Case {
     name: &'static str,
@@ -80,6 +81,13 @@ impl Case {
         sandbox.report()["kernels"][0].take()
     }
 
+    fn check(&self, kernel: &Value) {
+        let flops = json!({"f16": 0, "f32": self.flops, "f64": 0});
+        assert_eq!(kernel["flops"], flops, "{}", self.name);
+        let bytes = json!({"read": 4 * self.read, "written": 4 * self.written});
+        assert_eq!(kernel["bytes"]["global"], bytes, "{}", self.name);
+    }
+
     /// The same launch, as `oclgrind-kernel` takes it.
     fn simulation(&self) -> String {
         let Self { name, global: [x, y], local: [width, height], .. } = self;
@@ -97,17 +105,31 @@ impl Case {
 }
 
 #[test]
-fn flops_and_global_bytes_equal_the_arithmetic() {
+fn flops_and_global_bytes_of_spirv_equal_the_arithmetic() {
+    CASES.iter().for_each(|case| case.check(&case.report(&Sandbox::new())));
+}
+
+#[test]
+fn flops_and_global_bytes_of_ptx_equal_the_arithmetic() {
+    let sandbox = Sandbox::new();
+    let nvcc = tools::installed("cuda", "nvidia/cu13/bin/nvcc").unwrap();
+    let [saxpy, others] = ["cuda/saxpy.cu", "bench/nine.cu"].map(|fixture| {
+        let mut command = std::process::Command::new(&nvcc);
+        command.args(["-ptx", "-arch=sm_90", "-o"]).arg(sandbox.path("m.ptx"));
+        tools::output(command.arg(repository("fixtures").join(fixture))).unwrap();
+        let module = bbprof_ptx_rw::Module::parse(&sandbox.read("m.ptx")).unwrap();
+        bbprof_ptx_rw::describe(&module).unwrap()
+    });
     for case in CASES {
-        let kernel = case.report(&Sandbox::new());
-        assert_eq!(
-            kernel["flops"],
-            json!({"f16": 0, "f32": case.flops, "f64": 0}),
-            "{}",
-            case.name
-        );
-        let bytes = json!({"read": 4 * case.read, "written": 4 * case.written});
-        assert_eq!(kernel["bytes"]["global"], bytes, "{}", case.name);
+        let specs = case.arguments.split(' ').enumerate();
+        let integers = specs.filter_map(|(at, spec)| Some((at, spec.strip_prefix("i32:")?)));
+        let integers = integers.map(|(at, value)| (at, value.parse().unwrap())).collect();
+        // CUDA's saxpy takes its length too.
+        let (listing, integers) =
+            if case.name == "saxpy" { (&saxpy, vec![(3, 1024)]) } else { (&others, integers) };
+        let profile = trace(listing.clone(), case.name, case.global, case.local, &integers);
+        let report: Value = serde_json::from_str(&bbprof_report::json(&profile)).unwrap();
+        case.check(&report["kernels"][0]);
     }
 }
 

@@ -6,3 +6,4 @@ mod figures;
 mod launch;
 mod reports;
 mod sandbox;
+mod tracer;
