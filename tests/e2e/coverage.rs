@@ -40,6 +40,9 @@ fn lines_run_as_often_as_gcov_says() {
         }
     }
     assert_eq!(compared, 20);
+    let annotated = sandbox.run("bbprof annotate");
+    let never: Vec<_> = annotated.lines().filter(|row| row.starts_with("never")).collect();
+    assert!(never[0].ends_with("return value * 3;") && never[1].ends_with("sum = unused(sum);"));
     for calls in ["100,clamp_to", "0,unused", "100,covered", "0,not_launched"] {
         assert!(info.contains(&format!("FNDA:{calls}\n")), "{calls} is not in\n{info}");
     }

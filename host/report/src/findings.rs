@@ -117,7 +117,8 @@ fn private(kernel: &Kernel) -> Option<Finding> {
     let of = |work: &Work| work.space(Space::Private).bytes();
     let all = total(kernel.work.traffic.values().map(|traffic| traffic.bytes()));
     let part = share(of(&kernel.work), all);
-    (part >= 0.25).then(|| Finding {
+    // Without optimisation, every variable lives there.
+    (part >= 0.25 && !kernel.listing.unoptimised).then(|| Finding {
         at: worst_line(kernel, of),
         message: format!(
             "{} of bytes ({}) move in private memory",

@@ -13,6 +13,7 @@ use bbprof_counters::{
     BlockId, Function, FunctionCounts, FunctionId, KernelProfile, Listing, LocationId, LoopId,
     Module, Profile, Table, Target,
 };
+use rustc_hash::FxHashSet;
 
 pub(crate) use control::{Branch, LoopCounts, branches};
 pub(crate) use lines::{Line, Place, add_lines, frames, own_places};
@@ -31,7 +32,7 @@ pub(crate) struct Kernel<'a> {
     pub opcodes: BTreeMap<&'a str, u128>,
     /// The functions that it entered, hottest first.
     pub bodies: Vec<Body<'a>>,
-    /// Each line of those functions, run or not.
+    /// Each line that it could have reached, run or not.
     pub lines: BTreeMap<Place, Line>,
     /// The instructions of each function that was inlined, without those inlined into it.
     pub inlined: Vec<(String, u128)>,
@@ -70,6 +71,9 @@ impl<'a> Kernel<'a> {
         };
         let mut inlined = BTreeMap::new();
         counts.functions.iter().for_each(|counts| kernel.add_function(counts, &mut inlined));
+        if !profile.kernels.iter().any(|k| k.module == counts.module && k.shared.is_some()) {
+            kernel.add_idle_callees();
+        }
         kernel.bodies.sort_by_key(|body| Reverse(body.work.instructions));
         kernel.inlined = inlined.into_iter().map(|(name, sum)| (demangle(name), sum)).collect();
         kernel.inlined.sort_by_key(|&(_, instructions)| Reverse(instructions));
@@ -101,6 +105,22 @@ impl<'a> Kernel<'a> {
         divergence::blame(&mut branches, &flow, &nest, counts);
         let name = demangle(&function.name);
         self.bodies.push(Body { name, function, counts, work, branches, loops });
+    }
+
+    /// Adds the lines of the functions that it could have called, and never did.
+    fn add_idle_callees(&mut self) {
+        let mut pending: Vec<_> = self.counts.functions.iter().map(|c| c.function).collect();
+        let mut seen: FxHashSet<FunctionId> = pending.iter().copied().collect();
+        while let Some(caller) = pending.pop() {
+            for (_, _, id) in self.listing.functions[caller].calls() {
+                let callee = &self.listing.functions[id];
+                if callee.uncounted.is_none() && seen.insert(id) {
+                    let (flow, zero) = (Flow::new(callee), FunctionCounts::zero(id, callee));
+                    add_lines(&mut self.lines, self.listing, &flow, &Loops::new(&flow), &zero);
+                    pending.push(id);
+                }
+            }
+        }
     }
 
     /// The lines that ran, by their own instructions, hottest first.

@@ -55,8 +55,12 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
     match counts.sizes[..] {
         [] => {}
         [only] => {
-            let groups = only.local.map(|local| format!(" in groups of {}", dimensions(local)));
-            launched.push(dimensions(only.global) + &groups.unwrap_or_default());
+            // A size of one dimension would repeat the number of work-items.
+            let is_telling = counts.launches > 1 || only.global[1..] != [1, 1];
+            let global = is_telling.then(|| dimensions(only.global));
+            let groups = only.local.map(|local| format!("in groups of {}", dimensions(local)));
+            let size: Vec<String> = global.into_iter().chain(groups).collect();
+            launched.extend((!size.is_empty()).then(|| size.join(" ")));
         }
         ref several => launched.push(format!("{} sizes", several.len())),
     }
@@ -99,6 +103,8 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
     if let Some(build) = &kernel.module.build {
         let level = build.optimisation.as_ref().map(|level| format!(" at -O{level}"));
         facts.push(("built by", build.compiler.clone() + &level.unwrap_or_default()));
+    } else if kernel.listing.unoptimised {
+        facts.push(("built", "without optimisation".into()));
     }
     facts.retain(|(_, text)| !text.is_empty());
     facts

@@ -180,7 +180,8 @@ fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
 fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
     let mut all = Vec::new();
     for kernel in kernels {
-        let scale = kernel.work.instructions as f64;
+        // The root lets a grave finding in a smaller kernel outrank a slight one in the hottest.
+        let scale = (kernel.work.instructions as f64).sqrt();
         all.extend(findings(kernel).into_iter().map(|found| (found.weight * scale, kernel, found)));
     }
     all.sort_by(|a, b| b.0.total_cmp(&a.0));

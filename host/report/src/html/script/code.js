@@ -154,10 +154,8 @@ class Panes {
         const here = instructions.filter(([, , frames]) => frames.some((at) => samePlace(at, place)));
         return { body, block, weight: here.length * (body.blocks[block] + 0.001) };
       }));
-    const { body, block } = most(blocks, ({ weight }) => weight);
-    this.showBody(body);
-    this.chosen.place = place;
-    this.choose(body, block, place);
+    const { body, block, weight } = most(blocks, ({ weight }) => weight);
+    if (weight) this.choose(body, block, place);
     this.ir.reveal(this.rows.ir.findIndex((row) => row.block === block && this.isAtChosenPlace(row)));
   }
 }

@@ -22,7 +22,7 @@ function showKernels() {
   };
   const follow = () => show(model.kernels[Number(location.hash.split("-")[1])] ?? model.kernels[0]);
   const { rows, node } = kernelTable(choose);
-  document.body.append(node, charts, detail);
+  document.body.append(node, ...(model.kernels.length > 1 ? [charts, detail] : [detail, charts]));
   addEventListener("hashchange", follow);
   follow();
 }
