@@ -7,6 +7,7 @@ use bbprof_counters::graph::Flow;
 use bbprof_counters::{BlockId, FileId, Profile};
 
 use crate::analysis::{self, Body, Kernel, Line, Place, WARP, total};
+use crate::names::brief;
 use crate::sources::expand_tabs;
 use crate::text::page::Column::{Bar, Code, Extra, Number, Text};
 use crate::text::page::{BAD, BOLD, Cell, DIM, PLACE, PLAIN, Page, WARNING, bar, cell, plain};
@@ -36,7 +37,7 @@ fn render(profile: &Profile, options: &TextOptions, as_source: fn(&Kernel) -> bo
         page.gap();
         let size = counted(kernel.work.instructions, "instruction", "instructions");
         page.line([
-            cell(&kernel.name, BOLD),
+            cell(brief(&kernel.name), BOLD),
             cell(format!("  {}, {size}", kernel.listing.ir), DIM),
         ]);
         if as_source(kernel) {
@@ -178,7 +179,7 @@ fn ir(page: &mut Page, kernel: &Kernel, body: &Body) {
     }
     page.gap();
     let calls = counted(counts.calls, "call", "calls");
-    page.line([cell(&body.name, PLACE), cell(format!("  {calls}"), DIM)]);
+    page.line([cell(brief(&body.name), PLACE), cell(format!("  {calls}"), DIM)]);
     let columns = [
         ("runs", Number),
         ("instr", Number),

@@ -13,6 +13,29 @@ pub(crate) fn demangle(symbol: &str) -> String {
     parsed.and_then(|name| name.demangle(&options).ok()).unwrap_or_else(|| symbol.into())
 }
 
+/// A long name without its namespaces, which would fill a column before it said anything.
+pub(crate) fn brief(name: &str) -> String {
+    if name.len() <= 32 {
+        return name.into();
+    }
+    let name = name.replace("(anonymous namespace)::", "");
+    let pieces = name.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
+        Some(scope) if !scope.ends_with(['>', ')', '}']) => {
+            scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
+        }
+        _ => piece,
+    });
+    pieces.collect()
+}
+
+/// At most `length` characters of `text`.
+pub(crate) fn clipped(text: &str, length: usize) -> String {
+    match text.chars().nth(length) {
+        Some(_) => text.chars().take(length - 1).chain(['…']).collect(),
+        None => text.into(),
+    }
+}
+
 /// The last part of a path of any system.
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
@@ -51,7 +74,14 @@ pub(crate) fn printable(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::demangle;
+    use super::{brief, demangle};
+
+    #[test]
+    fn only_long_names_lose_their_namespaces() {
+        assert_eq!(brief("ns::reduce<float>"), "ns::reduce<float>");
+        let long = "at::(anonymous namespace)::each<4, at::Hub<c10::Half>::Policy, int>";
+        assert_eq!(brief(long), "each<4, Hub<Half>::Policy, int>");
+    }
 
     #[test]
     fn mangled_names_are_read_and_others_kept() {

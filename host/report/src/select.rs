@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bbprof_counters::Profile;
 
 use crate::Error;
-use crate::names::{demangle, printable};
+use crate::names::{brief, clipped, demangle, printable};
 
 /// Keeps only the kernels named `name`: mangled, demangled, or without namespaces and template
 /// arguments.
@@ -19,7 +19,11 @@ pub fn select(profile: &mut Profile, name: &str) -> Result<(), Error> {
         chosen = symbols.iter().filter(|symbol| is_short_for(name, &demangle(symbol))).collect();
     }
     if chosen.is_empty() {
-        let mut names: Vec<_> = symbols.iter().take(10).map(|s| printable(&demangle(s))).collect();
+        let mut names: Vec<_> = symbols
+            .iter()
+            .take(10)
+            .map(|s| printable(&clipped(&brief(&demangle(s)), 60)))
+            .collect();
         names.extend((symbols.len() > 10).then(|| format!("and {} more", symbols.len() - 10)));
         let found = if names.is_empty() { "no kernel at all".into() } else { names.join(", ") };
         return Err(Error::NoKernel { name: name.into(), found });
@@ -35,5 +39,6 @@ pub fn select(profile: &mut Profile, name: &str) -> Result<(), Error> {
 
 fn is_short_for(short: &str, full: &str) -> bool {
     let path = full.split('<').next().unwrap_or(full);
-    path.strip_suffix(short).is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
+    brief(full) == short
+        || path.strip_suffix(short).is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
 }

@@ -19,7 +19,7 @@ pub(crate) use control::{Branch, LoopCounts, branches};
 pub(crate) use lines::{Line, Place, add_lines, frames, own_places};
 pub(crate) use work::{CLASSES, PRECISIONS, SPACES, WARP, Work, add, total};
 
-use crate::names::{demangle, file_name};
+use crate::names::{brief, clipped, demangle, file_name};
 use crate::units::{mean, percent, share};
 
 /// Everything that is known of one kernel.
@@ -214,7 +214,7 @@ impl<'a> Kernel<'a> {
         match location {
             Some(location) => self.spell(Place::of(&self.listing.locations[location])),
             None if body.function.name == self.counts.name => label.clone(),
-            None => format!("{} {label}", body.name),
+            None => format!("{} {label}", clipped(&brief(&body.name), 32)),
         }
     }
 }

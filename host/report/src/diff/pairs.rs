@@ -7,7 +7,7 @@ use bbprof_counters::{Profile, Skipped};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::analysis::{self, Kernel, Work, total};
-use crate::names::{demangle, file_name};
+use crate::names::{brief, clipped, demangle, file_name};
 
 /// All that one profile has under one name: a kernel can be in several modules.
 #[derive(Default)]
@@ -53,7 +53,10 @@ pub(super) fn kernels(profiles: [&Profile; 2]) -> Vec<Pair<'_>> {
             pairs.entry(key(&skipped.name)).or_default()[at].skipped.push(skipped);
         }
     }
-    pairs.into_iter().map(|((name, _), sides)| Pair { name, sides }).collect()
+    pairs
+        .into_iter()
+        .map(|((name, _), sides)| Pair { name: clipped(&brief(&name), 80), sides })
+        .collect()
 }
 
 /// One line, before and after.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::layout::Layout;
 use crate::analysis::{Body, Kernel, Place, frames};
 use crate::findings::{Finding, findings};
-use crate::names::{demangle, printable};
+use crate::names::{brief, demangle, printable};
 use crate::sources::expand_tabs;
 use crate::text::{caveats, detail::facts};
 use crate::units::share;
@@ -47,6 +47,7 @@ struct FileView {
 #[derive(Serialize)]
 struct KernelView<'a> {
     name: String,
+    full_name: String,
     ir: String,
     launches: Option<u64>,
     items: Option<u64>,
@@ -162,7 +163,7 @@ impl<'a> Model<'a> {
             kernels: views,
             skipped: (profile.skipped.iter())
                 .map(|skipped| SkippedView {
-                    name: printable(&demangle(&skipped.name)),
+                    name: printable(&brief(&demangle(&skipped.name))),
                     launches: skipped.launches,
                     time: skipped.time_ns,
                     reason: &skipped.reason,
@@ -195,7 +196,8 @@ impl<'a> Shared<'a> {
             remarks: remarks.remove(&place).unwrap_or_default(),
         });
         KernelView {
-            name: printable(&kernel.name),
+            name: printable(&brief(&kernel.name)),
+            full_name: printable(&kernel.name),
             ir: kernel.listing.ir.to_string(),
             launches: counts.shared.is_none().then_some(counts.launches),
             items: counts.shared.is_none().then_some(counts.work_items),
@@ -274,7 +276,7 @@ impl<'a> Shared<'a> {
             lane: layout.lanes[id],
         });
         Code {
-            name: printable(&body.name),
+            name: printable(&brief(&body.name)),
             blocks: blocks.collect(),
             edges: edges.collect(),
             loop_ends: layout.loop_ends.to_vec(),

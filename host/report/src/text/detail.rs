@@ -8,11 +8,12 @@ use super::Room;
 use super::page::Column::{self, Bar, Code, Extra, Number, Text};
 use super::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
 use crate::analysis::{Kernel, Line, Place, frames};
+use crate::names::brief;
 use crate::units::{bytes, count, counted, dimensions, mean, percent, share, time};
 
 pub(super) fn kernel(page: &mut Page, kernel: &Kernel, room: &Room) {
     page.gap();
-    page.line([cell(&kernel.name, BOLD), cell(format!("  {}", kernel.listing.ir), DIM)]);
+    page.line([cell(brief(&kernel.name), BOLD), cell(format!("  {}", kernel.listing.ir), DIM)]);
     for (label, text) in facts(kernel, room.rows + 2) {
         page.paragraph(vec![cell(format!("  {label:<14}"), DIM)], &plain(text));
     }
@@ -23,9 +24,7 @@ pub(super) fn kernel(page: &mut Page, kernel: &Kernel, room: &Room) {
         blocks(page, kernel, room.lines);
     }
     loops(page, kernel, room.rows);
-    if is_full || kernel.work.lane_utilisation().is_some() {
-        branches(page, kernel, room.rows);
-    }
+    branches(page, kernel, room.rows, is_full);
 }
 
 /// The sums of `kernel` in words, each under a label. Lists of parts stop after `parts`.
@@ -95,7 +94,7 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
         let written = way(traffic.written, traffic.unsized_writes, "written");
         facts.push((if at == 0 { "memory" } else { "" }, format!("{space}: {read}, {written}")));
     }
-    let intensity = super::intensity(work).filter(|_| work.all_flops() > 0);
+    let intensity = super::intensity(work);
     facts.extend(intensity.map(|text| ("intensity", format!("{text} flops per global byte"))));
     let waits = [(work.barriers, "barrier", "barriers"), (work.atomics, "atomic", "atomics")];
     let waits = waits.into_iter().filter(|&(number, ..)| number > 0);
@@ -135,8 +134,9 @@ fn functions(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
     }
     all.sort_by_key(|&(_, instructions, _)| Reverse(instructions));
     if kernel.has_callees() || all.len() > kernel.bodies.len() {
-        let row =
-            |(name, instructions, calls)| heat(kernel, name, instructions, vec![plain(calls)]);
+        let row = |(name, instructions, calls): (String, _, String)| {
+            heat(kernel, brief(&name), instructions, vec![plain(calls)])
+        };
         table(
             page,
             "function",
@@ -181,9 +181,11 @@ fn loops(page: &mut Page, kernel: &Kernel, limit: usize) {
     table(page, "loop", &rest, rows.collect());
 }
 
-fn branches(page: &mut Page, kernel: &Kernel, limit: usize) {
+/// On one screen there is room only for the branches that idle lanes.
+fn branches(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
     let slots = kernel.work.lane_slots();
     let rows: Vec<_> = (kernel.hot_branches().into_iter().take(limit))
+        .filter(|(_, branch)| is_full || share(branch.idle_lanes, slots) >= 0.01)
         .map(|(body, branch)| {
             let idle = (slots > 0).then(|| share(branch.idle_lanes, slots));
             vec![

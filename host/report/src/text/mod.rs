@@ -9,7 +9,7 @@ use bbprof_counters::{Profile, Space};
 
 use crate::analysis::{self, Kernel, Work, total};
 use crate::findings::findings;
-use crate::names::demangle;
+use crate::names::{brief, clipped, demangle};
 use crate::units::{bytes, count, counted, decimal, percent, share, time};
 use page::Column::{Bar, Extra, Number, Text};
 use page::{BAD, BOLD, DIM, PLACE, Page, WARNING, bar, cell, plain};
@@ -123,7 +123,9 @@ fn global_bytes(work: &Work) -> String {
 
 fn intensity(work: &Work) -> Option<String> {
     let bound = if work.global_is_incomplete() { "≤ " } else { "" };
-    work.intensity().map(|intensity| format!("{bound}{}", decimal(intensity)))
+    work.intensity()
+        .filter(|&found| found > 0.0)
+        .map(|intensity| format!("{bound}{}", decimal(intensity)))
 }
 
 fn overview(page: &mut Page, kernels: &[Kernel], room: &Room) {
@@ -138,7 +140,7 @@ fn overview(page: &mut Page, kernels: &[Kernel], room: &Room) {
         let part = share(work.instructions, all);
         let bound = if counts.uncounted.is_empty() { "" } else { "≥ " };
         vec![
-            cell(&kernel.name, BOLD),
+            cell(brief(&kernel.name), BOLD),
             plain(if counts.shared.is_some() { String::new() } else { count(counts.launches) }),
             plain(format!("{bound}{}", count(work.instructions))),
             plain(percent(part)),
@@ -190,7 +192,7 @@ fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
         page.line([cell("Findings", BOLD)]);
     }
     for (_, kernel, found) in all.into_iter().take(room.findings) {
-        let name = (kernels.len() > 1).then(|| kernel.name.clone());
+        let name = (kernels.len() > 1).then(|| clipped(&brief(&kernel.name), 32));
         let place: Vec<String> = name.into_iter().chain(found.at).collect();
         let mut lead = vec![cell("  • ", WARNING)];
         if !place.is_empty() {
@@ -211,7 +213,7 @@ fn skipped(page: &mut Page, profile: &Profile, limit: usize) {
     while let Some(reason) = left.first().map(|skipped| &skipped.reason) {
         let rows = left.extract_if(.., |skipped| skipped.reason == *reason).map(|skipped| {
             vec![
-                plain(demangle(&skipped.name)),
+                plain(brief(&demangle(&skipped.name))),
                 plain(counted(skipped.launches, "launch", "launches")),
                 plain(skipped.time_ns.map(time).unwrap_or_default()),
                 skipped.time_ns.map(|ns| bar(share(ns, whole), 10)).unwrap_or_default(),
@@ -229,10 +231,13 @@ pub(crate) fn caveats(profile: &Profile, kernels: &[Kernel]) -> Vec<String> {
     let mut notes = profile.notes.clone();
     for kernel in kernels {
         notes.extend(kernel.uncounted().map(|(function, reason)| {
-            format!("the counts of {} leave out {function}: {reason}", kernel.name)
+            let [kernel, function] =
+                [&kernel.name, &function].map(|name| clipped(&brief(name), 60));
+            format!("the counts of {kernel} leave out {function}: {reason}")
         }));
         if let Some(sharing) = &kernel.counts.shared {
-            let mut callers: Vec<String> = sharing.kernels.iter().map(|k| demangle(k)).collect();
+            let mut callers: Vec<String> =
+                sharing.kernels.iter().map(|k| clipped(&brief(&demangle(k)), 60)).collect();
             callers.extend(sharing.other_modules.then(|| "other modules".into()));
             notes.push(format!(
                 "{} cannot be credited to one kernel, and are in no kernel's counts; \

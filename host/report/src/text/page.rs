@@ -201,7 +201,7 @@ fn fit(columns: &[(&str, Column)], rows: &[Vec<Cell>], room: usize) -> Vec<usize
             widths[at] -= 1;
         }
     };
-    shrink(&mut widths, 24, 44);
+    shrink(&mut widths, 30, 40);
     for at in of_kind(&[Column::Extra, Column::Bar]).rev() {
         if is_over(&widths) {
             widths[at] = 0;

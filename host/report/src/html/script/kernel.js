@@ -68,7 +68,7 @@ function hotSpots(kernel, panes) {
 
 /** @param {HTMLElement} into @param {Kernel} kernel */
 function showKernel(into, kernel) {
-  into.replaceChildren(el("h2", { title: kernel.name }, kernel.name), summary(kernel));
+  into.replaceChildren(el("h2", { title: kernel.full_name }, kernel.name), summary(kernel));
   if (!kernel.bodies.length) return;
   const panes = new Panes(kernel);
   into.append(panes.node, hotSpots(kernel, panes));

@@ -8,7 +8,7 @@ const globalBytes = (kernel) => {
 
 /** @type {(kernel: Kernel) => string} */
 const intensity = (kernel) =>
-  kernel.intensity === null ? "" : (kernel.incomplete ? "≤ " : "") + decimal(kernel.intensity);
+  !kernel.intensity ? "" : (kernel.incomplete ? "≤ " : "") + decimal(kernel.intensity);
 
 function totals() {
   const { kernels, skipped, transfers } = model;
@@ -39,14 +39,14 @@ function kernelTable(choose) {
     { title: "Instructions", key: (k) => k.instructions, show: (k) => meter(k.instructions, whole) },
     { title: "Flops", key: (k) => k.flops },
     { title: "Global memory", key: (k) => k.bytes, show: globalBytes },
-    { title: "Flops per byte", key: (k) => k.intensity, show: intensity },
+    { title: "Flops per byte", key: (k) => k.intensity || null, show: intensity },
     { title: "Lanes active", key: (k) => k.lanes, show: (k) => percent(k.lanes) },
     { title: "Time with counters", key: (k) => k.time, show: (k) => time(k.time) },
   ], "Instructions", choose);
   const filter = el("input", {
     class: "end", type: "search", placeholder: "Filter by name", "aria-label": "Filter by name",
     input: ({ target }) => rows.forEach((row, kernel) => {
-      row.hidden = !kernel.name.toLowerCase().includes(target.value.toLowerCase());
+      row.hidden = !kernel.full_name.toLowerCase().includes(target.value.toLowerCase());
     }),
   });
   return { rows, node: card("kernels", ["Kernels", filter], node) };
@@ -98,10 +98,7 @@ function logScale(values, from, to) {
 function intensityChart(chosen, choose) {
   const title = ["Arithmetic intensity", span("dim clip", "flops, against flops per global byte")];
   const points = model.kernels.filter((kernel) => kernel.intensity);
-  if (!points.length) {
-    const none = el("p", { class: "content dim" }, "No kernel has both flops and global bytes.");
-    return card("intensity", title, none);
-  }
+  if (!points.length) return "";
   const [left, right, top, bottom] = [48, 630, 8, 206];
   const x = logScale([0.5, 5, ...points.map((kernel) => kernel.intensity ?? 1)], left, right);
   const y = logScale(points.map((kernel) => kernel.flops), bottom, top);

@@ -9,7 +9,8 @@
  * @typedef {{site: string, block: number, visits: number, split: string, idle: ?number}} Branch
  * @typedef {{code: number, instructions: number, calls: number, blocks: number[], edges: number[],
  *   guards: number[], warps: number[], loops: Loop[], branches: Branch[]}} Counts
- * @typedef {{name: string, ir: string, launches: ?number, items: ?number, time: ?number,
+ * @typedef {{name: string, full_name: string, ir: string, launches: ?number, items: ?number,
+ *   time: ?number,
  *   instructions: number, flops: number, bytes: number, incomplete: boolean, intensity: ?number,
  *   lanes: ?number, classes: Record<string, number>, opcodes: [string, number][],
  *   facts: [string, string][], findings: {at: ?string, message: string}[], lines: Line[],
