@@ -1,6 +1,6 @@
 //! `bbprof report`, `annotate` and `diff`, on profiles of real launches.
 
-use bbprof_tests::tools;
+use bbprof_tests::tools::{self, repository};
 
 use crate::sandbox::Sandbox;
 
@@ -102,4 +102,31 @@ fn the_gate_fails_on_growth_and_on_other_optimisation_levels() {
     assert_eq!((status, &row(&text, "k.cl:6 (was 4)")[3..5]), (1, &["640", "1,280"][..]));
     let (status, text, _) = diff("debug.json old.json --fail-above 2%");
     assert!(status == 1 && text.contains("different optimisation levels"), "{text}");
+}
+
+#[test]
+fn a_triton_cubin_gets_its_lines_from_the_cache() {
+    let sandbox = Sandbox::new();
+    let script = repository("fixtures/bench/triton_kernels.py");
+    let mut compile = sandbox.command("python3");
+    compile.env("PYTHONPATH", tools::installed("triton", "").unwrap());
+    tools::output(compile.env("TRITON_CACHE_DIR", sandbox.path("cache")).arg(&script).arg("."))
+        .unwrap();
+    let extracted = |cache: &str, folder: &str| {
+        let mut extract = sandbox.command(&format!("bbprof extract masked_add.cubin -o {folder}"));
+        extract.env("TRITON_HOME", sandbox.path("")).env("TRITON_CACHE_DIR", sandbox.path(cache));
+        tools::output(&mut extract).unwrap();
+        let file = std::fs::read_dir(sandbox.path(folder)).unwrap().next().unwrap().unwrap();
+        let module = bbprof_ptx_rw::Module::parse(&std::fs::read(file.path()).unwrap()).unwrap();
+        bbprof_ptx_rw::describe(&module).unwrap()
+    };
+    assert!(extracted("absent", "bare").locations.is_empty());
+
+    let listing = extracted("cache", "lined");
+    let mut instructions =
+        listing.functions.iter().flat_map(|f| f.blocks.iter()).flat_map(|b| &b.instructions);
+    let store = instructions.find(|one| one.text.contains("st.global")).unwrap();
+    let at = &listing.locations[store.location.unwrap()];
+    let source = std::fs::read_to_string(&listing.files[at.file]).unwrap();
+    assert!(source.lines().nth(at.line as usize - 1).unwrap().contains("tl.store(out + at"));
 }

@@ -33,6 +33,8 @@ pub fn find_modules(file: &[u8]) -> Result<Vec<Found<'_>>, Error> {
         return whole(Ir::Spirv);
     } else if ptx::Module::is_ptx(file) {
         return whole(Ir::Ptx);
+    } else if let Some(with_lines) = crate::triton_ptx(file) {
+        return Ok(vec![Found { ir: Ir::Ptx, bytes: with_lines.into() }]);
     }
     let extracted = ptx::extract(file)?;
     let found = extracted.modules.into_iter().map(|bytes| Found { ir: Ir::Ptx, bytes });

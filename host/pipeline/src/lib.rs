@@ -3,6 +3,7 @@
 //! | Step | Here |
 //! |---|---|
 //! | Find the modules in any file | [`find_modules`] |
+//! | Get the lines that a Triton cubin dropped | [`triton_ptx`] |
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
@@ -17,8 +18,10 @@
 mod container;
 mod module;
 mod target;
+mod triton;
 
 pub use bbprof_ptx_rw::register_cap;
 pub use container::{Found, find_modules};
 pub use module::{Error, Loadable, Module, Options};
 pub use target::{OpenClFacts, Target};
+pub use triton::triton_ptx;
