@@ -35,3 +35,12 @@ pub const PTX_RANGE: usize = 1 << 24;
 
 /// The most targets that all the branches of a PTX module name together.
 pub const PTX_BRANCH_TARGETS: usize = 1 << 24;
+
+/// The most that the cache of `bbprof run` keeps from one run to the next, in bytes.
+pub const CACHE_BYTES: u64 = 2 << 30;
+
+/// The most launches that one process puts on the timeline. All totals include the rest.
+pub const TIMELINE_LAUNCHES: u64 = 10_000;
+
+/// The most distinct launch sizes that `bbprof run` lists for one kernel of one process.
+pub const KERNEL_SIZES: usize = 1000;

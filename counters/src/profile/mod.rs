@@ -164,7 +164,7 @@ impl Document for Profile {
     const KIND: &'static str = "profile";
     const FORMAT: u32 = 1;
     const ORIGIN: &'static str =
-        "`bbprof launch` and `bbprof decode` write a profile, with -o FILE";
+        "`bbprof run`, `launch` and `decode` write a profile, with -o FILE";
 
     fn check(&self) -> Check {
         self.modules.iter().try_for_each(|module| module.listing.check())?;

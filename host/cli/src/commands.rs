@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{annotate, decode, devices, diff, extract, inspect, launch, report, terminal};
+use crate::{
+    annotate, decode, devices, diff, extract, inspect, launch, merge, report, run, terminal,
+};
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
 #[derive(Parser)]
@@ -13,15 +15,18 @@ use crate::{annotate, decode, devices, diff, extract, inspect, launch, report, t
     version,
     after_help = "\
 Examples:
+  bbprof run -- ./app
   bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
   bbprof report bbprof.json --format json"
 )]
 enum Command {
+    Run(run::Run),
     Launch(launch::Launch),
     Decode(decode::Decode),
     Report(report::Report),
     Annotate(annotate::Annotate),
     Diff(diff::Diff),
+    Merge(merge::Merge),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
     Devices(devices::Devices),
@@ -31,11 +36,13 @@ enum Command {
 pub fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     terminal::conclude(match Command::parse() {
+        Command::Run(command) => command.run(),
         Command::Launch(command) => command.run(),
         Command::Decode(command) => command.run().map(done),
         Command::Report(command) => command.run().map(done),
         Command::Annotate(command) => command.run().map(done),
         Command::Diff(command) => command.run(),
+        Command::Merge(command) => command.run().map(done),
         Command::Inspect(command) => command.run().map(done),
         Command::Extract(command) => command.run().map(done),
         Command::Devices(command) => command.run().map(done),

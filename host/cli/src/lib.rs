@@ -12,8 +12,10 @@ mod extract;
 mod files;
 mod inspect;
 mod launch;
+mod merge;
 mod ptx_instrument;
 mod report;
+mod run;
 mod spv_instrument;
 mod terminal;
 

@@ -7,6 +7,7 @@
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
+//! | Keep the result for the next run | [`Cache`], by a [`Key`] |
 //!
 //! ```
 //! use bbprof_pipeline::Module;
@@ -15,12 +16,14 @@
 //! assert!(error.to_string().contains("spirv-as"));
 //! ```
 
+mod cache;
 mod container;
 mod module;
 mod target;
 mod triton;
 
 pub use bbprof_ptx_rw::register_cap;
+pub use cache::{Cache, Key};
 pub use container::{Found, find_modules};
 pub use module::{Error, Loadable, Module, Options};
 pub use target::{OpenClFacts, Target};

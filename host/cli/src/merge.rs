@@ -1,0 +1,38 @@
+//! `bbprof merge`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bbprof_counters::Profile;
+
+use crate::files::{self, Output};
+use crate::terminal;
+
+/// Joins profiles into one, summing the kernels that they share
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  bbprof merge bbprof.rank*.json -o all.json")]
+pub(crate) struct Merge {
+    /// The profiles
+    #[arg(required = true, value_name = "PROFILE")]
+    profiles: Vec<PathBuf>,
+    /// Where to write their sum
+    #[arg(short, long, value_name = "PROFILE")]
+    output: PathBuf,
+}
+
+impl Merge {
+    pub(crate) fn run(self) -> Result<()> {
+        let inputs: Vec<_> = self.profiles.iter().map(PathBuf::as_path).collect();
+        let output = Output::new(&self.output, &inputs)?;
+        let mut sum = Profile::default();
+        for path in inputs {
+            sum.merge(files::open_profile(path)?);
+        }
+        // Sources are not read here: this machine's files may not be the ones that ran.
+        output.stage(|out| sum.write_json(out))?.commit()?;
+        terminal::say(&format!("profile written to {}", self.output.display()));
+        Ok(())
+    }
+}

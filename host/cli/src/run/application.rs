@@ -1,0 +1,132 @@
+//! Starts the application, passes signals on to it, and ends as it did.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::Permissions;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, anyhow};
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::process::{DumpableBehavior, Pid, Signal, kill_process, set_dumpable_behavior};
+use signal_hook::consts::signal::*;
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use tempfile::TempDir;
+
+use crate::terminal;
+
+const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
+/// A socket's whole path must fit in 108 bytes.
+const LONGEST_PARENT: usize = 80;
+
+/// While this lives, signals do not end `bbprof`, so that it can finish the profile.
+pub(super) type Signals = SignalsInfo<WithRawSiginfo>;
+
+/// A private folder that holds the library and the socket.
+pub(super) struct Stage(TempDir);
+
+impl Stage {
+    pub(super) fn new() -> Result<Self> {
+        // LD_PRELOAD is split at spaces and colons, and has no way to quote them.
+        let suits = |parent: &PathBuf| {
+            let bytes = parent.as_os_str().as_bytes();
+            parent.is_absolute()
+                && bytes.len() <= LONGEST_PARENT
+                && !bytes.iter().any(|byte| b" :$".contains(byte))
+                && statvfs(parent)
+                    .is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::NOEXEC))
+        };
+        let make = |parent| {
+            let mut folder = tempfile::Builder::new();
+            let folder = folder.prefix("bbprof-").permissions(Permissions::from_mode(0o700));
+            let stage = Self(folder.tempdir_in(parent).ok()?);
+            fs::write(stage.library(), LIBRARY).ok().map(|()| stage)
+        };
+        let parents = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+        parents.into_iter().filter(suits).find_map(make).context(
+            "there is no folder for the injected library\n\
+             help: set TMPDIR to a short path without spaces, on a disk that has room and lets \
+             programs run",
+        )
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub(super) fn socket(&self) -> PathBuf {
+        self.folder().join("socket")
+    }
+
+    fn library(&self) -> PathBuf {
+        self.folder().join("libbbprof.so")
+    }
+
+    /// Runs `words` to its end.
+    pub(super) fn run(&self, words: &[OsString]) -> io::Result<(ExitStatus, Signals)> {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
+        for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
+            command.env(list, appended(list, self.library().as_os_str()));
+        }
+        // AddressSanitizer otherwise refuses to start behind a preloaded library.
+        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+
+        let mut signals = Signals::new([SIGCHLD])?;
+        let mut child = command.spawn()?;
+        // Only now, so that the application inherits the ones that `nohup` or a shell ignores.
+        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM] {
+            signals.add_signal(signal)?;
+        }
+        let leads_session = rustix::process::getsid(None) == Ok(rustix::process::getpid());
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok((status, signals));
+            }
+            for info in signals.wait().filter(|info| info.si_signo != SIGCHLD) {
+                // A terminal signals the whole group, but tells only the leader that it hung up.
+                let is_for_us_alone = info.si_code <= 0 || info.si_signo == SIGHUP && leads_session;
+                if let Some(signal) =
+                    Signal::from_named_raw(info.si_signo).filter(|_| is_for_us_alone)
+                {
+                    let _ = kill_process(Pid::from_child(&child), signal);
+                }
+            }
+        }
+    }
+}
+
+/// The list in the environment variable `name`, with `item` at its end.
+fn appended(name: &str, item: &OsStr) -> OsString {
+    let mut list = env::var_os(name).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(item);
+    list
+}
+
+/// Says why, and gives the status that a shell would.
+pub(super) fn cannot_start(program: &Path, error: &io::Error) -> ExitCode {
+    let is_here = !program.as_os_str().as_bytes().contains(&b'/') && program.is_file();
+    let program = program.display();
+    let help = if is_here { format!("\nhelp: write it as ./{program}") } else { String::new() };
+    terminal::conclude(Err(anyhow!("cannot start {program}: {error}{help}")));
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+}
+
+/// Dies of the signal that the application died of, or gives its exit status.
+pub(super) fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // A core file of ours would replace the application's.
+    let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,220 @@
+//! Turns what the application loads into modules with counters, through the cache.
+
+use std::collections::HashMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bbprof_counters::{Build, Delivery, KernelProfile, Map, Profile, limits};
+use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Target};
+use bbprof_protocol::{Device, ModuleKey, Prepared, Recipe, decode, encode};
+
+use super::compile::{Compiler, Origin};
+use super::server::lock;
+
+/// Changes with the encoding of [`Recipe`]. Other entries last only as long as the program.
+const RECIPES: &[u8] = b"recipe 1";
+const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+const UNKNOWN_BINARY: &str = "the application loaded it as a driver's binary that bbprof has not \
+    seen built; empty the application's kernel cache, or turn it off (PYOPENCL_NO_CACHE=1, \
+    OPENCV_OPENCL_CACHE_ENABLE=0), and run again";
+
+/// A module with counters, as the cache holds it. The map is read only if the module ran.
+pub(super) struct Counted {
+    prepared: Prepared,
+    stored_map: Vec<u8>,
+    origin: Origin,
+    map: OnceLock<Option<Map>>,
+}
+
+type Slot = Arc<OnceLock<Result<Arc<Counted>, String>>>;
+
+pub(super) struct Modules {
+    pub(super) compiler: Compiler,
+    options: Options,
+    /// Tells this build of the rewriters from others.
+    program: String,
+    cache: Option<Cache>,
+    /// Why the cache is of no use, for the profile.
+    trouble: OnceLock<String>,
+    /// Threads and processes that load one module share a slot, and so wait for one rewrite.
+    slots: Mutex<(HashMap<Key, ModuleKey>, Vec<Slot>)>,
+}
+
+impl Modules {
+    /// `scratch` is a private folder that lasts for this run.
+    pub(super) fn new(options: Options, scratch: &Path) -> Self {
+        let trouble = OnceLock::new();
+        let folder = cache_folder().unwrap_or_else(|| scratch.join("cache"));
+        let cache = Cache::open(&folder).or_else(|error| {
+            trouble.get_or_init(|| format!("{}: {error}", folder.display()));
+            Cache::open(&scratch.join("cache"))
+        });
+        Self {
+            compiler: Compiler::new(scratch),
+            options,
+            program: super::compile::identity(Path::new("/proc/self/exe")),
+            cache: cache.ok(),
+            trouble,
+            slots: Mutex::default(),
+        }
+    }
+
+    pub(super) fn prepare(&self, recipe: Recipe, device: &Device) -> Result<Prepared, String> {
+        let recipe = self.recall(recipe)?;
+        let tools = self.compiler.identity(&recipe);
+        let how = format!("{} {:?} {tools}", self.program, self.options);
+        let key = Key::of(&[how.as_bytes(), &encode(device), &encode(&recipe)]);
+        let (module, slot) = {
+            let (keys, slots) = &mut *lock(&self.slots);
+            let module = *keys.entry(key).or_insert_with(|| {
+                slots.push(Slot::default());
+                ModuleKey(slots.len() as u32 - 1)
+            });
+            (module, slots[module.0 as usize].clone())
+        };
+        let counted = slot.get_or_init(|| {
+            if let Some(found) = self.load(key).and_then(|bytes| Counted::from_bytes(&bytes)) {
+                return Ok(Arc::new(found));
+            }
+            let made = self.make(recipe, device)?;
+            self.store(key, &made.to_bytes());
+            Ok(Arc::new(made))
+        });
+        Ok(Prepared { module, ..counted.clone()?.prepared.clone() })
+    }
+
+    fn make(&self, recipe: Recipe, device: &Device) -> Result<Counted, String> {
+        let (built, target) = match device {
+            Device::OpenCl(device) => {
+                let facts = OpenClFacts {
+                    extensions: device.extensions.clone(),
+                    is_full_profile: device.is_full_profile,
+                    is_cpu: device.is_cpu,
+                    local_bytes: device.local_bytes,
+                };
+                (self.compiler.build(recipe, device)?, Target::OpenCl(facts))
+            }
+        };
+        let loadable = Module::parse(&built.code)
+            .and_then(|module| module.instrument(self.options, &target))
+            .map_err(|error| error.to_string().replace('\n', "; "))?;
+        let map = loadable.map.ok_or("the module got no counters")?;
+        let kernels = map.listing.kernels.iter();
+        let prepared = Prepared {
+            module: ModuleKey::default(),
+            code: loadable.code,
+            load: built.load,
+            counter_bytes: map.counter_bytes,
+            variable: match &map.delivery {
+                Delivery::Variable { name } => Some(name.clone()),
+                Delivery::Argument { .. } => None,
+            },
+            shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
+            needs_even_groups: built.needs_even_groups,
+            kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
+        };
+        let mut stored_map = Vec::new();
+        map.write_json(&mut stored_map).map_err(|error| error.to_string())?;
+        Ok(Counted { prepared, stored_map, origin: built.origin, map: Some(map).into() })
+    }
+
+    pub(super) fn remember(&self, binary: &[u8], recipe: Recipe) {
+        if let Ok(recipe) = self.recall(recipe) {
+            self.store(Key::of(&[RECIPES, binary]), &encode(&recipe));
+        }
+    }
+
+    /// `recipe`, with each binary in it replaced by what it was made from.
+    fn recall(&self, recipe: Recipe) -> Result<Recipe, String> {
+        match recipe {
+            Recipe::Binary(code) => match self.load(Key::of(&[RECIPES, &code])) {
+                None if code.starts_with(&SPIRV_MAGIC) => {
+                    Ok(Recipe::Module { code, load: Default::default() })
+                }
+                found => found.and_then(|bytes| decode(&bytes).ok()).ok_or(UNKNOWN_BINARY.into()),
+            },
+            Recipe::Link { parts, options } => {
+                let parts = parts.into_iter().map(|part| self.recall(part));
+                Ok(Recipe::Link { parts: parts.collect::<Result<_, _>>()?, options })
+            }
+            plain => Ok(plain),
+        }
+    }
+
+    fn load(&self, key: Key) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.get(key)
+    }
+
+    fn store(&self, key: Key, bytes: &[u8]) {
+        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(key, bytes)) {
+            self.trouble.get_or_init(|| error.to_string());
+        }
+    }
+
+    pub(super) fn get(&self, module: ModuleKey) -> Option<Arc<Counted>> {
+        lock(&self.slots).1.get(module.0 as usize)?.get()?.clone().ok()
+    }
+
+    /// Trims the cache, and gives a note for the profile if it could not be used.
+    pub(super) fn close(&self) -> Option<String> {
+        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.trim(limits::CACHE_BYTES)) {
+            self.trouble.get_or_init(|| error.to_string());
+        }
+        let note =
+            |why| format!("The cache was not kept ({why}). BBPROF_CACHE can name another folder.");
+        self.trouble.get().map(note)
+    }
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let caches = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    set("BBPROF_CACHE").or_else(|| Some(caches()?.join("bbprof")))
+}
+
+impl Counted {
+    fn to_bytes(&self) -> Vec<u8> {
+        let Origin { build, sources, notes } = self.origin.clone();
+        let build = build.map(|build| (build.compiler, build.options, build.optimisation));
+        let head = encode(&(self.prepared.clone(), build, sources, notes));
+        [&(head.len() as u64).to_le_bytes()[..], &head, &self.stored_map].concat()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (head, map) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
+        let (prepared, build, sources, notes): (_, Option<_>, _, _) = decode(head).ok()?;
+        let build = build.map(|(compiler, options, optimisation)| Build {
+            compiler,
+            options,
+            optimisation,
+        });
+        let origin = Origin { build, sources, notes };
+        Some(Self { prepared, stored_map: map.into(), origin, map: OnceLock::new() })
+    }
+
+    fn map(&self) -> Option<&Map> {
+        self.map.get_or_init(|| Map::from_json(&self.stored_map).ok()).as_ref()
+    }
+
+    /// The profile that `counters` make, with what is known of the module's source.
+    pub(super) fn decode(&self, counters: &[u8]) -> Option<Profile> {
+        let mut profile = self.map()?.decode(counters).ok()?;
+        for module in profile.modules.iter_mut() {
+            module.build.clone_from(&self.origin.build);
+            module.notes.extend(self.origin.notes.iter().cloned());
+            for (file, path) in module.listing.files.entries() {
+                let known = self.origin.sources.iter().find(|(name, _)| name == path);
+                module.sources.extend(known.map(|(_, text)| (file, text.clone())));
+            }
+        }
+        Some(profile)
+    }
+
+    /// Only the kernels of that profile.
+    pub(super) fn counts(&self, counters: &[u8]) -> Vec<KernelProfile> {
+        let profile = self.map().and_then(|map| map.decode(counters).ok());
+        profile.map(|profile| profile.kernels).unwrap_or_default()
+    }
+}

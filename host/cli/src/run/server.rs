@@ -1,0 +1,107 @@
+//! Answers the injected library, with a thread for each connection.
+
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bbprof_counters::Profile;
+use bbprof_protocol::{Reply, Request, receive, send};
+
+use super::Choice;
+use super::account::{Account, End};
+use super::modules::Modules;
+
+/// How long processes that outlive the command get to end too.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub(super) struct Server {
+    modules: Modules,
+    choice: Choice,
+    /// One for each process that has said hello.
+    accounts: Mutex<Vec<Account>>,
+    ended: Condvar,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Server {
+    pub(super) fn start(socket: &Path, modules: Modules, choice: Choice) -> Result<Arc<Self>> {
+        let listener = UnixListener::bind(socket)
+            .with_context(|| format!("cannot listen at {}", socket.display()))?;
+        let server =
+            Arc::new(Self { modules, choice, accounts: Mutex::default(), ended: Condvar::new() });
+        let shared = server.clone();
+        thread::Builder::new().spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let server = shared.clone();
+                // With no thread the connection closes, and the library runs the original.
+                let _ = thread::Builder::new().spawn(move || server.serve(&stream));
+            }
+        })?;
+        Ok(server)
+    }
+
+    fn serve(&self, mut stream: &UnixStream) {
+        let mut own = None;
+        while let Ok(request) = receive(&mut stream) {
+            let reply = catch_unwind(AssertUnwindSafe(|| self.answer(request, &mut own)));
+            let reply = reply.unwrap_or_else(|_| Err("bbprof failed on this module".into()));
+            if send(&mut stream, &reply.unwrap_or_else(Reply::Refused)).is_err() {
+                break;
+            }
+        }
+        self.with_account(own, |account| account.end(End::Abrupt));
+        self.ended.notify_all();
+    }
+
+    fn with_account(&self, own: Option<usize>, change: impl FnOnce(&mut Account)) {
+        own.and_then(|at| lock(&self.accounts).get_mut(at).map(change));
+    }
+
+    fn answer(&self, request: Request, own: &mut Option<usize>) -> Result<Reply, String> {
+        match request {
+            Request::Hello { process } => {
+                let mut accounts = lock(&self.accounts);
+                *own = Some(accounts.len());
+                accounts.push(Account::new(process, self.choice.settings.per_launch));
+                return Ok(Reply::Settings(self.choice.settings));
+            }
+            Request::Report(report) => self.with_account(*own, |account| account.add(report)),
+            Request::Goodbye => self.with_account(*own, |account| account.end(End::Orderly)),
+            Request::Wants { kernels } => self.choice.wants(kernels.iter().map(String::as_str))?,
+            Request::Prepare { recipe, device } => {
+                if self.choice.settings.time_only {
+                    self.choice.wants(std::iter::empty())?;
+                }
+                let prepared = self.modules.prepare(recipe, &device)?;
+                self.choice.wants(prepared.kernels.iter().map(|(name, _)| name.as_str()))?;
+                return Ok(Reply::Prepared(prepared));
+            }
+            Request::Expand { source, device } => {
+                return self.modules.compiler.expand(&source, &device).map(Reply::Text);
+            }
+            Request::Remember { binary, recipe } => self.modules.remember(&binary, recipe),
+        }
+        Ok(Reply::Done)
+    }
+
+    /// The profile of all that has been reported. Call it when the command has ended.
+    pub(super) fn finish(&self) -> Profile {
+        let is_any_open = |all: &mut Vec<Account>| all.iter().any(Account::is_open);
+        let waited = self.ended.wait_timeout_while(lock(&self.accounts), GRACE, is_any_open);
+        let accounts = std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0);
+        let mut profile = Profile::default();
+        for account in accounts {
+            profile.merge(account.into_profile(&self.modules, &self.choice));
+        }
+        profile.timeline.sort_by_key(|launch| launch.start_ns);
+        profile.notes.extend(self.modules.close());
+        profile
+    }
+}

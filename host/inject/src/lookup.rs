@@ -1,0 +1,163 @@
+//! Stands in for `dlsym`, so that applications which open a driver at run time find our hooks.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::client;
+use crate::process::guard;
+
+/// The address of a function, or the handle of a library.
+pub type Address = *mut c_void;
+type Dlsym = unsafe extern "C" fn(Address, *const c_char) -> Address;
+
+/// The hooks of one API.
+pub struct Hooks {
+    /// Whether `name` is hooked. It must not allocate or panic: every `dlsym` comes through here.
+    pub has: fn(name: &CStr) -> bool,
+    /// What to hand out for `name`, given the function that the caller would have got.
+    pub wrap: fn(name: &CStr, real: Address) -> Address,
+    /// How the file names of the API's libraries start.
+    pub libraries: &'static [&'static str],
+}
+
+static APIS: &[Hooks] = &[];
+
+fn hooks_of(name: &CStr) -> Option<&'static Hooks> {
+    APIS.iter().find(|api| (api.has)(name))
+}
+
+fn real_dlsym() -> Dlsym {
+    static REAL: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+    const FIRST: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
+    let mut real = REAL.load(Ordering::Relaxed);
+    if real.is_null() {
+        // SAFETY: both names are C strings.
+        real = unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), FIRST.as_ptr()) };
+        REAL.store(real, Ordering::Relaxed);
+    }
+    // SAFETY: every glibc has `dlsym` under its first version, with this signature.
+    unsafe { std::mem::transmute::<Address, Dlsym>(real) }
+}
+
+/// glibc's `dlsym` tells its caller by the return address, for `RTLD_NEXT` and `RTLD_DEFAULT`. So
+/// this only picks a function, and jumps there with the stack as it found it.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlsym(library: Address, name: *const c_char) -> Address {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        "endbr64", "push rdi", "push rsi", "push rax", "call {}", "pop rsi", "pop rsi", "pop rdi",
+        "jmp rax", sym pick
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "hint #34", "stp x29, x30, [sp, #-32]!", "stp x0, x1, [sp, #16]", "bl {}", "mov x16, x0",
+        "ldp x0, x1, [sp, #16]", "ldp x29, x30, [sp], #32", "br x16", sym pick
+    );
+}
+
+unsafe extern "C" fn pick(library: Address, name: *const c_char) -> Dlsym {
+    // SAFETY: the caller of `dlsym` passes a C string.
+    let is_hooked = !name.is_null() && hooks_of(unsafe { CStr::from_ptr(name) }).is_some();
+    // Whoever asks for the next definition is a hook too, and the call has been or will be seen.
+    if is_hooked && library != libc::RTLD_NEXT && client::is_asked() {
+        find_hooked
+    } else {
+        real_dlsym()
+    }
+}
+
+unsafe extern "C" fn find_hooked(library: Address, name: *const c_char) -> Address {
+    // SAFETY: `pick` has read the same string.
+    let name = unsafe { CStr::from_ptr(name) };
+    let Some(api) = hooks_of(name) else { return ptr::null_mut() };
+    // SAFETY: the handle is the caller's own.
+    let mut real = unsafe { symbol(library, name) };
+    // Our own exports must not make a driver seem to be there.
+    if real.is_null() && library == libc::RTLD_DEFAULT || is_ours(real) {
+        real = guard(|| next(name, api.libraries)).unwrap_or(ptr::null_mut());
+    }
+    if real.is_null() {
+        // SAFETY: as above. This fails again, and so leaves the message for `dlerror`.
+        return unsafe {
+            symbol(if is_ours(symbol(library, name)) { libc::RTLD_NEXT } else { library }, name)
+        };
+    }
+    let wrapped = guard(|| (api.wrap)(name, real)).unwrap_or(real);
+    // SAFETY: it takes no arguments. A search of ours that failed must not show as the caller's.
+    unsafe { libc::dlerror() };
+    wrapped
+}
+
+/// `dlsym`, without hooks.
+///
+/// # Safety
+/// `library` is an open handle, `RTLD_DEFAULT` or `RTLD_NEXT`.
+#[inline(never)]
+pub unsafe fn symbol(library: Address, name: &CStr) -> Address {
+    // SAFETY: by the caller. The box stops a tail call, which would make ours look like theirs.
+    std::hint::black_box(unsafe { real_dlsym()(library, name.as_ptr()) })
+}
+
+/// The function that one of our exports hides: the next in the global scope, or else that of a
+/// loaded library whose file name starts with one of `libraries`, as Python's modules load theirs.
+pub fn next(name: &CStr, libraries: &[&str]) -> Address {
+    // SAFETY: `RTLD_NEXT` is always valid.
+    let global = unsafe { symbol(libc::RTLD_NEXT, name) };
+    if !global.is_null() {
+        return global;
+    }
+    let paths = loaded().into_iter().filter(|path| is_named(path, libraries));
+    // SAFETY: `pin` gives open handles.
+    let mut found = paths.filter_map(|path| Some(unsafe { symbol(pin(&path)?, name) }));
+    found.find(|address| !address.is_null()).unwrap_or(ptr::null_mut())
+}
+
+/// Whether the file name of `path` starts with one of `libraries`.
+pub fn is_named(path: &CStr, libraries: &[&str]) -> bool {
+    let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    libraries.iter().any(|start| file.starts_with(start.as_bytes()))
+}
+
+/// A handle for the loaded library at `path`, which from now on `dlclose` leaves in place.
+pub fn pin(path: &CStr) -> Option<Address> {
+    // SAFETY: with `RTLD_NOLOAD` no new code is loaded or run.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    (!handle.is_null()).then_some(handle)
+}
+
+fn place_of(address: Address) -> Option<libc::Dl_info> {
+    // SAFETY: `dladdr` takes any address, and fills plain data.
+    unsafe {
+        let mut place = std::mem::zeroed::<libc::Dl_info>();
+        (libc::dladdr(address, &mut place) != 0 && !place.dli_fname.is_null()).then_some(place)
+    }
+}
+
+/// The path of the library that holds `address`.
+pub fn library_of(address: Address) -> Option<CString> {
+    // SAFETY: the name is a C string while the library is loaded.
+    place_of(address).map(|place| unsafe { CStr::from_ptr(place.dli_fname) }.into())
+}
+
+fn is_ours(address: Address) -> bool {
+    let base = |address| place_of(address).map(|place| place.dli_fbase);
+    base(address) == base(is_ours as Address)
+}
+
+fn loaded() -> Vec<CString> {
+    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, paths: Address) -> c_int {
+        // SAFETY: glibc passes a valid record, and `paths` is the vector below.
+        unsafe {
+            let name = (*info).dlpi_name.as_ref().map(|name| CStr::from_ptr(name).to_owned());
+            (*paths.cast::<Vec<CString>>()).extend(name);
+        }
+        0
+    }
+    let mut paths = Vec::<CString>::new();
+    // SAFETY: the callback runs before this returns.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
+    paths
+}

@@ -1,0 +1,81 @@
+//! Code as the application gave it, and as it comes back with counters.
+
+use nanoserde::{DeBin, SerBin};
+
+/// How the application came by a program.
+#[derive(Clone, Debug, SerBin, DeBin)]
+pub enum Recipe {
+    /// A module in an IR.
+    Module { code: Vec<u8>, load: Load },
+    /// OpenCL C.
+    Source(Source),
+    /// A driver's own format, which says something only if it was remembered.
+    Binary(Vec<u8>),
+    /// Programs that were compiled apart.
+    Link { parts: Vec<Recipe>, options: String },
+}
+
+/// What a driver must be told as it loads a module.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Load {
+    pub options: String,
+    /// Specialisation constants, by id.
+    pub constants: Vec<(u32, Vec<u8>)>,
+}
+
+/// One translation unit of OpenCL C.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Source {
+    pub text: Vec<u8>,
+    pub options: String,
+    /// Headers that the application passed in memory, by name.
+    pub headers: Vec<(String, Vec<u8>)>,
+    /// The working directory, for relative include paths.
+    pub folder: Vec<u8>,
+    /// The text with its includes in place, if it has any.
+    pub expanded: Option<Vec<u8>>,
+}
+
+/// The device that code will run on, and the API that loads it.
+#[derive(Clone, Debug, SerBin, DeBin)]
+pub enum Device {
+    OpenCl(OpenClDevice),
+}
+
+/// What `clGetDeviceInfo` says.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct OpenClDevice {
+    /// As in "OpenCL 3.0 PoCL".
+    pub version: String,
+    pub extensions: String,
+    /// The optional features of OpenCL C, with spaces between them.
+    pub features: String,
+    pub il_versions: String,
+    pub address_bits: u32,
+    pub has_images: bool,
+    pub is_full_profile: bool,
+    pub is_cpu: bool,
+    /// The local memory that counters may reckon with.
+    pub local_bytes: u64,
+}
+
+/// Names a prepared module for the length of one run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerBin, DeBin)]
+pub struct ModuleKey(pub u32);
+
+/// A module with counters.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Prepared {
+    pub module: ModuleKey,
+    pub code: Vec<u8>,
+    pub load: Load,
+    pub counter_bytes: u64,
+    /// The module's variable that holds the counters, if they are not passed as a last argument.
+    pub variable: Option<String>,
+    /// Whether launches find their buffer through one pointer, which each of them sets.
+    pub shares_pointer: bool,
+    /// Whether the source's language version forbids work-groups of uneven size.
+    pub needs_even_groups: bool,
+    /// Each kernel's name, and how many parameters the original has.
+    pub kernels: Vec<(String, u32)>,
+}

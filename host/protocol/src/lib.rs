@@ -1,0 +1,31 @@
+//! The messages between `bbprof run` and the library that it injects. Both come from one build, so
+//! nothing here is stable.
+//!
+//! The library connects to the socket that [`SOCKET`] names, and each [`Request`] gets one
+//! [`Reply`]. A process reports over one lasting connection, from `Hello` to `Goodbye`. Other
+//! requests may take long, so each gets a connection of its own.
+//!
+//! | Subject | Here |
+//! |---|---|
+//! | Getting code with counters | [`Recipe`], [`Device`], [`Prepared`] |
+//! | Saying what ran | [`Report`] |
+//! | Bytes | [`send`], [`receive`], [`encode`], [`decode`] |
+//!
+//! ```
+//! use bbprof_protocol::{Request, receive, send};
+//!
+//! let mut wire = Vec::new();
+//! send(&mut wire, &Request::Hello { process: 7 })?;
+//! assert!(matches!(receive(&mut &wire[..])?, Request::Hello { process: 7 }));
+//! # Ok::<(), std::io::Error>(())
+//! ```
+#![allow(missing_docs, reason = "a field has a comment only where its name is not enough")]
+#![allow(clippy::question_mark, reason = "in derived code")]
+
+mod code;
+mod report;
+mod wire;
+
+pub use code::*;
+pub use report::*;
+pub use wire::*;

@@ -1,0 +1,80 @@
+//! Requests and replies, and how they travel.
+
+use std::ffi::CStr;
+use std::io::{self, Read, Write};
+
+use nanoserde::{DeBin, SerBin};
+
+use crate::{Device, OpenClDevice, Prepared, Recipe, Report, Source};
+
+/// The environment variable that holds the socket's path. Without it the library does nothing.
+pub const SOCKET: &CStr = c"BBPROF_SOCKET";
+
+/// What the library asks. Any request may be `Refused`.
+#[derive(Debug, SerBin, DeBin)]
+pub enum Request {
+    /// Opens the connection that a process reports over. Gets `Settings`.
+    Hello { process: u32 },
+    /// Gets `Done`.
+    Report(Report),
+    /// All that ran has been reported. Gets `Done`.
+    Goodbye,
+    /// Gets `Done` if the user wants counts of any of these kernels.
+    Wants { kernels: Vec<String> },
+    /// Gets `Prepared`.
+    Prepare { recipe: Recipe, device: Device },
+    /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
+    Expand { source: Source, device: OpenClDevice },
+    /// The application has read `binary`, and may load it in a later run. Gets `Done`.
+    Remember { binary: Vec<u8>, recipe: Recipe },
+}
+
+/// What `bbprof run` answers.
+#[derive(Debug, SerBin, DeBin)]
+pub enum Reply {
+    Done,
+    /// Why not, as the profile should say it of a skipped kernel.
+    Refused(String),
+    Settings(Settings),
+    Prepared(Prepared),
+    Text(Vec<u8>),
+}
+
+/// What the user chose, as far as the library acts on it.
+#[derive(Clone, Copy, Debug, Default, SerBin, DeBin)]
+pub struct Settings {
+    /// Report each launch alone, while the timeline has room.
+    pub per_launch: bool,
+    /// Load no counters. `Wants` and `Prepare` are refused, with the reason.
+    pub time_only: bool,
+    /// The most launches that one process puts on the timeline.
+    pub timeline: u64,
+}
+
+/// `message` as bytes.
+pub fn encode(message: &impl SerBin) -> Vec<u8> {
+    message.serialize_bin()
+}
+
+/// The inverse of [`encode`].
+pub fn decode<T: DeBin>(bytes: &[u8]) -> io::Result<T> {
+    T::deserialize_bin(bytes).map_err(|_| io::ErrorKind::InvalidData.into())
+}
+
+/// Writes `message`, after its length.
+pub fn send(out: &mut impl Write, message: &impl SerBin) -> io::Result<()> {
+    let bytes = encode(message);
+    out.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    out.write_all(&bytes)
+}
+
+/// Reads one message, whole or not at all.
+pub fn receive<T: DeBin>(from: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 8];
+    from.read_exact(&mut length)?;
+    let (length, mut bytes) = (u64::from_le_bytes(length), Vec::new());
+    if from.take(length).read_to_end(&mut bytes)? as u64 != length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    decode(&bytes)
+}
