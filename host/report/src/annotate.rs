@@ -9,13 +9,16 @@ use bbprof_counters::{BlockId, FileId, Profile};
 use crate::analysis::{self, Body, Kernel, Line, Place, WARP, total};
 use crate::names::brief;
 use crate::sources::expand_tabs;
-use crate::text::page::Column::{Bar, Code, Extra, Number, Text};
+use crate::text::page::Column::{self, Bar, Code, Extra, Number, Text};
 use crate::text::page::{BAD, BOLD, Cell, DIM, PLACE, PLAIN, Page, WARNING, bar, cell, plain};
 use crate::text::{TextOptions, closing, heading};
 use crate::units::{count, counted, exact, mean, percent, share};
 
 /// Lines shown before and after each line that has code.
 const CONTEXT: u32 = 3;
+
+const COUNTS: [(&str, Column); 5] =
+    [("runs", Number), ("instr", Number), ("", Number), ("", Bar), ("lanes", Extra)];
 
 /// Each kernel's source with counts beside it, hottest first, or its IR where there is no source.
 pub fn annotate(profile: &Profile, options: &TextOptions) -> String {
@@ -72,16 +75,7 @@ fn source(page: &mut Page, kernel: &Kernel) {
     for (file, lines) in files {
         page.gap();
         page.line([cell(&kernel.listing.files[file], PLACE)]);
-        let columns = [
-            ("runs", Number),
-            ("instr", Number),
-            ("", Number),
-            ("", Bar),
-            ("lanes", Extra),
-            ("inlined", Extra),
-            ("line", Number),
-            ("", Code),
-        ];
+        let columns = [&COUNTS[..], &[("inlined", Extra), ("line", Number), ("", Code)]].concat();
         page.table(0, &columns, source_rows(kernel, file, &lines, &remarks));
     }
     let placed = total(kernel.lines.values().map(|line| line.work.instructions));
@@ -180,14 +174,6 @@ fn ir(page: &mut Page, kernel: &Kernel, body: &Body) {
     page.gap();
     let calls = counted(counts.calls, "call", "calls");
     page.line([cell(brief(&body.name), PLACE), cell(format!("  {calls}"), DIM)]);
-    let columns = [
-        ("runs", Number),
-        ("instr", Number),
-        ("", Number),
-        ("", Bar),
-        ("lanes", Extra),
-        ("line", Text),
-        ("", Code),
-    ];
+    let columns = [&COUNTS[..], &[("line", Text), ("", Code)]].concat();
     page.table(0, &columns, rows);
 }
