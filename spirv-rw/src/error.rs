@@ -60,6 +60,9 @@ pub enum Error {
          found: logical addressing or the Shader capability\nhelp: {COMPILE}"
     )]
     Shader,
+    /// The module defines no function.
+    #[error("the module has no code in it\nhelp: if it is truncated, copy or compile it again")]
+    NoCode,
     /// The module has counters in it.
     #[error("this module is already instrumented\nhelp: use the original module")]
     Instrumented,

@@ -162,6 +162,9 @@ impl<'m> Index<'m> {
         if let Some(entry) = self.entry_points.iter().find(|e| self.function(e.id(1)).is_none()) {
             return cut(entry.at);
         }
+        if self.functions.is_empty() {
+            return Err(Error::NoCode);
+        }
         let is_linked = |inst: &Inst| inst.word(1) == Decoration::LinkageAttributes as u32;
         let mut linked = self.section(Section::Decorations).filter(|i| i.is(Op::Decorate));
         match linked.find(|inst| is_linked(inst) && self.definition(inst.id(0)).is_none()) {

@@ -19,18 +19,20 @@ pub struct Instrumented {
 
 /// Lists the kernels, functions, blocks, edges and instructions of `module`.
 pub fn describe(module: &Module) -> Result<Listing, Error> {
-    Ok(Description::new(&Index::new(module)?)?.listing)
+    Ok(Description::new(&index_of_original(module)?)?.listing)
 }
 
 /// Splices counters into `module`, and returns it with the map that reads them back.
 pub fn instrument(module: &Module, options: Options) -> Result<Instrumented, Error> {
-    let index = Index::new(module)?;
-    if splice::is_instrumented(&index) {
-        return Err(Error::Instrumented);
-    }
+    let index = index_of_original(module)?;
     let description = Description::new(&index)?;
     let boundary = Boundary::new(&index, &description, options);
     let plan = Plan::new(&description.listing, &boundary.request(options))?;
     let (bytes, delivery) = splice::splice(&index, &description, &boundary, &plan, options)?;
     Ok(Instrumented { bytes, map: Map::new(description.listing, plan.layout, delivery) })
+}
+
+fn index_of_original(module: &Module) -> Result<Index<'_>, Error> {
+    let index = Index::new(module)?;
+    if splice::is_instrumented(&index) { Err(Error::Instrumented) } else { Ok(index) }
 }

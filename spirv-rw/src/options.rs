@@ -25,6 +25,7 @@ pub struct Options {
     pub features: Option<Features>,
     /// The bytes of local memory that each kernel may take on top of its own, to sum counters over
     /// a work-group. By default, what is left of 16 KiB, or none if arguments size local memory.
+    /// With 0, no barrier is added either, which suits a GPU that has subgroups.
     pub local_memory: Option<u32>,
     /// Also count calls that other modules make to exported functions. A module without kernels
     /// always does.

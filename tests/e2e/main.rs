@@ -6,4 +6,5 @@ mod figures;
 mod launch;
 mod reports;
 mod sandbox;
+mod spirv;
 mod tracer;

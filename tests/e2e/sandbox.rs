@@ -1,5 +1,6 @@
 //! An empty folder in which a test runs the programs.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -54,6 +55,26 @@ impl Sandbox {
     /// Runs `line`, which must succeed, and returns its standard output.
     pub(crate) fn run(&self, line: &str) -> String {
         tools::output(&mut self.command(line)).unwrap()
+    }
+
+    /// Checks that `line` is refused with each of `words`, and changes no file.
+    pub(crate) fn refuses(&self, line: &str, words: &[&str]) {
+        self.is_refused(&mut self.command(line), words);
+    }
+
+    pub(crate) fn is_refused(&self, command: &mut Command, words: &[&str]) {
+        let files = || {
+            let paths =
+                std::fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
+            BTreeMap::from_iter(paths.map(|path| (path.clone(), std::fs::read(path).ok())))
+        };
+        let (before, done) = (files(), command.output().unwrap());
+        let message = String::from_utf8_lossy(&done.stderr);
+        assert_eq!(done.status.code(), Some(2), "{command:?}\n{message}");
+        for word in words {
+            assert!(message.contains(word), "{command:?} does not say {word:?}:\n{message}");
+        }
+        assert!(done.stdout.is_empty() && files() == before, "{command:?} left output behind");
     }
 
     /// The profile that was last written under the default name.

@@ -134,13 +134,19 @@ impl Splice<'_> {
         ends.into_iter().rev().for_each(|end| self.out.join(end));
     }
 
-    fn unless_zero(&mut self, value: Id, ty: Id) -> Id {
+    pub(super) fn when_zero(&mut self, value: Id, ty: Id) -> Id {
+        let zero = self.out.constant(Op::ConstantNull, ty, &[]);
+        let equals = self.out.compare(Op::IEqual, words![value, zero]);
+        self.out.when(equals)
+    }
+
+    pub(super) fn unless_zero(&mut self, value: Id, ty: Id) -> Id {
         let zero = self.out.constant(Op::ConstantNull, ty, &[]);
         let differs = self.out.compare(Op::INotEqual, words![value, zero]);
         self.out.when(differs)
     }
 
-    fn atomic_add(&mut self, buffer: Id, element: Id, value: Id, ty: Id) -> Id {
+    pub(super) fn atomic_add(&mut self, buffer: Id, element: Id, value: Id, ty: Id) -> Id {
         let at =
             self.out.value(Op::InBoundsPtrAccessChain, self.types.buffer, words![buffer, element]);
         let scope = self.out.u32(Scope::Device as u32);

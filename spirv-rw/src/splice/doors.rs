@@ -157,14 +157,16 @@ impl Splice<'_> {
             buffer = self.call(Helper::Shard, words![buffer]);
         }
         let context = Context { frame, buffer, owner: Owner::Known(id.into()) };
-        let result = self.call_original(kernel.function, &values, context);
         let slots = if plan.frame.is_guest { &plan.frame.slots[..] } else { &[] };
-        let scratch = self.flush_kernel(&kernel.name, slots, sum, context);
-        if let Some(counter) = plan.door_counter(Site::Launches) {
-            let word = self.plan.layout.functions[kernel.function].word(id.into(), counter);
-            let word = self.out.u32(word);
-            self.call(Helper::Launch, words![buffer, word]);
+        if !matches!(sum, Sum::Group(_)) {
+            self.record_launch(id, buffer);
         }
+        // Behind a barrier, the record does not stop a CPU runtime from vectorising the kernel.
+        if slots.is_empty() && !plan.uses_buffer && self.options.local_memory != Some(0) {
+            self.barrier();
+        }
+        let result = self.call_original(kernel.function, &values, context);
+        let scratch = self.flush_kernel(id, slots, sum, context);
         self.out.end(result, outer);
 
         let entry = origin.entry_point.map(|at| self.index.module.inst(at).id(1));

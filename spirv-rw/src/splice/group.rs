@@ -13,8 +13,8 @@ use crate::{Features, Id};
 const DEFAULT_LOCAL_BYTES: u64 = 16 << 10;
 /// The sizes of group that local memory is set aside for, if there is room.
 const GROUP_SIZES: [u32; 7] = [4096, 2048, 1024, 512, 256, 128, 64];
-/// No device has larger subgroups than it has work-groups.
-const LARGEST_SUBGROUP: u32 = 8192;
+/// No device has larger work-groups, and so none has larger subgroups.
+const LARGEST_GROUP: u32 = 8192;
 
 /// How a kernel's private counters are summed.
 #[derive(Clone, Copy)]
@@ -26,10 +26,16 @@ pub(super) enum Sum {
     Group(u32),
 }
 
-/// Slots that are summed together, each in bits of its own.
+/// Slots that travel together, each in bits of its own.
 struct Word {
-    /// The slot, its lowest bit, and its number of bits.
-    fields: Vec<(usize, u32, u32)>,
+    fields: Vec<Field>,
+    bits: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    slot: usize,
+    lowest: u32,
     bits: u32,
 }
 
@@ -39,18 +45,19 @@ impl Word {
     }
 }
 
-/// Packs `slots` into words, so that no field overflows in a sum over `items` work-items.
+/// Packs `slots` into words, so that no field overflows in a sum over `items` work-items. Words
+/// stay within 32 bits where they can, since wider ones halve the lanes of a vector.
 fn pack(slots: &[Slot], items: u32) -> Vec<Word> {
     let mut words: Vec<Word> = Vec::new();
-    for (at, slot) in slots.iter().enumerate() {
-        let most = slot.bound.map_or(u64::MAX, |bound| u64::from(bound) * u64::from(items));
+    for (slot, Slot { bound, .. }) in slots.iter().enumerate() {
+        let most = bound.map_or(u64::MAX, |bound| u64::from(bound) * u64::from(items));
         let bits = most.max(1).ilog2() + 1;
-        match words.iter_mut().find(|word| word.bits + bits <= 64) {
+        match words.iter_mut().find(|word| word.bits + bits <= 32) {
             Some(word) => {
-                word.fields.push((at, word.bits, bits));
+                word.fields.push(Field { slot, lowest: word.bits, bits });
                 word.bits += bits;
             }
-            None => words.push(Word { fields: vec![(at, 0, bits)], bits }),
+            None => words.push(Word { fields: vec![Field { slot, lowest: 0, bits }], bits }),
         }
     }
     words
@@ -74,8 +81,9 @@ impl Splice<'_> {
                 .unwrap_or_else(|| self.default_local_bytes(id, &locals));
             let slots = &self.plan.functions[kernel.function].frame.slots;
             let fits = |&items: &u32| {
-                let bits: u32 = pack(slots, items).iter().map(Word::width).sum();
-                items > 0 && u64::from(bits / 8) * u64::from(items) <= room
+                let bits: u32 = pack(slots, 1).iter().map(Word::width).sum();
+                (1..=LARGEST_GROUP).contains(&items)
+                    && u64::from(bits / 8) * u64::from(items + 1) <= room
             };
             let required =
                 kernel.required_group.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul));
@@ -128,7 +136,7 @@ impl Splice<'_> {
     /// Flushes the frame of a kernel, and returns the variables in local memory that this adds.
     pub(super) fn flush_kernel(
         &mut self,
-        kernel: &str,
+        kernel: KernelId,
         slots: &[Slot],
         sum: Sum,
         context: Context,
@@ -147,31 +155,32 @@ impl Splice<'_> {
 
     /// This work-item's value of `word`.
     fn gather(&mut self, word: &Word, frame: Id) -> Id {
-        let count = self.types.count;
-        let mut packed = self.count_constant(0);
-        for &(slot, lowest, _) in &word.fields {
-            let (value, lowest) = (self.load_slot(frame, slot), self.count_constant(lowest));
-            let field = self.out.value(Op::ShiftLeftLogical, count, words![value, lowest]);
-            packed = self.out.value(Op::BitwiseOr, count, words![packed, field]);
+        let ty = self.word_type(word);
+        let mut packed = None;
+        for field in &word.fields {
+            let value = self.load_slot(frame, field.slot);
+            let value = self.convert(value, self.types.count, ty);
+            packed = Some(packed.map_or(value, |lower: Id| {
+                let lowest = self.out.u32(field.lowest);
+                let shifted = self.out.value(Op::ShiftLeftLogical, ty, words![value, lowest]);
+                self.out.value(Op::BitwiseOr, ty, words![lower, shifted])
+            }));
         }
-        self.convert(packed, count, self.word_type(word))
+        packed.unwrap_or_default()
     }
 
-    /// Adds each field of `sum` to its counter in the buffer.
-    fn scatter(&mut self, word: &Word, sum: Id, slots: &[Slot], context: Context) {
-        let count = self.types.count;
-        let sum = self.convert(sum, self.word_type(word), count);
-        for &(slot, lowest, bits) in &word.fields {
-            let [up, down] = [64 - lowest - bits, 64 - bits].map(|by| self.count_constant(by));
-            let top = self.out.value(Op::ShiftLeftLogical, count, words![sum, up]);
-            let field = self.out.value(Op::ShiftRightLogical, count, words![top, down]);
-            self.add(slots[slot].function, slots[slot].counter, field, context);
+    fn extract(&mut self, word: &Word, packed: Id, field: Field) -> Id {
+        if word.fields.len() == 1 {
+            return packed;
         }
+        let (lowest, mask) = (self.out.u32(field.lowest), self.out.u32((1 << field.bits) - 1));
+        let shifted = self.out.value(Op::ShiftRightLogical, self.types.u32, words![packed, lowest]);
+        self.out.value(Op::BitwiseAnd, self.types.u32, words![shifted, mask])
     }
 
     fn sum_over_subgroup(&mut self, slots: &[Slot], context: Context) {
         self.out.require(Capability::Groups);
-        let packed = pack(slots, LARGEST_SUBGROUP);
+        let packed = pack(slots, LARGEST_GROUP);
         let scope = self.out.u32(Scope::Subgroup as u32);
         let mut sums = Vec::new();
         for word in &packed {
@@ -180,27 +189,34 @@ impl Splice<'_> {
             sums.push(self.out.value(Op::GroupIAdd, self.word_type(word), operands));
         }
         let lane = self.load_built_in(BuiltIn::SubgroupLocalInvocationId, self.types.u32);
-        let zero = self.out.u32(0);
-        let is_first = self.out.compare(Op::IEqual, words![lane, zero]);
-        let after = self.out.when(is_first);
-        packed.iter().zip(sums).for_each(|(word, sum)| self.scatter(word, sum, slots, context));
+        let after = self.when_zero(lane, self.types.u32);
+        for (word, sum) in packed.iter().zip(sums) {
+            for &field in &word.fields {
+                let count = self.extract(word, sum, field);
+                let count = self.convert(count, self.word_type(word), self.types.count);
+                self.add(slots[field.slot].function, slots[field.slot].counter, count, context);
+            }
+        }
         self.out.join(after);
     }
 
     fn sum_over_group(
         &mut self,
-        kernel: &str,
+        kernel: KernelId,
         slots: &[Slot],
         room: u32,
         context: Context,
     ) -> Vec<Id> {
-        let (packed, size_t) = (pack(slots, room), self.size_type());
+        let (packed, size_t) = (pack(slots, 1), self.size_type());
         let mut scratch = Vec::new();
         for (n, word) in packed.iter().enumerate() {
-            let array = self.out.array(self.word_type(word), room);
+            let array = self.out.array(self.word_type(word), room + 1);
             scratch.push(self.out.variable(StorageClass::Workgroup, array, None));
             // PoCL knows a kernel's local variables by this prefix.
-            self.out.name(scratch[n], &format!("{kernel}.bbprof.{n}"));
+            self.out.name(
+                scratch[n],
+                &format!("{}.bbprof.{n}", self.description.listing.kernels[kernel].name),
+            );
         }
         let size = self.dimensions(BuiltIn::WorkgroupSize, size_t);
         let [x, y, z] = self.dimensions(BuiltIn::LocalInvocationId, size_t);
@@ -227,20 +243,33 @@ impl Splice<'_> {
         self.flush(slots, context);
         self.out.join(stored);
 
+        self.barrier();
+        let after_row = self.when_all_zero(&[y, z]);
+        if let (Some(word), Some(&array)) = (packed.first(), scratch.first()) {
+            // A store keeps compilers from merging the two tests. A CPU runtime loops over
+            // work-items, and can then skip the other rows whole. Nothing reads the spare element.
+            let zero = self.out.constant(Op::ConstantNull, self.word_type(word), &[]);
+            let spare = self.element(word, array, room);
+            self.out.emit(Op::Store, words![spare, zero]);
+        }
+        let after_item = self.when_zero(x, size_t);
+        self.record_launch(kernel, context.buffer);
+        let after = self.out.when(fits);
+        for (word, &array) in packed.iter().zip(&scratch) {
+            for (field, sum) in word.fields.iter().zip(self.sum_array(word, array, items)) {
+                let sum = self.convert(sum, self.word_type(word), self.types.count);
+                self.add(slots[field.slot].function, slots[field.slot].counter, sum, context);
+            }
+        }
+        [after, after_item, after_row].into_iter().for_each(|end| self.out.join(end));
+        scratch
+    }
+
+    pub(super) fn barrier(&mut self) {
         let scope = self.out.u32(Scope::Workgroup as u32);
         let order = MemorySemantics::SEQUENTIALLY_CONSISTENT | MemorySemantics::WORKGROUP_MEMORY;
         let order = self.out.u32(order.bits());
         self.out.emit(Op::ControlBarrier, words![scope, scope, order]);
-
-        let after_first = self.when_first(BuiltIn::LocalInvocationId);
-        let after_fits = self.out.when(fits);
-        for (word, &array) in packed.iter().zip(&scratch) {
-            let sum = self.sum_array(word, array, items);
-            self.scatter(word, sum, slots, context);
-        }
-        self.out.join(after_fits);
-        self.out.join(after_first);
-        scratch
     }
 
     fn element(&mut self, word: &Word, array: Id, index: Id) -> Id {
@@ -249,24 +278,29 @@ impl Splice<'_> {
         self.out.value(Op::InBoundsPtrAccessChain, pointer, words![array, zero, index])
     }
 
-    /// Sums the first `items` elements of `array`, of which there is at least one.
-    fn sum_array(&mut self, word: &Word, array: Id, items: Id) -> Id {
+    /// Sums each field over the first `items` elements of `array`, of which there is at least one.
+    fn sum_array(&mut self, word: &Word, array: Id, items: Id) -> Vec<Id> {
         let (ty, size_t) = (self.word_type(word), self.size_type());
         let [zero, start] = [ty, size_t].map(|ty| self.out.constant(Op::ConstantNull, ty, &[]));
         let one = self.out.u32(1);
         let one = self.convert(one, self.types.u32, size_t);
         let before = self.out.block();
-        let [body, after, next, sum] = std::array::from_fn(|_| self.out.fresh());
+        let [body, after, next] = std::array::from_fn(|_| self.out.fresh());
         self.out.join(body);
         let index = self.out.value(Op::Phi, size_t, words![start, before, next, body]);
-        let partial = self.out.value(Op::Phi, ty, words![zero, before, sum, body]);
+        let sums: Vec<Id> = word.fields.iter().map(|_| self.out.fresh()).collect();
+        let partial = |&sum: &Id| self.out.value(Op::Phi, ty, words![zero, before, sum, body]);
+        let partials: Vec<Id> = sums.iter().map(partial).collect();
         let place = self.element(word, array, index);
         let value = self.out.value(Op::Load, ty, words![place]);
-        self.out.emit(Op::IAdd, words![ty, sum, partial, value]);
+        for (&field, (&sum, partial)) in word.fields.iter().zip(sums.iter().zip(partials)) {
+            let addend = self.extract(word, value, field);
+            self.out.emit(Op::IAdd, words![ty, sum, partial, addend]);
+        }
         self.out.emit(Op::IAdd, words![size_t, next, index, one]);
         let more = self.out.compare(Op::ULessThan, words![next, items]);
         self.out.emit(Op::BranchConditional, words![more, body, after]);
         self.out.label(after);
-        sum
+        sums
     }
 }

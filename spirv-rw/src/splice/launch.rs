@@ -1,5 +1,6 @@
 //! Code that reads the shape of the launch: to record it, and to choose a shard.
 
+use bbprof_counters::{KernelId, Site};
 use spirv::{
     BuiltIn, Capability, Decoration, LinkageType, Op, OpenclStd100Op as Std, StorageClass,
 };
@@ -79,14 +80,12 @@ impl Splice<'_> {
         self.out.value(op, ty, words![partial, z])
     }
 
-    /// Starts code that runs only where `built_in` is 0 in every dimension.
-    pub(super) fn when_first(&mut self, built_in: BuiltIn) -> Id {
+    /// Starts code that runs only where all of `values` are 0.
+    pub(super) fn when_all_zero(&mut self, values: &[Id]) -> Id {
         let size = self.size_type();
-        let dimensions = self.dimensions(built_in, size);
-        let any = self.fold(Op::BitwiseOr, size, dimensions);
-        let zero = self.out.constant(Op::ConstantNull, size, &[]);
-        let is_first = self.out.compare(Op::IEqual, words![any, zero]);
-        self.out.when(is_first)
+        let either = |a, b| self.out.value(Op::BitwiseOr, size, words![a, b]);
+        let any = values.iter().copied().reduce(either).unwrap_or_default();
+        self.when_zero(any, size)
     }
 
     pub(super) fn write_shard(&mut self, buffer: Id) -> Id {
@@ -100,10 +99,27 @@ impl Splice<'_> {
         self.out.value(Op::InBoundsPtrAccessChain, self.types.buffer, words![buffer, offset])
     }
 
+    pub(super) fn record_launch(&mut self, kernel: KernelId, buffer: Id) {
+        let function = self.description.listing.kernels[kernel].function;
+        if let Some(counter) = self.plan.functions[function].door_counter(Site::Launches) {
+            let word =
+                self.out.u32(self.plan.layout.functions[function].word(kernel.into(), counter));
+            self.call(Helper::Launch, words![buffer, word]);
+        }
+    }
+
     /// `word` is the first of the launch, signature and door counters, which are neighbours.
     pub(super) fn write_launch(&mut self, buffer: Id, word: Id) {
-        let after_group = self.when_first(BuiltIn::WorkgroupId);
-        let after_item = self.when_first(BuiltIn::LocalInvocationId);
+        let size = self.size_type();
+        let group = self.dimensions(BuiltIn::WorkgroupId, size);
+        let after_group = self.when_all_zero(&group);
+        // Adding 0 keeps compilers from merging the two tests. A CPU runtime loops over
+        // work-items, and can then skip that loop in every other group.
+        let ty = if self.has(Features::ATOMICS64) { self.types.count } else { self.types.u32 };
+        let (first, zero) = (self.out.u32(0), self.out.constant(Op::ConstantNull, ty, &[]));
+        self.atomic_add(buffer, first, zero, ty);
+        let item = self.dimensions(BuiltIn::LocalInvocationId, size);
+        let after_item = self.when_all_zero(&item);
         let (one, signature) = (1, self.plan.layout.signature);
         let counts = [self.count_constant(one), self.count_constant(signature), self.launch_size()];
         for (step, count) in (0..).zip(counts) {
