@@ -69,6 +69,9 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     ),
     "libclc": (debian, ["libclc-15"]),
     "python": (conda, ["python=3.12", "numpy", "pyopencl"]),
+    "opencv": (pip, ["opencv-python-headless==4.12.0.88"]),
+    "opencl-apps": (debian, ["clblast-tests", "libclblast1", "libblas3", "clpeak"]),
+    "openmpi": (conda, ["openmpi=5"]),
     "cuda": (
         cuda,
         [

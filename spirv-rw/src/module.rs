@@ -111,6 +111,12 @@ impl Module {
         self.words[3]
     }
 
+    /// Whether it has program-scope variables in global memory.
+    pub fn has_variables(&self) -> bool {
+        let global = spirv::StorageClass::CrossWorkgroup as u32;
+        self.instructions().any(|inst| inst.is(Op::Variable) && inst.word(2) == global)
+    }
+
     /// Every instruction, in order.
     pub fn instructions(&self) -> impl Iterator<Item = Inst<'_>> + Clone {
         self.range(0..self.len())

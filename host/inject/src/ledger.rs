@@ -76,6 +76,14 @@ impl Tally {
         }
     }
 
+    /// Reports the launches as skipped, since their counts are lost, and starts again from none.
+    pub fn submit_skipped(&mut self, reason: &str) {
+        for entry in &mut self.entries {
+            entry.kernel = Kernel::skipped(&entry.kernel.name, reason);
+        }
+        self.submit(None);
+    }
+
     /// Reports the launches, and starts again from none. `counters` is what they added to their
     /// module's buffer. Under `--per-launch`, a lone launch gets those counts on the timeline.
     pub fn submit(&mut self, counters: Option<Counters>) {

@@ -8,6 +8,7 @@
 //! | Keep panics in; forks, exit and a background thread | [`process`] |
 //! | Ask `bbprof run` | [`client`] |
 //! | Add up launches and copies, and report them | [`ledger`] |
+//! | Stand between the application and OpenCL | `opencl` |
 //!
 //! ```
 //! // Nobody asked for a profile of this process.
@@ -18,4 +19,5 @@
 pub mod client;
 pub mod ledger;
 pub mod lookup;
+mod opencl;
 pub mod process;

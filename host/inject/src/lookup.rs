@@ -22,7 +22,7 @@ pub struct Hooks {
     pub libraries: &'static [&'static str],
 }
 
-static APIS: &[Hooks] = &[];
+static APIS: &[Hooks] = &[crate::opencl::HOOKS];
 
 fn hooks_of(name: &CStr) -> Option<&'static Hooks> {
     APIS.iter().find(|api| (api.has)(name))
@@ -112,7 +112,7 @@ pub fn next(name: &CStr, libraries: &[&str]) -> Address {
     let paths = loaded().into_iter().filter(|path| is_named(path, libraries));
     // SAFETY: `pin` gives open handles.
     let mut found = paths.filter_map(|path| Some(unsafe { symbol(pin(&path)?, name) }));
-    found.find(|address| !address.is_null()).unwrap_or(ptr::null_mut())
+    found.find(|&address| !address.is_null() && !is_ours(address)).unwrap_or(ptr::null_mut())
 }
 
 /// Whether the file name of `path` starts with one of `libraries`.

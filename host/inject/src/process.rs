@@ -175,7 +175,7 @@ fn keep_collecting() {
 }
 
 /// A launch from a later exit handler arms its collector again, and so brings this back.
-extern "C" fn at_exit() {
+pub(crate) extern "C" fn at_exit() {
     guard(|| {
         let state = STATE.get();
         let collectors = std::mem::take(&mut *lock(&state.collectors));

@@ -102,6 +102,17 @@ impl Module {
         }
     }
 
+    /// Whether it has variables in global memory, of which each loaded copy has its own.
+    pub fn has_variables(&self) -> bool {
+        match self {
+            Self::Spirv(module) => module.has_variables(),
+            Self::Ptx(module) => module.to_loadable_text().lines().any(|line| {
+                let is_linkage = |word: &&str| [".visible", ".weak", ".common"].contains(word);
+                line.split_whitespace().find(|word| !is_linkage(word)) == Some(".global")
+            }),
+        }
+    }
+
     /// The module without counters.
     pub fn original(&self) -> Loadable {
         let code = match self {

@@ -74,6 +74,8 @@ pub struct Prepared {
     pub variable: Option<String>,
     /// Whether launches find their buffer through one pointer, which each of them sets.
     pub shares_pointer: bool,
+    /// Whether it has variables that outlast a launch, which the original would not share.
+    pub has_variables: bool,
     /// Whether the source's language version forbids work-groups of uneven size.
     pub needs_even_groups: bool,
     /// Each kernel's name, and how many parameters the original has.

@@ -96,9 +96,9 @@ impl Modules {
                 (self.compiler.build(recipe, device)?, Target::OpenCl(facts))
             }
         };
-        let loadable = Module::parse(&built.code)
-            .and_then(|module| module.instrument(self.options, &target))
-            .map_err(|error| error.to_string().replace('\n', "; "))?;
+        let in_one_line = |error: bbprof_pipeline::Error| error.to_string().replace('\n', "; ");
+        let module = Module::parse(&built.code).map_err(in_one_line)?;
+        let loadable = module.instrument(self.options, &target).map_err(in_one_line)?;
         let map = loadable.map.ok_or("the module got no counters")?;
         let kernels = map.listing.kernels.iter();
         let prepared = Prepared {
@@ -111,6 +111,7 @@ impl Modules {
                 Delivery::Argument { .. } => None,
             },
             shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
+            has_variables: module.has_variables(),
             needs_even_groups: built.needs_even_groups,
             kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
         };

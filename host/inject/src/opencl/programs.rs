@@ -1,0 +1,354 @@
+//! Follows how each of the application's programs was made.
+
+use std::ffi::c_char;
+use std::os::unix::ffi::OsStringExt;
+use std::sync::{Arc, Mutex, Weak};
+
+use bbprof_protocol::{Load, Recipe, Reply, Request, Source};
+use rustc_hash::FxHashMap;
+
+use super::api::*;
+use super::devices::{self, Form};
+use super::shadow::Build;
+use crate::client;
+use crate::process::{PerProcess, guard, lock};
+
+const UNSEEN: &str = "bbprof did not see its program being made: it is built into the driver, or \
+    came through an extension";
+
+/// What a program was created from.
+enum Input {
+    Source(Vec<u8>),
+    Il(Vec<u8>),
+    Binaries(Vec<(Device, Vec<u8>)>),
+    Link,
+}
+
+type Builds = FxHashMap<Device, Arc<Build>>;
+
+/// One of the application's programs. Its kernels keep it alive, as in the driver.
+pub(super) struct Known {
+    input: Input,
+    constants: Mutex<Vec<(u32, Vec<u8>)>>,
+    builds: Mutex<Builds>,
+}
+
+struct Entry {
+    /// One for each reference that the application holds. It may take one from a kernel again.
+    held: Vec<Arc<Known>>,
+    known: Weak<Known>,
+}
+
+static PROGRAMS: PerProcess<Mutex<FxHashMap<Program, Entry>>> = PerProcess::new();
+
+pub(super) fn find(program: Program) -> Option<Arc<Known>> {
+    lock(PROGRAMS.get()).get(&program)?.known.upgrade()
+}
+
+/// The build of `program` that runs on `device`, or the reason to skip its kernels.
+pub(super) fn build_for(program: Option<&Known>, device: Device) -> Result<Arc<Build>, String> {
+    let builds = lock(&program.ok_or(UNSEEN)?.builds);
+    let parent =
+        |device: &Device| device.get::<Device>(DEVICE_PARENT_DEVICE).filter(|up| up.0 != 0);
+    let own = std::iter::successors(Some(device), parent).find_map(|device| builds.get(&device));
+    own.or(builds.values().next()).cloned().ok_or(UNSEEN.into())
+}
+
+fn add(program: Program, input: impl FnOnce() -> Input) -> Program {
+    guard(|| {
+        if program.0 != 0 {
+            let known =
+                Known { input: input(), constants: Mutex::default(), builds: Mutex::default() };
+            let known = Arc::new(known);
+            let mut programs = lock(PROGRAMS.get());
+            if programs.len() == programs.capacity() {
+                programs.retain(|_, entry| entry.known.strong_count() > 0);
+            }
+            programs.insert(program, Entry { known: Arc::downgrade(&known), held: vec![known] });
+        }
+    });
+    program
+}
+
+pub(super) unsafe extern "C" fn from_source(
+    context: Context,
+    count: u32,
+    texts: *const *const c_char,
+    sizes: *const usize,
+    status: *mut Status,
+) -> Program {
+    // SAFETY: these are the application's arguments, which are read only if the driver took them.
+    unsafe {
+        add(clCreateProgramWithSource(context, count, texts, sizes, status), || {
+            let sizes = array(sizes, count as usize);
+            let parts = array(texts, count as usize).iter().enumerate().map(|(at, &text)| {
+                let size = sizes.get(at).copied().filter(|&size| size > 0);
+                let part = array(text.cast::<u8>(), size.unwrap_or_else(|| libc::strlen(text)));
+                part.split(|&byte| byte == 0).next().unwrap_or_default()
+            });
+            Input::Source(parts.collect::<Vec<_>>().concat())
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn from_binary(
+    context: Context,
+    count: u32,
+    on: *const Device,
+    sizes: *const usize,
+    binaries: *const *const u8,
+    each: *mut Status,
+    status: *mut Status,
+) -> Program {
+    // SAFETY: these are the application's arguments, which are read only if the driver took them.
+    unsafe {
+        add(clCreateProgramWithBinary(context, count, on, sizes, binaries, each, status), || {
+            let one = |at| (*on.add(at), array(*binaries.add(at), *sizes.add(at)).to_vec());
+            Input::Binaries((0..count as usize).map(one).collect())
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn from_il(
+    context: Context,
+    code: Raw,
+    size: usize,
+    status: *mut Status,
+) -> Program {
+    // SAFETY: these are the application's arguments.
+    unsafe { add_il(clCreateProgramWithIL(context, code, size, status), code, size) }
+}
+
+/// # Safety
+/// Unless `program` is null, `code` has `size` bytes.
+pub(super) unsafe fn add_il(program: Program, code: Raw, size: usize) -> Program {
+    // SAFETY: by the caller.
+    add(program, || Input::Il(unsafe { array(code.cast(), size) }.to_vec()))
+}
+
+pub(super) unsafe extern "C" fn specialise(
+    program: Program,
+    id: u32,
+    size: usize,
+    value: Raw,
+) -> Status {
+    // SAFETY: these are the application's arguments.
+    let status = unsafe { clSetProgramSpecializationConstant(program, id, size, value) };
+    guard(|| {
+        let known = find(program).filter(|_| status == SUCCESS)?;
+        let mut constants = lock(&known.constants);
+        constants.retain(|constant| constant.0 != id);
+        // SAFETY: the driver has read the same bytes.
+        constants.push((id, unsafe { array(value.cast(), size) }.to_vec()));
+        Some(())
+    });
+    status
+}
+
+pub(super) unsafe extern "C" fn retain(program: Program) -> Status {
+    guard(|| {
+        if let Some(entry) = lock(PROGRAMS.get()).get_mut(&program) {
+            entry.held.extend(entry.known.upgrade());
+        }
+    });
+    // SAFETY: this is the application's argument.
+    unsafe { clRetainProgram(program) }
+}
+
+pub(super) unsafe extern "C" fn release(program: Program) -> Status {
+    // First, since the driver may give the handle out again at once.
+    guard(|| {
+        let held = lock(PROGRAMS.get()).get_mut(&program).and_then(|entry| entry.held.pop());
+        drop(held);
+    });
+    // SAFETY: this is the application's argument.
+    unsafe { clReleaseProgram(program) }
+}
+
+impl Known {
+    fn recipe(
+        &self,
+        device: Device,
+        options: &str,
+        headers: &[(String, Vec<u8>)],
+    ) -> Result<Recipe, String> {
+        match &self.input {
+            Input::Il(code) => {
+                let load =
+                    Load { options: options.into(), constants: lock(&self.constants).clone() };
+                Ok(Recipe::Module { code: code.clone(), load })
+            }
+            Input::Binaries(all) => {
+                let own = all.iter().find(|(on, _)| *on == device).or(all.first());
+                own.map(|(_, binary)| Recipe::Binary(binary.clone())).ok_or(UNSEEN.into())
+            }
+            Input::Link => build_for(Some(self), device)?.recipe.clone(),
+            Input::Source(text) => {
+                let (options, headers) = (options.into(), headers.into());
+                let mut source =
+                    Source { text: text.clone(), options, headers, ..Source::default() };
+                let may_include = text.windows(7).any(|word| word == b"include");
+                if may_include && devices::form(device)? == Form::Spirv {
+                    let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
+                    let folder = folder.into_os_string().into_vec();
+                    let (source_here, device) =
+                        (Source { folder, ..source.clone() }, devices::describe(device));
+                    if let Reply::Text(text) =
+                        client::ask(&Request::Expand { source: source_here, device })?
+                    {
+                        source.expanded = Some(text);
+                    }
+                }
+                Ok(Recipe::Source(source))
+            }
+        }
+    }
+
+    /// Records a build for `on`, or for all devices of `program`. Gives the builds as they were.
+    fn record(
+        &self,
+        program: Program,
+        on: &[Device],
+        options: &str,
+        recipe: impl Fn(Device) -> Result<Recipe, String>,
+    ) -> Builds {
+        let all: Vec<Device> = program.list(PROGRAM_DEVICES);
+        // The driver has yet to check the application's list.
+        let is_chosen =
+            |device: &Device| on.contains(device) || !on.iter().any(|d| all.contains(d));
+        let build = |device| (device, Arc::new(Build::new(program, options, recipe(device))));
+        let new: Vec<_> = all.iter().copied().filter(is_chosen).map(build).collect();
+        let mut builds = lock(&self.builds);
+        let before = builds.clone();
+        builds.extend(new);
+        before
+    }
+}
+
+/// Records the build first, since its callback may launch a kernel before `real` returns.
+fn around_build(
+    program: Program,
+    on: &[Device],
+    options: &str,
+    headers: &[(String, Vec<u8>)],
+    real: impl FnOnce() -> Status,
+) -> Status {
+    let recorded = guard(|| {
+        let known = find(program)?;
+        let before =
+            known.record(program, on, options, |device| known.recipe(device, options, headers));
+        Some((known, before))
+    });
+    let status = real();
+    guard(|| {
+        if let Some((known, before)) = recorded.flatten().filter(|_| status != SUCCESS) {
+            lock(&known.builds).extend(before);
+        }
+    });
+    status
+}
+
+pub(super) unsafe extern "C" fn build(
+    program: Program,
+    count: u32,
+    on: *const Device,
+    options: *const c_char,
+    notify: Raw,
+    data: Raw,
+) -> Status {
+    // SAFETY: these are the application's arguments.
+    unsafe {
+        let real = || clBuildProgram(program, count, on, options, notify, data);
+        around_build(program, array(on, count as usize), &string(options), &[], real)
+    }
+}
+
+pub(super) unsafe extern "C" fn compile(
+    program: Program,
+    count: u32,
+    on: *const Device,
+    options: *const c_char,
+    includes: u32,
+    headers: *const Program,
+    names: *const *const c_char,
+    notify: Raw,
+    data: Raw,
+) -> Status {
+    // SAFETY: these are the application's arguments.
+    unsafe {
+        let header = |(&header, &name)| match &find(header)?.input {
+            Input::Source(text) => Some((string(name), text.clone())),
+            _ => None,
+        };
+        let pairs = array(headers, includes as usize).iter().zip(array(names, includes as usize));
+        let texts: Vec<_> = guard(|| pairs.filter_map(header).collect()).unwrap_or_default();
+        let real = || {
+            clCompileProgram(program, count, on, options, includes, headers, names, notify, data)
+        };
+        around_build(program, array(on, count as usize), &string(options), &texts, real)
+    }
+}
+
+pub(super) unsafe extern "C" fn link(
+    context: Context,
+    count: u32,
+    on: *const Device,
+    options: *const c_char,
+    inputs: u32,
+    parts: *const Program,
+    notify: Raw,
+    data: Raw,
+    status: *mut Status,
+) -> Program {
+    // SAFETY: these are the application's arguments.
+    let (program, options, parts) = unsafe {
+        let program =
+            clLinkProgram(context, count, on, options, inputs, parts, notify, data, status);
+        (program, string(options), array(parts, inputs as usize))
+    };
+    add(program, || Input::Link);
+    let recipe = |device| {
+        let part = |&part| {
+            let known = find(part).ok_or(UNSEEN)?;
+            // An object that comes as a binary is linked as it is, without a build.
+            let built = build_for(Some(&known), device).map(|build| build.recipe.clone());
+            built.unwrap_or_else(|_| known.recipe(device, "", &[]))
+        };
+        let parts = parts.iter().map(part).collect::<Result<_, _>>()?;
+        Ok(Recipe::Link { parts, options: options.clone() })
+    };
+    guard(|| Some(find(program)?.record(program, &[], &options, recipe)));
+    program
+}
+
+/// An application reads binaries for its own cache, and will load them in a later run.
+pub(super) unsafe extern "C" fn info(
+    program: Program,
+    what: u32,
+    size: usize,
+    out: Raw,
+    used: *mut usize,
+) -> Status {
+    // SAFETY: these are the application's arguments.
+    let status = unsafe { clGetProgramInfo(program, what, size, out, used) };
+    guard(|| {
+        let known = (status == SUCCESS && what == PROGRAM_BINARIES).then(|| find(program))??;
+        // SAFETY: the driver has filled this array, and the buffers that it points to.
+        let starts = unsafe { array(out.cast::<*const u8>(), size / size_of::<Raw>()) };
+        let sizes = program.list::<usize>(PROGRAM_BINARY_SIZES);
+        for ((device, size), &start) in
+            program.list(PROGRAM_DEVICES).into_iter().zip(sizes).zip(starts)
+        {
+            // SAFETY: as above.
+            let binary = unsafe { array(start, size) }.to_vec();
+            if !binary.is_empty()
+                && devices::form(device) == Ok(Form::Spirv)
+                && let Ok(recipe) = build_for(Some(&known), device).and_then(|b| b.recipe.clone())
+            {
+                let _ = client::ask(&Request::Remember { binary, recipe });
+            }
+        }
+        Some(())
+    });
+    status
+}
