@@ -17,6 +17,7 @@
 #![allow(unsafe_code, reason = "this library stands between an application and its drivers")]
 
 pub mod client;
+mod cuda;
 pub mod ledger;
 pub mod lookup;
 mod opencl;

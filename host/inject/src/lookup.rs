@@ -22,7 +22,7 @@ pub struct Hooks {
     pub libraries: &'static [&'static str],
 }
 
-static APIS: &[Hooks] = &[crate::opencl::HOOKS];
+static APIS: &[Hooks] = &[crate::opencl::HOOKS, crate::cuda::DRIVER, crate::cuda::NVRTC];
 
 fn hooks_of(name: &CStr) -> Option<&'static Hooks> {
     APIS.iter().find(|api| (api.has)(name))

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Find the modules in any file | [`find_modules`] |
 //! | Get the lines that a Triton cubin dropped | [`triton_ptx`] |
+//! | Choose the PTX of a CUDA module for one device | [`ptx_for_device`] |
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
@@ -18,6 +19,7 @@
 
 mod cache;
 mod container;
+mod image;
 mod module;
 mod target;
 mod triton;
@@ -25,6 +27,7 @@ mod triton;
 pub use bbprof_ptx_rw::register_cap;
 pub use cache::{Cache, Key};
 pub use container::{Found, find_modules};
+pub use image::{DevicePtx, ptx_for_device};
 pub use module::{Error, Loadable, Module, Options};
 pub use target::{OpenClFacts, Target};
 pub use triton::triton_ptx;

@@ -13,6 +13,22 @@ pub enum Recipe {
     Binary(Vec<u8>),
     /// Programs that were compiled apart.
     Link { parts: Vec<Recipe>, options: String },
+    /// A module for CUDA.
+    Ptx(Ptx),
+}
+
+/// The PTX behind something that a CUDA application loads.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Ptx {
+    pub code: Vec<u8>,
+    pub kernels: Vec<String>,
+    /// The names and texts of sources that were only in the application's memory.
+    pub sources: Vec<(String, String)>,
+    pub notes: Vec<String>,
+    /// Whether it will be linked with other modules.
+    pub is_linked: bool,
+    /// The registers that each kernel takes without counters.
+    pub registers: Vec<(String, u32)>,
 }
 
 /// What a driver must be told as it loads a module.
@@ -40,6 +56,7 @@ pub struct Source {
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Device {
     OpenCl(OpenClDevice),
+    Cuda { architecture: u32 },
 }
 
 /// What `clGetDeviceInfo` says.

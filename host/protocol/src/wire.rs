@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Device, OpenClDevice, Prepared, Recipe, Report, Source};
+use crate::{Device, OpenClDevice, Prepared, Ptx, Recipe, Report, Source};
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
 pub const SOCKET: &CStr = c"BBPROF_SOCKET";
@@ -25,6 +25,8 @@ pub enum Request {
     Prepare { recipe: Recipe, device: Device },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
+    /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture.
+    Unpack { image: Vec<u8>, architecture: u32 },
     /// The application has read `binary`, and may load it in a later run. Gets `Done`.
     Remember { binary: Vec<u8>, recipe: Recipe },
 }
@@ -38,6 +40,7 @@ pub enum Reply {
     Settings(Settings),
     Prepared(Prepared),
     Text(Vec<u8>),
+    Ptx(Ptx),
 }
 
 /// What the user chose, as far as the library acts on it.

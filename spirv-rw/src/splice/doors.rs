@@ -129,11 +129,13 @@ impl Splice<'_> {
     /// Takes from the original `id` what now belongs to its doors.
     fn step_aside(&mut self, id: FunctionId) {
         let is_replaced = self.stand_ins[id].is_some() || self.boundary.functions[id].is_namesake;
+        let is_changed = is_replaced || !self.extra_parameters(id).is_empty();
         for note in self.index.notes(self.index.functions[id].id) {
             if is_mode(note) || is_replaced && is_linkage(note) {
                 self.out.replace(note.at);
-            } else if is_replaced && note.is(Op::Name) {
-                let name = literal(&format!("{}.counted", note.string(1).0));
+            } else if is_changed && note.is(Op::Name) {
+                // Readers know some functions by name: `spirv.llvm_fshl_i32` becomes an intrinsic.
+                let name = literal(&format!("counted.{}", note.string(1).0));
                 self.out.rewrite(note, &[&[note.word(0)], &name[..]].concat());
             }
         }

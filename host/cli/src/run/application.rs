@@ -67,9 +67,13 @@ impl Stage {
     }
 
     /// Runs `words` to its end.
-    pub(super) fn run(&self, words: &[OsString]) -> io::Result<(ExitStatus, Signals)> {
+    pub(super) fn run(
+        &self,
+        words: &[OsString],
+        environment: Vec<(&str, PathBuf)>,
+    ) -> io::Result<(ExitStatus, Signals)> {
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
+        command.args(&words[1..]).envs(environment);
         command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use bbprof_counters::{Build, limits};
 use bbprof_pipeline::Key;
-use bbprof_protocol::{Load, OpenClDevice, Recipe, Source};
+use bbprof_protocol::{Load, OpenClDevice, Ptx, Recipe, Source};
 
 use super::flags;
 use super::toolchain::{Tool, Toolchain};
@@ -68,7 +68,7 @@ impl Compiler {
 
     /// Tells apart the tools that `recipe` may be built with.
     pub(super) fn identity(&self, recipe: &Recipe) -> String {
-        if matches!(recipe, Recipe::Module { .. }) {
+        if matches!(recipe, Recipe::Module { .. } | Recipe::Ptx(_)) {
             return String::new();
         }
         let Toolchain { clang, translator, linker } = self.tools();
@@ -113,7 +113,7 @@ impl Compiler {
                     built.load.constants.extend(load.constants);
                     built.load.options = load.options;
                 }
-                Recipe::Binary(code) => modules.push(code),
+                Recipe::Binary(code) | Recipe::Ptx(Ptx { code, .. }) => modules.push(code),
                 Recipe::Link { parts, options } => {
                     pending.extend(parts.into_iter().rev());
                     link_options.get_or_insert(options);

@@ -3,6 +3,7 @@
 mod account;
 mod application;
 mod compile;
+mod cuda;
 mod flags;
 mod modules;
 mod server;
@@ -100,9 +101,10 @@ impl Run {
 
         let stage = Stage::new()?;
         let modules = Modules::new(options, stage.folder());
+        let environment = if self.time_only { Vec::new() } else { modules.environment.clone() };
         let server =
             Server::start(&stage.socket(), modules, Choice { kernel: self.kernel, settings })?;
-        let (status, _signals) = match stage.run(&self.command) {
+        let (status, _signals) = match stage.run(&self.command, environment) {
             Ok(ended) => ended,
             Err(error) => return Ok(application::cannot_start(program, &error)),
         };

@@ -1,15 +1,15 @@
 //! Turns what the application loads into modules with counters, through the cache.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_counters::{Build, Delivery, KernelProfile, Map, Profile, limits};
-use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Target};
+use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Target, register_cap};
 use bbprof_protocol::{Device, ModuleKey, Prepared, Recipe, decode, encode};
 
-use super::compile::{Compiler, Origin};
+use super::compile::{Built, Compiler, Origin};
 use super::server::lock;
 
 /// Changes with the encoding of [`Recipe`]. Other entries last only as long as the program.
@@ -35,6 +35,8 @@ pub(super) struct Modules {
     /// Tells this build of the rewriters from others.
     program: String,
     cache: Option<Cache>,
+    /// The environment that the application gets, for the sake of its own caches.
+    pub(super) environment: Vec<(&'static str, PathBuf)>,
     /// Why the cache is of no use, for the profile.
     trouble: OnceLock<String>,
     /// Threads and processes that load one module share a slot, and so wait for one rewrite.
@@ -46,7 +48,9 @@ impl Modules {
     pub(super) fn new(options: Options, scratch: &Path) -> Self {
         let trouble = OnceLock::new();
         let folder = cache_folder().unwrap_or_else(|| scratch.join("cache"));
-        let cache = Cache::open(&folder).or_else(|error| {
+        let cache = Cache::open(&folder);
+        let cupy = super::cuda::cupy_cache(if cache.is_ok() { &folder } else { scratch });
+        let cache = cache.or_else(|error| {
             trouble.get_or_init(|| format!("{}: {error}", folder.display()));
             Cache::open(&scratch.join("cache"))
         });
@@ -55,6 +59,7 @@ impl Modules {
             options,
             program: super::compile::identity(Path::new("/proc/self/exe")),
             cache: cache.ok(),
+            environment: Vec::from_iter(cupy.map(|folder| ("CUPY_CACHE_DIR", folder))),
             trouble,
             slots: Mutex::default(),
         }
@@ -85,8 +90,19 @@ impl Modules {
     }
 
     fn make(&self, recipe: Recipe, device: &Device) -> Result<Counted, String> {
-        let (built, target) = match device {
-            Device::OpenCl(device) => {
+        let (mut options, mut caps) = (self.options, BTreeMap::new());
+        let (built, target) = match (device, recipe) {
+            (&Device::Cuda { architecture }, Recipe::Ptx(ptx)) => {
+                options.library = ptx.is_linked;
+                caps.extend(ptx.registers.into_iter().map(|(name, n)| (name, register_cap(n))));
+                let origin = Origin { build: None, sources: ptx.sources, notes: ptx.notes };
+                (
+                    Built { code: ptx.code, origin, ..Built::default() },
+                    Target::Cuda { architecture },
+                )
+            }
+            (Device::Cuda { .. }, _) => return Err("it is not PTX".into()),
+            (Device::OpenCl(device), recipe) => {
                 let facts = OpenClFacts {
                     extensions: device.extensions.clone(),
                     is_full_profile: device.is_full_profile,
@@ -98,7 +114,7 @@ impl Modules {
         };
         let in_one_line = |error: bbprof_pipeline::Error| error.to_string().replace('\n', "; ");
         let module = Module::parse(&built.code).map_err(in_one_line)?;
-        let loadable = module.instrument(self.options, &target).map_err(in_one_line)?;
+        let loadable = module.instrument_within(options, &target, caps).map_err(in_one_line)?;
         let map = loadable.map.ok_or("the module got no counters")?;
         let kernels = map.listing.kernels.iter();
         let prepared = Prepared {
@@ -127,7 +143,7 @@ impl Modules {
     }
 
     /// `recipe`, with each binary in it replaced by what it was made from.
-    fn recall(&self, recipe: Recipe) -> Result<Recipe, String> {
+    pub(super) fn recall(&self, recipe: Recipe) -> Result<Recipe, String> {
         match recipe {
             Recipe::Binary(code) => match self.load(Key::of(&[RECIPES, &code])) {
                 None if code.starts_with(&SPIRV_MAGIC) => {
@@ -206,7 +222,9 @@ impl Counted {
             module.build.clone_from(&self.origin.build);
             module.notes.extend(self.origin.notes.iter().cloned());
             for (file, path) in module.listing.files.entries() {
-                let known = self.origin.sources.iter().find(|(name, _)| name == path);
+                // NVRTC puts the working directory ahead of a relative name.
+                let known =
+                    self.origin.sources.iter().find(|(name, _)| Path::new(path).ends_with(name));
                 module.sources.extend(known.map(|(_, text)| (file, text.clone())));
             }
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bbprof_counters::Profile;
-use bbprof_protocol::{Reply, Request, receive, send};
+use bbprof_protocol::{Device, Reply, Request, receive, send};
 
 use super::Choice;
 use super::account::{Account, End};
@@ -80,11 +80,17 @@ impl Server {
                     self.choice.wants(std::iter::empty())?;
                 }
                 let prepared = self.modules.prepare(recipe, &device)?;
-                self.choice.wants(prepared.kernels.iter().map(|(name, _)| name.as_str()))?;
+                // For CUDA the library has asked already, about all that is linked together.
+                if !matches!(device, Device::Cuda { .. }) {
+                    self.choice.wants(prepared.kernels.iter().map(|(name, _)| name.as_str()))?;
+                }
                 return Ok(Reply::Prepared(prepared));
             }
             Request::Expand { source, device } => {
                 return self.modules.compiler.expand(&source, &device).map(Reply::Text);
+            }
+            Request::Unpack { image, architecture } => {
+                return super::cuda::unpack(&self.modules, image, architecture).map(Reply::Ptx);
             }
             Request::Remember { binary, recipe } => self.modules.remember(&binary, recipe),
         }

@@ -1,0 +1,202 @@
+//! Collects the launches that have finished, and reports them in step with their counters.
+
+use std::sync::Arc;
+
+use bbprof_protocol::{Counters, ModuleKey, Outcome, Timing};
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use super::queue::{Snapshot, Work};
+use crate::cuda::driver::{self, Handle, Scope, Status, out};
+use crate::cuda::shadow::Shadow;
+use crate::ledger::{self, Kernel, Tally};
+use crate::process::lock;
+
+/// The contents of one variable of a shadow.
+pub(super) type Reading = (Handle, ModuleKey, Vec<u8>);
+
+#[derive(Default)]
+pub(super) struct Books {
+    /// For each variable: the launches since it was last read, and what it held then.
+    counted: FxHashMap<(Handle, ModuleKey), (Tally, Vec<u8>)>,
+    skipped: Tally,
+    /// The context has failed or is gone.
+    pub(super) is_closed: bool,
+}
+
+impl Books {
+    pub(super) fn enter(&mut self, readings: Vec<Reading>) {
+        for (shadow, module, now) in readings {
+            let (tally, before) = self.counted.entry((shadow, module)).or_default();
+            let bytes = ledger::gain(before, now);
+            tally.submit(bytes.iter().any(|&byte| byte != 0).then_some(Counters { module, bytes }));
+        }
+        self.skipped.submit(None);
+    }
+
+    /// The driver may give the handle of `shadow` to another, whose counters start from zero.
+    pub(super) fn close(&mut self, shadow: &Shadow) {
+        self.counted.retain(|&(handle, _), _| handle != shadow.handle);
+    }
+}
+
+/// Whether `event` has happened.
+fn has_happened(event: Handle) -> Result<bool, Status> {
+    // SAFETY: the event is ours.
+    match unsafe { driver::cuEventQuery(event) } {
+        Status::NOT_READY => Ok(false),
+        status => status.check().map(|()| true),
+    }
+}
+
+fn nanoseconds(from: Handle, to: Handle) -> Result<u64, Status> {
+    // SAFETY: both events are ours.
+    let milliseconds = out(|time| unsafe { driver::cuEventElapsedTime(time, from, to) })?;
+    Ok((f64::from(milliseconds) * 1e6) as u64)
+}
+
+impl Context {
+    /// Takes in what has finished, and then does `more`.
+    pub(super) fn collect(&self, more: impl FnOnce(&Self, &mut Books) -> Result<(), Status>) {
+        let mut books = lock(&self.books);
+        if books.is_closed {
+            return;
+        }
+        let _scope = Scope::enter(self.handle);
+        if let Err(status) = self.take_finished(&mut books).and_then(|()| more(self, &mut books)) {
+            self.fail(&mut books, status);
+        }
+    }
+
+    fn take_finished(&self, books: &mut Books) -> Result<(), Status> {
+        loop {
+            let queue = lock(&self.queue);
+            if let Some(snapshot) = queue.snapshot.as_ref().filter(|s| s.after == queue.collected) {
+                let event = snapshot.event;
+                drop(queue);
+                if !has_happened(event)? {
+                    return Ok(());
+                }
+                self.take_snapshot_in(books);
+                continue;
+            }
+            let Some(first) = queue.launches.front() else { return Ok(()) };
+            let ([start, end], is_timed) = (first.events?, matches!(first.work, Work::Kernel(..)));
+            drop(queue);
+            let duration_ns = match if is_timed { nanoseconds(start, end) } else { Ok(0) } {
+                Err(Status::NOT_READY) => return Ok(()),
+                Ok(_) if !is_timed && !has_happened(end)? => return Ok(()),
+                duration => duration?,
+            };
+            let start_ns = match is_timed && ledger::timeline_has_room() {
+                true => self.origin.1 + nanoseconds(self.origin.0, start).unwrap_or(0),
+                false => 0,
+            };
+            let mut queue = lock(&self.queue);
+            let Some(launch) = queue.launches.pop_front() else { return Ok(()) };
+            queue.collected += 1;
+            queue.spare_events.extend([start, end]);
+            drop(queue);
+            match launch.work {
+                Work::Kernel(function, shape) => {
+                    let tally = match (&function.kernel.outcome, &function.shadow) {
+                        (&Outcome::Counted(module), Some(shadow)) => {
+                            &mut books.counted.entry((shadow.handle, module)).or_default().0
+                        }
+                        _ => &mut books.skipped,
+                    };
+                    let timing = Timing { queue: launch.lane, start_ns, duration_ns };
+                    tally.add(&function.kernel, shape, Some(timing));
+                }
+                Work::Graph(skipped) => {
+                    skipped
+                        .iter()
+                        .for_each(|(kernel, shape)| books.skipped.add(kernel, *shape, None));
+                }
+            }
+        }
+    }
+
+    fn take_snapshot_in(&self, books: &mut Books) {
+        let mut queue = lock(&self.queue);
+        let Some(Snapshot { event, shadows, copies, is_spoiled, .. }) = queue.snapshot.take()
+        else {
+            return;
+        };
+        queue.spare_events.push(event);
+        if is_spoiled {
+            return queue.put_back(shadows);
+        }
+        let variables = shadows.iter().flat_map(|s| s.variables.iter().map(move |v| (s.handle, v)));
+        let readings = variables.zip(copies).filter_map(|((shadow, variable), copy)| {
+            // SAFETY: the copy has ended, and no other starts while the queue is locked.
+            let bytes = unsafe { std::slice::from_raw_parts(copy? as *const u8, variable.bytes) };
+            Some((shadow, variable.module, bytes.to_vec()))
+        });
+        let readings = readings.collect();
+        drop(queue);
+        books.enter(readings);
+    }
+
+    /// Copies the counters of `shadows` at once.
+    pub(super) fn read(&self, shadows: &[Arc<Shadow>]) -> Result<Vec<Reading>, Status> {
+        let mut readings = Vec::new();
+        for shadow in shadows {
+            for variable in &shadow.variables {
+                let Some(address) = shadow.address(variable)? else { continue };
+                let mut bytes = vec![0; variable.bytes];
+                // SAFETY: the vector is as large as the variable, and the copy ends here.
+                unsafe {
+                    let host = bytes.as_mut_ptr() as usize;
+                    driver::cuMemcpyDtoHAsync_v2(host, address, bytes.len(), self.stream)
+                        .check()?;
+                    driver::cuStreamSynchronize(self.stream).check()?;
+                }
+                readings.push((shadow.handle, variable.module, bytes));
+            }
+        }
+        Ok(readings)
+    }
+
+    /// Reports all counts if no launch is in flight, and says whether it did. Otherwise the next
+    /// launch is to take a snapshot.
+    pub(super) fn read_if_idle(&self, books: &mut Books) -> Result<bool, Status> {
+        let mut queue = lock(&self.queue);
+        queue.snapshot_is_due = true;
+        if !queue.is_idle() {
+            return Ok(false);
+        }
+        queue.snapshot_is_due = false;
+        let (issued, shadows) = (queue.issued(), queue.take_changed(self.handle));
+        drop(queue);
+        let readings = self.read(&shadows)?;
+        let mut queue = lock(&self.queue);
+        if !queue.is_idle() || queue.issued() != issued {
+            queue.put_back(shadows);
+            queue.snapshot_is_due = true;
+            return Ok(false);
+        }
+        drop(queue);
+        books.enter(readings);
+        Ok(true)
+    }
+
+    /// After a trap or a bad address nothing more can be read from a context.
+    fn fail(&self, books: &mut Books, status: Status) {
+        let reason = format!("a launch failed with {status}, and took the counts with it");
+        let mut kernels = FxHashMap::default();
+        for launch in std::mem::take(&mut lock(&self.queue).launches) {
+            if let Work::Kernel(function, shape) = launch.work {
+                let name = &function.kernel.name;
+                let kernel =
+                    kernels.entry(name.clone()).or_insert_with(|| Kernel::skipped(name, &reason));
+                books.skipped.add(kernel, shape, None);
+            }
+        }
+        books.skipped.submit(None);
+        books.is_closed = true;
+        ledger::partial(&format!(
+            "CUDA failed with {status}, so the last launches before that are missing"
+        ));
+    }
+}

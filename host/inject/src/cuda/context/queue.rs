@@ -1,0 +1,195 @@
+//! The launches of a context that have not been collected, in the order that they were made.
+//!
+//! Counters may be read only with no launch in flight. While one stream has all the work, a copy
+//! on that stream is such a read, and delays nothing: that is a snapshot.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bbprof_protocol::Shape;
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use crate::cuda::driver::{self, Handle, Scope, Status, out};
+use crate::cuda::graphs::Skipped;
+use crate::cuda::shadow::Shadow;
+use crate::cuda::units::{self, Function};
+use crate::process::{self, lock};
+
+/// The collector is woken after this many launches, so that events are used again soon.
+const BATCH: u64 = 512;
+
+pub(in crate::cuda) enum Work {
+    Kernel(Arc<Function>, Shape),
+    /// A graph can run any module's kernels.
+    Graph(Skipped),
+}
+
+pub(in crate::cuda) struct Launch {
+    pub(super) work: Work,
+    stream: Handle,
+    /// Unlike the handle, this differs between the default streams of two threads.
+    pub(super) lane: u64,
+    /// Recorded before and after it.
+    pub(super) events: Result<[Handle; 2], Status>,
+}
+
+/// Copies of counters that are on their way to pinned memory.
+pub(super) struct Snapshot {
+    /// How many launches come before it.
+    pub(super) after: u64,
+    lane: u64,
+    pub(super) event: Handle,
+    pub(super) shadows: Vec<Arc<Shadow>>,
+    /// For each variable of each shadow, where its copy is.
+    pub(super) copies: Vec<Option<usize>>,
+    /// A launch on another stream may have overlapped it.
+    pub(super) is_spoiled: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    pub(super) launches: VecDeque<Launch>,
+    /// How many have been taken from the front of `launches`.
+    pub(super) collected: u64,
+    /// Launches that are being made, and are not in `launches` yet.
+    underway: usize,
+    pub(super) spare_events: Vec<Handle>,
+    /// The shadows whose counters may have changed since they were read.
+    changed: FxHashMap<Handle, Arc<Shadow>>,
+    graph_ran: bool,
+    pub(super) snapshot_is_due: bool,
+    pub(super) snapshot: Option<Snapshot>,
+    /// Where snapshots go, and its size.
+    pinned: (usize, usize),
+}
+
+impl Queue {
+    pub(super) fn issued(&self) -> u64 {
+        self.collected + self.launches.len() as u64
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.launches.is_empty() && self.underway == 0 && self.snapshot.is_none()
+    }
+
+    pub(super) fn take_changed(&mut self, context: Handle) -> Vec<Arc<Shadow>> {
+        if std::mem::take(&mut self.graph_ran) {
+            self.put_back(units::shadows(context));
+        }
+        self.changed.drain().map(|(_, shadow)| shadow).collect()
+    }
+
+    pub(super) fn put_back(&mut self, shadows: Vec<Arc<Shadow>>) {
+        self.changed.extend(shadows.into_iter().map(|shadow| (shadow.handle, shadow)));
+    }
+
+    /// Keeps `shadow` out of later snapshots. If it may have unread counts, says how many launches
+    /// must be collected before they can be read.
+    pub(super) fn withdraw(&mut self, shadow: &Shadow) -> Option<u64> {
+        let has_changed = self.changed.remove(&shadow.handle).is_some();
+        (has_changed || self.graph_ran || self.snapshot.is_some()).then(|| self.issued())
+    }
+
+    fn event(&mut self, context: Handle) -> Result<Handle, Status> {
+        self.spare_events.pop().map(Ok).unwrap_or_else(|| {
+            let _scope = Scope::enter(context);
+            // SAFETY: it only writes its result.
+            out(|event| unsafe { driver::cuEventCreate(event, 0) })
+        })
+    }
+
+    /// Puts copies of the changed counters on `stream`, which has all the launches in flight.
+    fn take_snapshot(&mut self, context: Handle, stream: Handle, lane: u64) -> Result<(), Status> {
+        let (_scope, event) = (Scope::enter(context), self.event(context)?);
+        let (after, shadows) = (self.issued(), self.take_changed(context));
+        let variables = || shadows.iter().flat_map(|s| s.variables.iter().map(move |v| (s, v)));
+        let bytes: usize = variables().map(|(_, variable)| variable.bytes).sum();
+        let mut copies = Vec::new();
+        // SAFETY: the pinned memory has room for every copy, and is not used again until they end.
+        let mut copy_all = || unsafe {
+            if bytes > self.pinned.1 {
+                // The smaller one is left, since freeing it would wait for the whole device.
+                let size = bytes.next_power_of_two();
+                self.pinned = (out(|address| driver::cuMemAllocHost_v2(address, size))?, size);
+            }
+            let mut place = self.pinned.0;
+            for (shadow, variable) in variables() {
+                let address = shadow.address(variable)?;
+                if let Some(address) = address {
+                    driver::cuMemcpyDtoHAsync_v2(place, address, variable.bytes, stream).check()?;
+                }
+                copies.push(address.map(|_| place));
+                place += variable.bytes;
+            }
+            Ok(())
+        };
+        let is_spoiled = Result::<(), Status>::is_err(&copy_all());
+        self.snapshot = Some(Snapshot { after, lane, event, shadows, copies, is_spoiled });
+        // SAFETY: the event and the stream belong to this context.
+        unsafe { driver::cuEventRecord(event, stream) }.check()
+    }
+}
+
+fn lane_of(stream: Handle) -> u64 {
+    // SAFETY: it takes no arguments.
+    let thread = || unsafe { libc::pthread_self() } as u64;
+    if stream == Handle::PER_THREAD_STREAM { thread() } else { stream.0 as u64 }
+}
+
+impl Context {
+    /// Call this right before `work` is put on `stream`, and then [`end`](Self::end).
+    pub(in crate::cuda) fn begin(&self, stream: Handle, work: Work) -> Launch {
+        let (mut queue, lane) = (lock(&self.queue), lane_of(stream));
+        if std::mem::take(&mut queue.snapshot_is_due)
+            && queue.underway == 0
+            && queue.snapshot.is_none()
+            && queue.launches.iter().all(|launch| launch.lane == lane)
+        {
+            // A context that has failed shows it again when its launches are collected.
+            let _ = queue.take_snapshot(self.handle, stream, lane);
+        }
+        if let Some(snapshot) = queue.snapshot.as_mut().filter(|s| s.lane != lane && !s.is_spoiled)
+        {
+            let _scope = Scope::enter(self.handle);
+            // SAFETY: the event is ours.
+            snapshot.is_spoiled =
+                unsafe { driver::cuEventQuery(snapshot.event) } != Status::SUCCESS;
+        }
+        match &work {
+            Work::Kernel(function, _) => {
+                if let Some(shadow) = &function.shadow {
+                    queue.changed.entry(shadow.handle).or_insert_with(|| shadow.clone());
+                }
+            }
+            Work::Graph(_) => queue.graph_ran = true,
+        }
+        queue.underway += 1;
+        let events =
+            queue.event(self.handle).and_then(|start| Ok([start, queue.event(self.handle)?]));
+        drop(queue);
+        let record = |events: [Handle; 2]| {
+            // SAFETY: the event and the stream belong to this context.
+            unsafe { driver::cuEventRecord(events[0], stream) }.check().map(|()| events)
+        };
+        let events = if let Work::Kernel(..) = work { events.and_then(record) } else { events };
+        Launch { work, stream, lane, events }
+    }
+
+    pub(in crate::cuda) fn end(&self, mut launch: Launch, was_accepted: bool) {
+        if let (Ok([_, end]), true) = (launch.events, was_accepted) {
+            // SAFETY: as in `begin`.
+            launch.events =
+                unsafe { driver::cuEventRecord(end, launch.stream) }.check().and(launch.events);
+        }
+        let mut queue = lock(&self.queue);
+        queue.underway -= 1;
+        if !was_accepted {
+            return queue.spare_events.extend(launch.events.into_iter().flatten());
+        }
+        queue.launches.push_back(launch);
+        if queue.issued().is_multiple_of(BATCH) {
+            process::wake();
+        }
+    }
+}
