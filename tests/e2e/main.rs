@@ -4,6 +4,7 @@
 mod coverage;
 mod figures;
 mod launch;
+mod ptx;
 mod reports;
 mod sandbox;
 mod spirv;

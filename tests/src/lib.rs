@@ -1,6 +1,9 @@
 //! Support for the end-to-end tests in `e2e/`, which belong to the package `bbprof` so that cargo
-//! builds its programs for them, and for the benchmark in `src/bin/bench`.
+//! builds its programs for them, for the GPU tests in `gpu/`, and for the benchmark
+//! in `src/bin/bench`.
 
 pub mod random_spirv;
+pub mod kit;
+pub mod ptx;
 pub mod tools;
 pub mod workloads;

@@ -89,6 +89,13 @@ pub fn compile(source: &Path, flags: &[&str], spirv: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Compiles `fixtures/FIXTURE` with nvcc.
+pub fn nvcc(fixture: &str, flags: &str, out: &Path) -> Result<()> {
+    let mut command = Command::new(installed("cuda", "nvidia/cu13/bin/nvcc")?);
+    command.args(flags.split_whitespace()).arg(repository("fixtures").join(fixture));
+    output(command.arg("-o").arg(out)).map(drop)
+}
+
 /// OpenCL's math library as one SPIR-V module of 2.5 MB, if it is installed.
 pub fn libclc() -> Result<Option<PathBuf>> {
     Ok(optional("libclc")?.map(|folder| folder.join("usr/lib/clc/spirv64-mesa3d-.spv")))

@@ -36,6 +36,8 @@ impl Scale {
     pub const TINY: Self = Self { side: 128, matrix: 48, bodies: 256, image: 64 };
     /// Fills a CPU for some milliseconds.
     pub const CPU: Self = Self { side: 2048, matrix: 384, bodies: 4096, image: 512 };
+    /// Fills a large GPU.
+    pub const GPU: Self = Self { side: 8192, matrix: 2048, bodies: 135_168, image: 2048 };
 }
 
 /// One launch.

@@ -1,16 +1,23 @@
 //! The benchmarks. `scripts/bench [PART...]` builds and runs them.
 #![allow(clippy::print_stdout, reason = "the tables are its product")]
 
+mod gpu;
 mod measure;
 mod oclgrind;
 mod overhead;
+mod ptx_speed;
 mod spirv_speed;
 
 use anyhow::{Result, bail};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: &[(&str, Part)] = &[("overhead", overhead::run), ("spirv-speed", spirv_speed::run)];
+const PARTS: &[(&str, Part)] = &[
+    ("overhead", overhead::run),
+    ("spirv-speed", spirv_speed::run),
+    ("ptx-speed", ptx_speed::run),
+    ("gpu", gpu::run),
+];
 
 fn main() -> Result<()> {
     let wanted: Vec<String> = std::env::args().skip(1).collect();

@@ -1,0 +1,108 @@
+//! Results and counts equal a simulation's, for the hard cases and for random programs.
+
+use std::collections::BTreeMap;
+
+use bbprof_counters::graph::{CallGraph, Flow, Loops};
+use bbprof_counters::{Listing, Target};
+use bbprof_pipeline::Module;
+use bbprof_tests::kit::{self, gpu, modes};
+use bbprof_tests::ptx::generate;
+use bbprof_tests::ptx::simulate::Simulation;
+
+use crate::Launch;
+
+const PROGRAMS: u64 = 200;
+
+#[test]
+fn each_hard_case() {
+    let Some(device) = gpu() else { return };
+    let mut cases = 0;
+    for entry in std::fs::read_dir(kit::path("runs")).unwrap() {
+        let path = entry.unwrap().path();
+        let ptx = std::fs::read_to_string(&path).unwrap();
+        for kernel in
+            ["k", "twice"].into_iter().filter(|name| ptx.contains(&format!(".entry {name}(")))
+        {
+            for (blocks, threads) in [(3, 77), (1, 1), (2, 1024)] {
+                let launch = Launch { kernel, blocks, threads, ..Launch::SMALL };
+                launch.check(&device, &ptx).unwrap_or_else(|error| panic!("{path:?}: {error:#}"));
+            }
+            cases += 1;
+        }
+    }
+    assert!(cases > 12);
+}
+
+#[test]
+fn concurrent_launches_lose_nothing() {
+    let Some(device) = gpu() else { return };
+    let launch = Launch { blocks: 64, threads: 256, copies: 8, ..Launch::SMALL };
+    launch.check(&device, &generate::register_hungry(8, "")).unwrap();
+}
+
+#[test]
+fn random_programs() {
+    let Some(device) = gpu() else { return };
+    let failures: Vec<String> = std::thread::scope(|scope| {
+        let check = |seed| {
+            Launch::SMALL
+                .check(&device, &generate::random(seed))
+                .err()
+                .map(|e| format!("seed {seed}: {e:#}"))
+        };
+        let workers = Vec::from_iter((0..8).map(|first| {
+            scope.spawn(move || Vec::from_iter((first..PROGRAMS).step_by(8).filter_map(check)))
+        }));
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "on {device}: {failures:#?}");
+}
+
+fn is_irreducible(listing: &Listing) -> bool {
+    listing.functions.iter().any(|function| {
+        let flow = Flow::new(function);
+        let loops = Loops::new(&flow);
+        function.edges.entries().any(|(id, edge)| {
+            let entered = edge.to.block().and_then(|to| Some((to, loops.of_block[to]?)));
+            flow.is_reachable(edge.from)
+                && entered.is_some_and(|(to, inner)| {
+                    loops.of_edge[id] != Some(inner) && loops.all[inner].header != to
+                })
+        })
+    })
+}
+
+/// This one needs no GPU.
+#[test]
+fn random_programs_end_and_have_every_feature() {
+    let mut seen = BTreeMap::<&str, u32>::new();
+    for seed in 0..PROGRAMS {
+        let ptx = generate::random(seed);
+        Simulation::new(&ptx, "k", 1, 4, 0).unwrap();
+        let counted = Module::parse(ptx.as_bytes())
+            .unwrap()
+            .instrument(modes()[0], &Default::default())
+            .unwrap();
+        let (text, listing) =
+            (String::from_utf8(counted.code).unwrap(), counted.map.unwrap().listing);
+        let (functions, calls) = (&listing.functions, CallGraph::new(&listing));
+        let has_edge = |to| functions.iter().any(|f| f.edges.iter().any(|edge| edge.to == to));
+        let features = [
+            ("irreducible loops", is_irreducible(&listing)),
+            ("calls", functions.iter().any(|function| function.calls().next().is_some())),
+            ("recursion", functions.ids().any(|id| calls.is_recursive(id))),
+            ("indirect calls", ptx.contains(".callprototype")),
+            ("early exits and barriers", has_edge(Target::Exit) && ptx.contains("bar.sync")),
+            ("exits in callees", has_edge(Target::Escape)),
+            ("guards", functions.iter().any(|function| !function.guards.is_empty())),
+            ("tables", ptx.contains("brx.idx")),
+            ("derived trips", text.contains("%__bb_start")),
+            ("narrow counters", text.contains("%__bb_n")),
+            ("guests", text.contains("__bb_guests")),
+        ];
+        features
+            .into_iter()
+            .for_each(|(name, has)| *seen.entry(name).or_default() += u32::from(has));
+    }
+    assert!(seen.values().all(|&programs| programs >= 10), "{seen:#?}");
+}

@@ -1,0 +1,138 @@
+//! Compiled kernels keep their results, and their flops, bytes and lanes equal the arithmetic.
+
+use bbprof_pipeline::{Module, Target};
+use bbprof_runtime::{Argument, Device, Grid, Machine};
+use bbprof_tests::kit::{self, gpu, modes};
+use bbprof_tests::tools::skipped;
+use bbprof_tests::workloads::{NAMES, Scale, Workload};
+use serde_json::Value;
+
+use crate::{Launch, agreed_profile, report};
+
+fn flops_and_bytes(report: &Value) -> [u64; 3] {
+    let global = &report["bytes"]["global"];
+    [&report["flops"]["f32"], &global["read"], &global["written"]].map(|n| n.as_u64().unwrap())
+}
+
+/// Flops, and global bytes read and written, at [`Scale::TINY`].
+fn arithmetic(name: &str) -> Option<[u64; 3]> {
+    let (side, matrix) = (Scale::TINY.side as u64, Scale::TINY.matrix as u64);
+    let (n, neighbours) = (side * side, 4 * side * (side - 1));
+    Some(match name {
+        "vector_add" => [n, 8 * n, 4 * n],
+        "stencil" => [neighbours + n, 4 * (n + neighbours), 4 * n],
+        "reduce" => [n / 256 * 255, 4 * n, 4 * n / 256],
+        "matmul" => [2 * matrix.pow(3), 8 * matrix.pow(3) / 16, 4 * matrix * matrix],
+        _ => return None,
+    })
+}
+
+fn check_nine(device: &Device, module: impl Fn(&str) -> Module, is_optimised: bool) {
+    for name in NAMES {
+        let profile = agreed_profile(device, &module(name), &Workload::new(name, Scale::TINY));
+        if let Some(expected) = arithmetic(name).filter(|_| is_optimised) {
+            assert_eq!(flops_and_bytes(&report(&profile)), expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_nine_kernels() {
+    let Some(device) = gpu() else { return };
+    check_nine(&device, |_| kit::module("nine.ptx").unwrap(), true);
+}
+
+#[test]
+fn the_nine_kernels_for_an_older_target() {
+    let Some(device) = gpu() else { return };
+    check_nine(&device, |_| kit::module("nine.sm_75.ptx").unwrap(), true);
+}
+
+#[test]
+fn the_nine_kernels_in_a_debug_build() {
+    let Some(device) = gpu() else { return };
+    check_nine(&device, |_| kit::module("nine.debug.ptx").unwrap(), false);
+}
+
+#[test]
+fn the_nine_kernels_through_opencl() {
+    let machine = Machine::survey();
+    let Ok(device) = machine.choose(bbprof_counters::Ir::Ptx, Some("OpenCL")) else {
+        return skipped("no NVIDIA OpenCL");
+    };
+    let platforms = opencl3::platform::get_platforms().unwrap();
+    let nvidia =
+        platforms.iter().find(|platform| platform.name().unwrap().contains("NVIDIA")).unwrap();
+    let id = nvidia.get_devices(opencl3::device::CL_DEVICE_TYPE_GPU).unwrap()[0];
+    let context = opencl3::context::Context::from_device(&id.into()).unwrap();
+    let compile = |name: &str| {
+        let source = kit::text(&format!("opencl/{name}.cl")).unwrap();
+        let program = opencl3::program::Program::create_and_build_from_source(
+            &context,
+            &source,
+            "-nv-line-info",
+        );
+        let module = Module::parse(&program.unwrap().get_binaries().unwrap()[0]).unwrap();
+        assert!(matches!(&module, Module::Ptx(ptx) if ptx.is_from_opencl()));
+        module
+    };
+    check_nine(device, compile, true);
+}
+
+#[test]
+fn cub_sorts_in_a_debug_build() {
+    let Some(device) = gpu() else { return };
+    let keys = (0..1024u32).flat_map(|key| key.wrapping_mul(2654435761).to_le_bytes()).collect();
+    let grid = Grid { global: vec![256], local: Some(vec![128]) };
+    let workload =
+        Workload { name: "_Z10sort_tilesPi", grid, arguments: vec![Argument::Buffer(keys)] };
+    let profile = agreed_profile(&device, &kit::module("cub.debug.ptx").unwrap(), &workload);
+    assert!(profile.kernels[0].functions.len() > 5);
+}
+
+fn triton(workload: anyhow::Result<Workload>, device: &Device) -> Value {
+    let workload = workload.unwrap();
+    let module = kit::module(&format!("triton/{}.ptx", workload.name)).unwrap();
+    report(&agreed_profile(device, &module, &workload))
+}
+
+#[test]
+fn triton_kernels() {
+    let Some(device) = gpu() else { return };
+    if device.target != (Target::Cuda { architecture: 90 }) {
+        return skipped("needs sm_90");
+    }
+    let (m, n, k) = (512, 384, 1024);
+    assert_eq!(triton(kit::triton_matmul(m, n, k), &device)["tensor_flops"]["f16"], 2 * m * n * k);
+
+    // Ragged tiles: each of the 2 columns of tiles reads all of A, and each of the 3 rows all of B.
+    let (m, n, k) = (272, 144, 208);
+    let ragged = flops_and_bytes(&triton(kit::triton_matmul(m, n, k), &device));
+    assert_eq!(ragged[1..], [2 * (2 * m * k + 3 * k * n) as u64, 2 * (m * n) as u64]);
+
+    let attention = triton(kit::triton_attention(2, 256), &device);
+    assert_eq!(attention["tensor_flops"]["f16"], 2 * 4 * 256 * 256 * 64);
+    assert_eq!(flops_and_bytes(&triton(kit::triton_masked_add(1001), &device))[1..], [8008, 4004]);
+}
+
+#[test]
+fn lane_utilisation_equals_the_arithmetic() {
+    let Some(device) = gpu() else { return };
+    let workload = Launch { blocks: 5, threads: 64, ..Launch::SMALL }.workload();
+    let module = kit::module("runs/divergent.ptx").unwrap();
+    let counted = module.instrument(modes()[2], &device.target).unwrap();
+    let mut session = device.open(&workload.arguments).unwrap();
+    let kernel = session.load(&counted, "k", &[]).unwrap();
+    session.launch(kernel, &workload.grid).unwrap();
+    let profile = counted.map.unwrap().decode(&session.read_counters(kernel).unwrap()).unwrap();
+
+    // For one warp, each block's instructions, visits and lanes: 8 lanes take one arm and 24 the
+    // other, and then each quarter of the warp loops once more than the one before.
+    let blocks = [(10, 1, 32), (2, 1, 24), (1, 1, 8), (1, 1, 32), (4, 4, 80), (2, 1, 32)];
+    let counts = &profile.kernels[0].functions[0];
+    assert_eq!(*counts.warps, blocks.map(|(_, visits, _)| 10 * visits));
+    let issued: u64 = blocks.iter().map(|(instructions, visits, _)| instructions * visits).sum();
+    let used: u64 = blocks.iter().map(|(instructions, _, lanes)| instructions * lanes).sum();
+    let found = report(&profile)["lane_utilisation"].as_f64().unwrap();
+    assert!((found - used as f64 / (32 * issued) as f64).abs() < 1e-9, "{found}");
+}

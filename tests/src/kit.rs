@@ -1,0 +1,128 @@
+//! What the GPU tests and benchmark need, which `scripts/gpu-kit` gathers in one folder so that
+//! they run on a machine without the sources.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bbprof_counters::{Placement, Profile};
+use bbprof_pipeline::{Loadable, Module, Options, Target};
+use bbprof_runtime::{Argument, Counted, Device, Grid, KernelHandle, Machine, Session};
+use rand::{Rng, SeedableRng};
+
+use crate::tools::{repository, skipped};
+use crate::workloads::Workload;
+
+/// `name` in the kit.
+pub fn path(name: &str) -> PathBuf {
+    std::env::var_os("BBPROF_KIT")
+        .map_or_else(|| repository("target/gpu-kit"), PathBuf::from)
+        .join(name)
+}
+
+/// The text of `name` in the kit.
+pub fn text(name: &str) -> Result<String> {
+    std::fs::read_to_string(path(name)).with_context(|| format!("no {name}: run `scripts/gpu-kit`"))
+}
+
+/// The module `name` in the kit.
+pub fn module(name: &str) -> Result<Module> {
+    Ok(Module::parse(text(name)?.as_bytes())?)
+}
+
+/// The first CUDA device. Without one, the running test says that it was skipped.
+pub fn gpu() -> Option<Device> {
+    let mut devices = Machine::survey().devices.into_iter();
+    let found = devices.find(|device| matches!(device.target, Target::Cuda { .. }));
+    found.is_none().then(|| skipped("no NVIDIA GPU"));
+    found
+}
+
+/// The tuned placement, the plain one, and the tuned one with warps.
+pub fn modes() -> [Options; 3] {
+    let mut modes = [Options::default(); 3];
+    (modes[1].placement, modes[2].warps) = (Placement::EveryBlock, true);
+    modes
+}
+
+/// A kernel on a device, with counters or without.
+pub struct Build {
+    /// Its handle in the session.
+    pub handle: KernelHandle,
+    loadable: Loadable,
+}
+
+impl Build {
+    /// Loads the kernel of `workload` as `bbprof launch` would.
+    pub fn new(
+        session: &mut dyn Session,
+        device: &Device,
+        module: &Module,
+        workload: &Workload,
+        options: Option<Options>,
+    ) -> Result<Self> {
+        let (kernel, target) = (workload.name, &device.target);
+        let (handle, loadable) = match options {
+            Some(options) => Counted { module, kernel, options, target, constants: &[] }
+                .load(session, &workload.grid)?,
+            None => (session.load(&module.original(), kernel, &[])?, module.original()),
+        };
+        Ok(Self { handle, loadable })
+    }
+
+    /// The counts so far, without those of warps. The original has none.
+    pub fn counts(&self, session: &mut dyn Session) -> Result<Option<Profile>> {
+        let Some(map) = &self.loadable.map else { return Ok(None) };
+        let mut profile = map.decode(&session.read_counters(self.handle)?)?;
+        for counts in profile.kernels.iter_mut().flat_map(|kernel| &mut kernel.functions) {
+            counts.warps = Default::default();
+        }
+        Ok(Some(profile))
+    }
+}
+
+fn halves(count: usize, seed: u64) -> Argument {
+    let mut random = rand_pcg::Pcg32::seed_from_u64(seed);
+    // Any sign and fraction, with magnitudes from 1/8 to 1/2.
+    Argument::Buffer(
+        (0..count).flat_map(|_| (random.random::<u16>() & 0x87ff | 0x3000).to_le_bytes()).collect(),
+    )
+}
+
+fn int(value: usize) -> Argument {
+    Argument::Value((value as u32).to_le_bytes().into())
+}
+
+/// Adds what Triton's launcher does: two scratch pointers, and shared memory.
+fn triton(
+    name: &'static str,
+    blocks: [usize; 2],
+    threads: usize,
+    mut arguments: Vec<Argument>,
+) -> Result<Workload> {
+    let facts: serde_json::Value = serde_json::from_str(&text(&format!("triton/{name}.json"))?)?;
+    let shared = facts["shared"].as_u64().context("no size of shared memory")? as usize;
+    arguments.extend([Argument::Buffer(vec![]), Argument::Buffer(vec![]), Argument::Local(shared)]);
+    let grid = Grid { global: vec![blocks[0] * threads, blocks[1]], local: Some(vec![threads, 1]) };
+    Ok(Workload { name, grid, arguments })
+}
+
+/// Triton's product of an `m` by `k` and a `k` by `n` matrix, each a multiple of 16.
+pub fn triton_matmul(m: usize, n: usize, k: usize) -> Result<Workload> {
+    let out = Argument::Buffer(vec![0; 2 * m * n]);
+    let arguments = vec![halves(m * k, 1), halves(k * n, 2), out, int(m), int(n), int(k)];
+    triton("matmul", [m.div_ceil(128), n.div_ceil(128)], 256, arguments)
+}
+
+/// Triton's attention over `heads` sequences of `length`, which is a multiple of 128.
+pub fn triton_attention(heads: usize, length: usize) -> Result<Workload> {
+    let count = heads * length * 64;
+    let out = Argument::Buffer(vec![0; 2 * count]);
+    let arguments = vec![halves(count, 1), halves(count, 2), halves(count, 3), out, int(length)];
+    triton("attention", [length / 128, heads], 256, arguments)
+}
+
+/// Triton's sum of two vectors of any `length`.
+pub fn triton_masked_add(length: usize) -> Result<Workload> {
+    let arguments = [1, 2, 3].map(|seed| halves(2 * length, seed)).into_iter().chain([int(length)]);
+    triton("masked_add", [length.div_ceil(512), 1], 128, arguments.collect())
+}
