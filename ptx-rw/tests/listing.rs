@@ -153,3 +153,18 @@ fn only_calls_that_may_not_return_end_their_block() {
     assert!(escapes(".func f { @p exit; }") && escapes(".extern .func unknown ;"));
     assert!(!escapes(".func f { trap; exit; }") && !escapes(".extern .func vprintf ;"));
 }
+
+#[test]
+fn calls_through_pointers_are_shared_by_the_kernels_that_make_them() {
+    let indirect = "mov.u64 f, helper; call f, (), shape;";
+    let ptx = kernel("call helper;").replace(
+        ".entry",
+        &format!(
+            ".func helper {{ ret; }} .entry a() {{ {indirect} }} .entry b() {{ {indirect} }} .entry"
+        ),
+    );
+    let map = instrument(&Module::parse(ptx.as_bytes()).unwrap(), &Options::default()).unwrap().map;
+    let outside = map.layout.outside;
+    let names = outside.kernels.iter().map(|&id| &*map.listing.kernels[id].name);
+    assert_eq!((Vec::from_iter(names), outside.other_modules), (vec!["a", "b"], false));
+}
