@@ -1,6 +1,7 @@
 //! Results and counts equal a simulation's, for the hard cases and for random programs.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use bbprof_counters::graph::{CallGraph, Flow, Loops};
 use bbprof_counters::{Listing, Target};
@@ -8,6 +9,7 @@ use bbprof_pipeline::Module;
 use bbprof_tests::kit::{self, gpu, modes};
 use bbprof_tests::ptx::generate;
 use bbprof_tests::ptx::simulate::Simulation;
+use bbprof_tests::tools::output;
 
 use crate::Launch;
 
@@ -40,22 +42,27 @@ fn concurrent_launches_lose_nothing() {
     launch.check(&device, &generate::register_hungry(8, "")).unwrap();
 }
 
+/// The driver compiles one module at a time, so the programs are shared out among processes.
 #[test]
 fn random_programs() {
+    const WORKERS: usize = 8;
+    const FIRST_SEED: &str = "BBPROF_FIRST_SEED";
     let Some(device) = gpu() else { return };
-    let failures: Vec<String> = std::thread::scope(|scope| {
-        let check = |seed| {
-            Launch::SMALL
-                .check(&device, &generate::random(seed))
-                .err()
-                .map(|e| format!("seed {seed}: {e:#}"))
-        };
-        let workers = Vec::from_iter((0..8).map(|first| {
-            scope.spawn(move || Vec::from_iter((first..PROGRAMS).step_by(8).filter_map(check)))
-        }));
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    });
-    assert!(failures.is_empty(), "on {device}: {failures:#?}");
+    if let Ok(first) = std::env::var(FIRST_SEED) {
+        for seed in (first.parse().unwrap()..PROGRAMS).step_by(WORKERS) {
+            println!("seed {seed}");
+            Launch::SMALL.check(&device, &generate::random(seed)).unwrap();
+        }
+        return;
+    }
+    let workers = Vec::from_iter((0..WORKERS).map(|first| {
+        let mut worker = Command::new(std::env::current_exe().unwrap());
+        worker.args(["--exact", "exact::random_programs", "--nocapture"]);
+        worker.env(FIRST_SEED, first.to_string());
+        std::thread::spawn(move || output(&mut worker).unwrap().matches("seed ").count() as u64)
+    }));
+    let checked = workers.into_iter().map(|worker| worker.join().unwrap());
+    assert_eq!(checked.sum::<u64>(), PROGRAMS);
 }
 
 fn is_irreducible(listing: &Listing) -> bool {

@@ -27,8 +27,13 @@ fn arithmetic(name: &str) -> Option<[u64; 3]> {
     })
 }
 
-fn check_nine(device: &Device, module: impl Fn(&str) -> Module, is_optimised: bool) {
-    for name in NAMES {
+fn check(
+    device: &Device,
+    names: &[&'static str],
+    module: impl Fn(&str) -> Module,
+    is_optimised: bool,
+) {
+    for name in names {
         let profile = agreed_profile(device, &module(name), &Workload::new(name, Scale::TINY));
         if let Some(expected) = arithmetic(name).filter(|_| is_optimised) {
             assert_eq!(flops_and_bytes(&report(&profile)), expected, "{name}");
@@ -39,23 +44,23 @@ fn check_nine(device: &Device, module: impl Fn(&str) -> Module, is_optimised: bo
 #[test]
 fn the_nine_kernels() {
     let Some(device) = gpu() else { return };
-    check_nine(&device, |_| kit::module("nine.ptx").unwrap(), true);
+    check(&device, &NAMES, |_| kit::module("nine.ptx").unwrap(), true);
 }
 
 #[test]
 fn the_nine_kernels_for_an_older_target() {
     let Some(device) = gpu() else { return };
-    check_nine(&device, |_| kit::module("nine.sm_75.ptx").unwrap(), true);
+    check(&device, &NAMES, |_| kit::module("nine.sm_75.ptx").unwrap(), true);
 }
 
 #[test]
 fn the_nine_kernels_in_a_debug_build() {
     let Some(device) = gpu() else { return };
-    check_nine(&device, |_| kit::module("nine.debug.ptx").unwrap(), false);
+    check(&device, &NAMES, |_| kit::module("nine.debug.ptx").unwrap(), false);
 }
 
 #[test]
-fn the_nine_kernels_through_opencl() {
+fn ptx_from_opencl() {
     let machine = Machine::survey();
     let Ok(device) = machine.choose(bbprof_counters::Ir::Ptx, Some("OpenCL")) else {
         return skipped("no NVIDIA OpenCL");
@@ -76,7 +81,8 @@ fn the_nine_kernels_through_opencl() {
         assert!(matches!(&module, Module::Ptx(ptx) if ptx.is_from_opencl()));
         module
     };
-    check_nine(device, compile, true);
+    // An OpenCL context takes over a second to make, and each build gets its own.
+    check(device, &["stencil", "reduce", "sparse"], compile, true);
 }
 
 #[test]
