@@ -2,8 +2,8 @@
 //! builds its programs for them, for the GPU tests in `gpu/`, and for the benchmark
 //! in `src/bin/bench`.
 
-pub mod random_spirv;
 pub mod kit;
 pub mod ptx;
+pub mod random_spirv;
 pub mod tools;
 pub mod workloads;
