@@ -168,3 +168,14 @@ fn calls_through_pointers_are_shared_by_the_kernels_that_make_them() {
     let names = outside.kernels.iter().map(|&id| &*map.listing.kernels[id].name);
     assert_eq!((Vec::from_iter(names), outside.other_modules), (vec!["a", "b"], false));
 }
+
+#[test]
+fn modules_that_hold_only_data_get_counters_of_different_names() {
+    let variable = |name| {
+        let ptx =
+            format!(".version 7.0 .target sm_70 .address_size 64 .visible .global .u32 {name};");
+        let module = bbprof_ptx_rw::Module::parse(ptx.as_bytes()).unwrap();
+        bbprof_ptx_rw::instrument(&module, &Default::default()).unwrap().map.delivery
+    };
+    assert_ne!(variable("first"), variable("second"));
+}

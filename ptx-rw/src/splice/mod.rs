@@ -91,15 +91,18 @@ pub fn instrument(module: &Module, options: &Options) -> Result<Instrumented, Er
     Ok(Instrumented { text, map: Map::new(description.listing, plan.layout, delivery) })
 }
 
-fn check(module: &Module, options: &Options) -> Result<(), Error> {
-    let is_ours =
-        |span: Span| words::names(&module.code[span]).any(|name| name.starts_with(PREFIX));
-    let has_counters = module.items.iter().any(|item| match item {
-        Item::Other(span) => is_ours(Span { end: span.end.min(span.start + 256), ..*span }),
-        Item::Routine(routine) => routine.parameters.is_some_and(is_ours),
-        _ => false,
+/// The names among the first words of each variable's declaration, and those of parameters.
+fn declared_names(module: &Module) -> impl Iterator<Item = &str> {
+    let spans = module.items.iter().filter_map(|item| match item {
+        Item::Other(span) => Some(Span { end: span.end.min(span.start + 256), ..*span }),
+        Item::Routine(routine) => routine.parameters,
+        _ => None,
     });
-    if has_counters {
+    spans.flat_map(|span| words::names(&module.code[span]))
+}
+
+fn check(module: &Module, options: &Options) -> Result<(), Error> {
+    if declared_names(module).any(|name| name.starts_with(PREFIX)) {
         Err(Error::AlreadyInstrumented)
     } else if module.header.address_size != 64 {
         Err(Error::NarrowAddresses)
@@ -183,7 +186,8 @@ impl<'a> Splicer<'a> {
         options: &'a Options,
     ) -> Self {
         let listing = &description.listing;
-        let names: Vec<&str> = listing.functions.iter().map(|function| &*function.name).collect();
+        let functions = listing.functions.iter().map(|function| &*function.name);
+        let names: Vec<&str> = functions.chain(declared_names(module)).collect();
         let digest = rustc_hash::FxBuildHasher.hash_one((names, plan.layout.signature));
         let version =
             module.version().max(if options.warps { ACTIVE_MASK } else { module.version() });

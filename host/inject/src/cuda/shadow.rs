@@ -168,31 +168,35 @@ impl Shadow {
         architecture: u32,
         caps_registers: bool,
     ) -> Result<Self, String> {
-        let (mut variables, mut kernels, mut texts) =
+        let (mut variables, mut kernels, mut inputs) =
             (Vec::new(), FxHashMap::default(), Vec::new());
-        for part in parts {
+        for (given, part) in image.parts.iter().zip(parts) {
             let Ok(part) = part else {
-                texts.push(None);
+                inputs.push(given.clone());
                 continue;
             };
             let registers = if caps_registers { part.registers.clone() } else { Vec::new() };
             let recipe = Recipe::Ptx(Ptx { registers, ..part.clone() });
             let Prepared { module, mut code, counter_bytes, variable, .. } =
                 client::prepare(recipe, Device::Cuda { architecture })?;
+            // Twins have only weak definitions, of which the linker would keep one set.
+            if variables.iter().any(|known: &Variable| known.module == module) {
+                continue;
+            }
             let name = CString::new(variable.unwrap_or_default()).unwrap_or_default();
             variables.push(Variable { module, name, bytes: counter_bytes as usize });
             kernels.extend(
                 part.registers.iter().map(|(name, n)| (name.clone(), (module, *n as c_int))),
             );
             code.push(0);
-            texts.push(Some(code));
+            inputs.push(Part { kind: PTX, bytes: code.into() });
         }
         let mut log = Log::new();
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
-            match &texts[..] {
-                [Some(text)] if !image.is_linked => kind.load(text.as_ptr(), &mut log),
-                _ => link(kind, image, &texts, &mut log),
+            match &inputs[..] {
+                [text] if !image.is_linked => kind.load(text.bytes.as_ptr(), &mut log),
+                _ => link(kind, &inputs, &mut log),
             }
         };
         let shadow =
@@ -234,19 +238,13 @@ impl Shadow {
     }
 }
 
-/// Links the parts of `image`, with those of `texts` that there are in their places.
-unsafe fn link(
-    kind: Kind,
-    image: &Image,
-    texts: &[Option<Vec<u8>>],
-    log: &mut Log,
-) -> Result<Handle, Status> {
+/// Links `inputs`, and loads the result.
+unsafe fn link(kind: Kind, inputs: &[Part], log: &mut Log) -> Result<Handle, Status> {
     let (options, values) = log.options();
     // SAFETY: the log outlives the link, and so does the cubin its load.
     unsafe {
         let link = out(|link| driver::cuLinkCreate_v2(2, options, values, link))?;
-        let added = image.parts.iter().zip(texts).try_for_each(|(part, text)| {
-            let (kind, bytes) = text.as_ref().map_or((part.kind, &*part.bytes), |text| (PTX, text));
+        let added = inputs.iter().try_for_each(|&Part { kind, ref bytes }| {
             let (name, none, no_values) = (c"bbprof".as_ptr(), ptr::null(), ptr::null_mut());
             driver::cuLinkAddData_v2(
                 link,
