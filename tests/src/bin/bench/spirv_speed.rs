@@ -45,15 +45,19 @@ pub(crate) fn run() -> Result<()> {
 
 /// Links `count` copies of `library`, each with exports of its own.
 fn link_copies(library: &Path, count: usize, linked: &Path) -> Result<()> {
+    const HEADER_WORDS: usize = 5;
+    const DECORATE: [u8; 2] = [71, 0];
+    const LINKAGE: [u8; 4] = [41, 0, 0, 0];
     let bytes = std::fs::read(library)?;
     let mut link = spirv_tool("spirv-link")?;
     for copy in 0..count {
         let mut renamed = bytes.clone();
-        // Every name is mangled, and starts a word with `_Z` and a digit.
-        for word in renamed.as_chunks_mut::<4>().0 {
-            if word.starts_with(b"_Z") && word[2].is_ascii_digit() {
-                word[1] = b'a' + copy as u8;
+        let (words, mut at) = (renamed.as_chunks_mut::<4>().0, HEADER_WORDS);
+        while let Some(&[low, high, length, longer]) = words.get(at) {
+            if [low, high] == DECORATE && words[at + 2] == LINKAGE {
+                words[at + 3][0] += copy as u8;
             }
+            at += usize::from(u16::from_le_bytes([length, longer]));
         }
         let path = linked.with_file_name(format!("copy{copy}.spv"));
         std::fs::write(&path, renamed)?;
