@@ -120,6 +120,12 @@ def test_cooperative_and_cluster(here: Folder) -> None:
     expect(report, together=(1, threads, 2 * threads), spin=(1, 1024, 5120))
 
 
+def test_short_kernels_keep_exact_counts_when_their_time_is_estimated(here: Folder) -> None:
+    here.run(BBPROF, "run", "--", str(HERE / "runtime"), "tiny", "30000")
+    expect(here.report(), tiny=(30001, 30001 * 32, 0))
+    assert "estimate" in here.stored()["notes"][0] and here.stored()["kernels"][0]["time_ns"]
+
+
 def test_reset(here: Folder) -> None:
     expect(here.profile("runtime reset"), spin=(2, 2048, 1024 * 5))
 
@@ -198,7 +204,7 @@ def bench(scratch: str) -> None:
         print(f"{name:<18}{1e3 * time:>10.1f} ms{time / times['plain']:>9.2f}x")
 
     print("Tiny launches: microseconds each, and the application's peak memory")
-    for count in [100_000, 1_000_000]:
+    for count in [100_000, 400_000]:
         tiny = [str(HERE / "runtime"), "tiny", str(count)]
         (plain, _), (counted, peak) = measured(warm, *tiny), measured(warm, *run, *tiny)
         assert warm.report()["kernels"][0]["launches"] == count + 1
@@ -220,7 +226,7 @@ def tests(scratch: str, wanted: list[str]) -> bool:
 
     chosen = [test for name, test in globals().items() if name.startswith("test_")]
     chosen = [test for test in chosen if not wanted or any(word in test.__name__ for word in wanted)]
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(outcome, reversed(chosen)))
     failed = sum(result.startswith("FAILED") for result in results)
     print(f"{results.count('ok')} passed, {failed} failed")

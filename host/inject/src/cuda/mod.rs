@@ -12,6 +12,7 @@ mod graphs;
 mod image;
 mod launches;
 mod nvrtc;
+mod pace;
 mod shadow;
 mod units;
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::context;
 use super::driver::{self, Handle, Scope, Status, out};
 use super::image::Image;
+use super::pace::Pace;
 use super::shadow::{FAULT, Kind, Shadow};
 use crate::ledger::Kernel;
 use crate::process::{PerProcess, guard, lock};
@@ -33,6 +34,7 @@ pub(super) struct Function {
     pub(super) shadow: Option<Arc<Shadow>>,
     /// The registers of the original, if this is not it.
     pub(super) registers: Option<c_int>,
+    pub(super) pace: Mutex<Pace>,
     /// The original handle of its unit.
     unit: Handle,
 }
@@ -104,7 +106,7 @@ fn describe(code: Handle, name: String) -> Arc<Function> {
     };
     let (registers, unit) =
         (counted.map(|(_, n)| n), unit.map_or(Handle::NULL, |unit| unit.original));
-    Arc::new(Function { kernel, shadow, registers, unit })
+    Arc::new(Function { kernel, shadow, registers, pace: Mutex::default(), unit })
 }
 
 /// Notes that the application got `function` from `code`.

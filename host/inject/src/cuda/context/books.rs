@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use bbprof_protocol::{Counters, ModuleKey, Outcome, Timing};
+use bbprof_protocol::{Counters, ModuleKey, Outcome, Shape, Timing};
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use super::queue::{Snapshot, Work};
+use super::queue::{Events, Snapshot, Work};
 use crate::cuda::driver::{self, Handle, Scope, Status, out};
+use crate::cuda::pace::{self, Pace};
 use crate::cuda::shadow::Shadow;
 use crate::ledger::{self, Kernel, Tally};
 use crate::process::lock;
@@ -20,6 +21,7 @@ pub(super) struct Books {
     /// For each variable: the launches since it was last read, and what it held then.
     counted: FxHashMap<(Handle, ModuleKey), (Tally, Vec<u8>)>,
     skipped: Tally,
+    has_estimated: bool,
     /// The context has failed or is gone.
     pub(super) is_closed: bool,
 }
@@ -32,6 +34,16 @@ impl Books {
             tally.submit(bytes.iter().any(|&byte| byte != 0).then_some(Counters { module, bytes }));
         }
         self.skipped.submit(None);
+    }
+
+    /// The time of a launch: as `measured`, or else as the kernel's latest.
+    fn duration(&mut self, pace: &mut Pace, shape: &Shape, measured: Option<u64>) -> u64 {
+        match measured {
+            Some(duration_ns) => pace.measured(shape, duration_ns),
+            None if !std::mem::replace(&mut self.has_estimated, true) => ledger::note(pace::NOTE),
+            None => {}
+        }
+        measured.unwrap_or(pace.latest_ns)
     }
 
     /// The driver may give the handle of `shadow` to another, whose counters start from zero.
@@ -81,24 +93,23 @@ impl Context {
                 continue;
             }
             let Some(first) = queue.launches.front() else { return Ok(()) };
-            let ([start, end], is_timed) = (first.events?, matches!(first.work, Work::Kernel(..)));
+            let events @ Events { start, end } = first.events?;
             drop(queue);
-            let duration_ns = match if is_timed { nanoseconds(start, end) } else { Ok(0) } {
-                Err(Status::NOT_READY) => return Ok(()),
-                Ok(_) if !is_timed && !has_happened(end)? => return Ok(()),
-                duration => duration?,
-            };
-            let start_ns = match is_timed && ledger::timeline_has_room() {
-                true => self.origin.1 + nanoseconds(self.origin.0, start).unwrap_or(0),
-                false => 0,
-            };
+            if !has_happened(end)? {
+                return Ok(());
+            }
+            let measured = start.map(|start| nanoseconds(start, end)).transpose()?;
+            let start_ns = start
+                .filter(|_| ledger::timeline_has_room())
+                .map_or(0, |start| self.origin.1 + nanoseconds(self.origin.0, start).unwrap_or(0));
             let mut queue = lock(&self.queue);
             let Some(launch) = queue.launches.pop_front() else { return Ok(()) };
             queue.collected += 1;
-            queue.spare_events.extend([start, end]);
+            queue.free(events);
             drop(queue);
             match launch.work {
                 Work::Kernel(function, shape) => {
+                    let duration_ns = books.duration(&mut lock(&function.pace), &shape, measured);
                     let tally = match (&function.kernel.outcome, &function.shadow) {
                         (&Outcome::Counted(module), Some(shadow)) => {
                             &mut books.counted.entry((shadow.handle, module)).or_default().0
@@ -123,7 +134,7 @@ impl Context {
         else {
             return;
         };
-        queue.spare_events.push(event);
+        queue.free(Events { start: None, end: event });
         if is_spoiled {
             return queue.put_back(shadows);
         }

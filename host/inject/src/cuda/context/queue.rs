@@ -15,6 +15,7 @@ use crate::cuda::graphs::Skipped;
 use crate::cuda::shadow::Shadow;
 use crate::cuda::units::{self, Function};
 use crate::process::{self, lock};
+use crate::{client, ledger};
 
 /// The collector is woken after this many launches, so that events are used again soon.
 const BATCH: u64 = 512;
@@ -30,8 +31,14 @@ pub(in crate::cuda) struct Launch {
     stream: Handle,
     /// Unlike the handle, this differs between the default streams of two threads.
     pub(super) lane: u64,
-    /// Recorded before and after it.
-    pub(super) events: Result<[Handle; 2], Status>,
+    pub(super) events: Result<Events, Status>,
+}
+
+/// What is recorded around a launch. Only one that is timed has a start.
+#[derive(Clone, Copy)]
+pub(super) struct Events {
+    pub(super) start: Option<Handle>,
+    pub(super) end: Handle,
 }
 
 /// Copies of counters that are on their way to pinned memory.
@@ -54,7 +61,8 @@ pub(super) struct Queue {
     pub(super) collected: u64,
     /// Launches that are being made, and are not in `launches` yet.
     underway: usize,
-    pub(super) spare_events: Vec<Handle>,
+    /// Events that are free: those that keep no time, and those that do.
+    spare_events: [Vec<Handle>; 2],
     /// The shadows whose counters may have changed since they were read.
     changed: FxHashMap<Handle, Arc<Shadow>>,
     graph_ran: bool,
@@ -91,17 +99,28 @@ impl Queue {
         (has_changed || self.graph_ran || self.snapshot.is_some()).then(|| self.issued())
     }
 
-    fn event(&mut self, context: Handle) -> Result<Handle, Status> {
-        self.spare_events.pop().map(Ok).unwrap_or_else(|| {
-            let _scope = Scope::enter(context);
+    fn event(&mut self, context: Handle, is_timed: bool) -> Result<Handle, Status> {
+        const DISABLE_TIMING: u32 = 2;
+        self.spare_events[usize::from(is_timed)].pop().map(Ok).unwrap_or_else(|| {
+            let (_scope, flags) =
+                (Scope::enter(context), if is_timed { 0 } else { DISABLE_TIMING });
             // SAFETY: it only writes its result.
-            out(|event| unsafe { driver::cuEventCreate(event, 0) })
+            out(|event| unsafe { driver::cuEventCreate(event, flags) })
         })
+    }
+
+    fn events(&mut self, context: Handle, is_timed: bool) -> Result<Events, Status> {
+        let start = is_timed.then(|| self.event(context, true)).transpose()?;
+        Ok(Events { start, end: self.event(context, is_timed)? })
+    }
+
+    pub(super) fn free(&mut self, Events { start, end }: Events) {
+        self.spare_events[usize::from(start.is_some())].extend(start.into_iter().chain([end]));
     }
 
     /// Puts copies of the changed counters on `stream`, which has all the launches in flight.
     fn take_snapshot(&mut self, context: Handle, stream: Handle, lane: u64) -> Result<(), Status> {
-        let (_scope, event) = (Scope::enter(context), self.event(context)?);
+        let (_scope, event) = (Scope::enter(context), self.event(context, false)?);
         let (after, shadows) = (self.issued(), self.take_changed(context));
         let variables = || shadows.iter().flat_map(|s| s.variables.iter().map(move |v| (s, v)));
         let bytes: usize = variables().map(|(_, variable)| variable.bytes).sum();
@@ -156,28 +175,32 @@ impl Context {
             snapshot.is_spoiled =
                 unsafe { driver::cuEventQuery(snapshot.event) } != Status::SUCCESS;
         }
-        match &work {
-            Work::Kernel(function, _) => {
+        let is_timed = match &work {
+            Work::Kernel(function, shape) => {
                 if let Some(shadow) = &function.shadow {
                     queue.changed.entry(shadow.handle).or_insert_with(|| shadow.clone());
                 }
+                ledger::timeline_has_room()
+                    || client::settings().time_only
+                    || !lock(&function.pace).skips(shape)
             }
-            Work::Graph(_) => queue.graph_ran = true,
-        }
-        queue.underway += 1;
-        let events =
-            queue.event(self.handle).and_then(|start| Ok([start, queue.event(self.handle)?]));
-        drop(queue);
-        let record = |events: [Handle; 2]| {
-            // SAFETY: the event and the stream belong to this context.
-            unsafe { driver::cuEventRecord(events[0], stream) }.check().map(|()| events)
+            Work::Graph(_) => {
+                queue.graph_ran = true;
+                false
+            }
         };
-        let events = if let Work::Kernel(..) = work { events.and_then(record) } else { events };
+        queue.underway += 1;
+        let mut events = queue.events(self.handle, is_timed);
+        drop(queue);
+        if let Ok(Events { start: Some(start), .. }) = events {
+            // SAFETY: the event and the stream belong to this context.
+            events = unsafe { driver::cuEventRecord(start, stream) }.check().and(events);
+        }
         Launch { work, stream, lane, events }
     }
 
     pub(in crate::cuda) fn end(&self, mut launch: Launch, was_accepted: bool) {
-        if let (Ok([_, end]), true) = (launch.events, was_accepted) {
+        if let (Ok(Events { end, .. }), true) = (launch.events, was_accepted) {
             // SAFETY: as in `begin`.
             launch.events =
                 unsafe { driver::cuEventRecord(end, launch.stream) }.check().and(launch.events);
@@ -185,7 +208,7 @@ impl Context {
         let mut queue = lock(&self.queue);
         queue.underway -= 1;
         if !was_accepted {
-            return queue.spare_events.extend(launch.events.into_iter().flatten());
+            return launch.events.into_iter().for_each(|events| queue.free(events));
         }
         queue.launches.push_back(launch);
         if queue.issued().is_multiple_of(BATCH) {
