@@ -1,0 +1,75 @@
+//! Whatever opens as a map decodes or is refused, and whatever opens as a profile can be reported.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use bbprof_counters::{Map, OwnerId, Profile, Site};
+use bbprof_report as report;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg32;
+
+/// A map may ask for a gigabyte, which would only slow the search.
+const MOST_COUNTER_BYTES: u64 = 1 << 20;
+
+pub(crate) fn digest(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    hasher.finish()
+}
+
+pub(crate) fn map(bytes: &[u8]) -> bool {
+    let Ok(map) = Map::from_json(bytes) else { return false };
+    if let Some(decoded) = pretend_run(&map, digest(bytes)) {
+        assert!(Profile::from_json(&stored(&decoded)).expect("the profile is lost") == decoded);
+    }
+    true
+}
+
+/// Decodes a launch of the first kernel, with random counts in its body, if they can be true.
+pub(crate) fn pretend_run(map: &Map, seed: u64) -> Option<Profile> {
+    let kernel = map.listing.kernels.first().filter(|_| map.counter_bytes <= MOST_COUNTER_BYTES)?;
+    let (rows, mut random) = (&map.layout.functions[kernel.function], Pcg32::seed_from_u64(seed));
+    let mut buffer = vec![[0; 8]; map.counter_bytes as usize / 8];
+    for (counter, site) in rows.sites.entries() {
+        let count = match site {
+            Site::Launches => 1,
+            Site::Signature => map.layout.signature.into(),
+            Site::Door | Site::Entry => 64,
+            _ if random.random_ratio(1, 30) => u64::MAX,
+            _ => *[0, 0, 1, 32, 64].choose(&mut random)?,
+        };
+        buffer[rows.word(OwnerId(0), counter) as usize] = u64::to_le_bytes(count);
+    }
+    map.decode(buffer.as_flattened()).ok()
+}
+
+pub(crate) fn stored(profile: &Profile) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    profile.write_json(&mut bytes).unwrap();
+    bytes
+}
+
+pub(crate) fn profile(bytes: &[u8]) -> bool {
+    let Ok(profile) = Profile::from_json(bytes) else { return false };
+    let (options, gate) = (report::TextOptions::default(), report::Gate::default());
+    let mut twice = profile.clone();
+    twice.merge(profile.clone());
+    Profile::from_json(&stored(&twice)).expect("the merged profile does not open");
+
+    let compared = report::diff(&profile, &twice, &gate, &options).text;
+    let views = [report::text, report::full_text, report::annotate, report::annotate_ir];
+    for shown in views.map(|view| view(&profile, &options)).iter().chain([&compared]) {
+        let control = shown.chars().find(|&c| c.is_control() && c != '\n');
+        assert_eq!(control, None, "a terminal would obey this");
+    }
+    for export in [report::json, report::trace] {
+        serde_json::from_str::<serde_json::Value>(&export(&profile))
+            .expect("the export is no JSON");
+    }
+    let scripts = |profile| report::html(profile).to_lowercase().matches("</script").count();
+    assert_eq!(scripts(&profile), scripts(&Profile::default()), "text has become markup");
+    for export in [report::csv, report::lcov, report::callgrind] {
+        export(&profile);
+    }
+    true
+}
