@@ -1,6 +1,6 @@
 //! Turns a counter buffer into a profile.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{CallGraph, Flow};
 use crate::solve::solve;
@@ -58,9 +58,9 @@ impl Map {
         }
         let outside = &self.layout.outside;
         let name = |&id: &KernelId| &self.listing.kernels[id].name;
-        let was_skipped = |id| profile.skipped.iter().any(|skipped| skipped.name == *name(id));
+        let skipped: FxHashSet<&String> = profile.skipped.iter().map(|one| &one.name).collect();
         let suspects: Vec<&KernelId> = (outside.kernels.iter())
-            .filter(|&id| launched.contains_key(id) || was_skipped(id))
+            .filter(|&id| launched.contains_key(id) || skipped.contains(name(id)))
             .collect();
         match suspects[..] {
             [only] if !outside.other_modules && launched.contains_key(only) => {

@@ -1,10 +1,14 @@
-//! Every size limit of bbprof. Input past one of them is refused at once.
+//! Every size limit of bbprof. Input past one of them is refused at once, unless the limit says
+//! what is kept.
 
 /// The largest SPIR-V or PTX module, in bytes.
 pub const MODULE_BYTES: usize = 1 << 30;
 
 /// The largest executable, library or fatbin that modules are taken from, in bytes.
 pub const CONTAINER_BYTES: usize = 4 << 30;
+
+/// The most that all the compressed code in one such file unpacks to, in bytes.
+pub const UNPACKED_BYTES: u64 = 16 << 30;
 
 /// The largest id bound of a SPIR-V module.
 pub const SPIRV_ID_BOUND: u32 = 1 << 24;
@@ -24,6 +28,9 @@ pub const SOURCE_BYTES: u64 = 4 << 20;
 /// The most source text that one profile takes in, in bytes.
 pub const PROFILE_SOURCE_BYTES: usize = 64 << 20;
 
+/// The most calls that a report follows outwards from an inlined line.
+pub const INLINING_DEPTH: usize = 1000;
+
 /// The largest `.npy` file that becomes a kernel argument, in bytes.
 pub const ARGUMENT_BYTES: usize = 64 << 30;
 
@@ -33,7 +40,7 @@ pub const PTX_NESTING: usize = 1000;
 /// The most registers or labels in one PTX range, such as `%r<100>`.
 pub const PTX_RANGE: usize = 1 << 24;
 
-/// The most targets that all the branches of a PTX module name together.
+/// The most targets that all the `brx.idx` of a PTX module have together.
 pub const PTX_BRANCH_TARGETS: usize = 1 << 24;
 
 /// The most that the cache of `bbprof run` keeps from one run to the next, in bytes.

@@ -3,11 +3,8 @@
 //! After Ferrante, Ottenstein and Warren, "The program dependence graph and its use in
 //! optimization" (TOPLAS 9(3), 1987).
 
-use petgraph::algo::dominators::simple_fast;
-use petgraph::graph::{DiGraph, NodeIndex};
-
 use super::Flow;
-use crate::{BlockId, Id, Table, Target};
+use crate::{BlockId, Table};
 
 /// Marks the blocks that depend on chosen branches, in near-linear time over all of them.
 #[derive(Debug)]
@@ -23,18 +20,7 @@ pub struct Dependence {
 impl Dependence {
     /// Finds the post-dominators of `flow`. Paths that abort are taken not to exist.
     pub fn new(flow: &Flow) -> Self {
-        let blocks = &flow.function.blocks;
-        let end = blocks.len() as u32;
-        let mut reversed = DiGraph::<(), ()>::from_edges([(end, end)]);
-        reversed.extend_with_edges(
-            (flow.function.edges.iter().filter(|edge| edge.to != Target::Abort))
-                .map(|edge| (edge.to.block().map_or(end, |to| to.0), edge.from.0)),
-        );
-        let tree = simple_fast(&reversed, NodeIndex::from(end));
-        let join: Table<BlockId, _> = (blocks.ids())
-            .map(|block| tree.immediate_dominator(block.0.into()).map(NodeIndex::index))
-            .map(|join| join.filter(|&join| join < blocks.len()).map(BlockId::new))
-            .collect();
+        let (blocks, join) = (&flow.function.blocks, flow.post_dominators());
         let mut depth = Table::filled(0, blocks.len());
         for block in blocks.ids() {
             let upwards = std::iter::successors(Some(block), |&below| join[below]);

@@ -2,6 +2,7 @@
 
 mod calls;
 mod dependence;
+mod dominators;
 mod loops;
 
 pub use calls::CallGraph;

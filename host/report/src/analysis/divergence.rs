@@ -6,8 +6,6 @@
 
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{BlockId, FunctionCounts, LoopId, Table};
-use petgraph::algo::dominators::simple_fast;
-use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::control::{Branch, exits};
 use crate::units::share;
@@ -17,18 +15,7 @@ pub(super) fn blame(branches: &mut [Branch], flow: &Flow, nest: &Loops, counts: 
     if counts.warps.is_empty() || branches.is_empty() {
         return;
     }
-    let blocks = &flow.function.blocks;
-    let links =
-        flow.function.edges.iter().filter_map(|edge| Some((edge.from.0, edge.to.block()?.0)));
-    let mut graph = DiGraph::<(), ()>::new();
-    blocks.iter().for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(links);
-    let dominators = simple_fast(&graph, BlockId::ENTRY.0.into());
-    let dominator = |block: BlockId| {
-        dominators
-            .immediate_dominator(block.0.into())
-            .map(|at: NodeIndex| BlockId(at.index() as u32))
-    };
+    let (blocks, dominators) = (&flow.function.blocks, flow.dominators());
     let lanes = |block| share(counts.blocks[block], counts.warps[block]);
     let enders = busiest_exits(branches, flow, nest, counts);
 
@@ -37,13 +24,13 @@ pub(super) fn blame(branches: &mut [Branch], flow: &Flow, nest: &Loops, counts: 
         .collect();
     let mut idle = Table::<BlockId, f64>::filled(0.0, blocks.len());
     for block in flow.reverse_postorder().rev() {
-        let Some(mut above) = dominator(block) else { continue };
+        let Some(mut above) = dominators[block] else { continue };
         let headed = nest.of_block[block].filter(|&id| nest.all[id].header == block);
         let culprit = headed.and_then(|id| enders[id]).map_or(above, |(_, ender)| ender);
         // Lanes meet again after a loop, so what follows it is compared with what preceded it.
         let around = headed.map_or(nest.of_block[block], |id| nest.all[id].parent);
         while let Some(left) = nest.of_block[above].filter(|&id| Some(id) != around)
-            && let Some(before) = dominator(nest.all[left].header)
+            && let Some(before) = dominators[nest.all[left].header]
         {
             above = before;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{
-    BlockId, FileId, FunctionCounts, FunctionId, Listing, Location, LocationId, LoopId,
+    BlockId, FileId, FunctionCounts, FunctionId, Listing, Location, LocationId, LoopId, limits,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -42,6 +42,7 @@ pub(crate) fn frames(
 ) -> impl Iterator<Item = &Location> {
     let find = |id: Option<LocationId>| id.map(|id| &listing.locations[id]);
     std::iter::successors(find(location), move |inner| find(inner.inlined_at))
+        .take(1 + limits::INLINING_DEPTH)
 }
 
 /// The line of `function` itself that each of its instructions comes from, or was inlined at.

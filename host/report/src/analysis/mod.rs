@@ -50,7 +50,11 @@ pub(crate) struct Body<'a> {
 
 /// The kernels of `profile`, hottest first.
 pub(crate) fn kernels(profile: &Profile) -> Vec<Kernel<'_>> {
+    let shared = profile.kernels.iter().filter(|counts| counts.shared.is_some());
+    let has_shared: FxHashSet<_> = shared.map(|counts| counts.module).collect();
     let mut kernels: Vec<_> = profile.kernels.iter().map(|k| Kernel::new(profile, k)).collect();
+    let alone = kernels.iter_mut().filter(|kernel| !has_shared.contains(&kernel.counts.module));
+    alone.for_each(Kernel::add_idle_callees);
     kernels.sort_by_key(|kernel| (Reverse(kernel.work.instructions), &kernel.counts.name));
     kernels
 }
@@ -71,9 +75,6 @@ impl<'a> Kernel<'a> {
         };
         let mut inlined = BTreeMap::new();
         counts.functions.iter().for_each(|counts| kernel.add_function(counts, &mut inlined));
-        if !profile.kernels.iter().any(|k| k.module == counts.module && k.shared.is_some()) {
-            kernel.add_idle_callees();
-        }
         kernel.bodies.sort_by_key(|body| Reverse(body.work.instructions));
         kernel.inlined = inlined.into_iter().map(|(name, sum)| (demangle(name), sum)).collect();
         kernel.inlined.sort_by_key(|&(_, instructions)| Reverse(instructions));
