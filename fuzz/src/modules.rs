@@ -1,6 +1,6 @@
 //! Whatever parses comes back byte for byte, and instruments to a module and a map that read back.
 
-use bbprof_counters::{Map, Placement};
+use bbprof_counters::{Listing, Map, Placement};
 use bbprof_ptx_rw as ptx;
 use bbprof_spirv_rw as spirv;
 
@@ -23,7 +23,10 @@ pub(crate) fn spirv(bytes: &[u8]) -> bool {
     options.local_memory = flag(1).then_some(if flag(2) { 0 } else { 1 << 16 });
     options.library = flag(3);
     let Ok(counted) = spirv::instrument(&module, options) else { return false };
-    spirv::Module::parse(&counted.bytes).expect("the output does not parse");
+    let output = spirv::Module::parse(&counted.bytes).expect("the output does not parse");
+    // This is found only after its sections, ids and functions have been checked.
+    let refusal = spirv::describe(&output).expect_err("the output has no mark");
+    assert!(matches!(refusal, spirv::Error::Instrumented), "the output is wrong: {refusal}");
     reads_back(&counted.map);
     true
 }
@@ -37,7 +40,13 @@ pub(crate) fn ptx(bytes: &[u8]) -> bool {
     let options = ptx::Options { placement, buffer, warps, library, ..Default::default() };
     let Ok(counted) = ptx::instrument(&module, &options) else { return false };
     assert!(counted.text.is_ascii() && !counted.text.contains('\0'), "no driver takes the output");
-    ptx::Module::parse(counted.text.as_bytes()).expect("the output does not parse");
+    let output = ptx::Module::parse(counted.text.as_bytes()).expect("the output does not parse");
+    assert!(output.kernels().eq(module.kernels()), "the output has other kernels");
+    let is_followed = |listing: &Listing| listing.functions.iter().all(|f| f.uncounted.is_none());
+    assert!(
+        !is_followed(&counted.map.listing) || ptx::describe(&output).is_ok_and(|l| is_followed(&l)),
+        "a branch of the output leads nowhere"
+    );
     reads_back(&counted.map);
     true
 }

@@ -81,4 +81,11 @@ pub enum ExtractError {
     /// See [`limits::MODULE_BYTES`].
     #[error("a fatbin entry unpacks to {0} bytes, past the limit of {limit}", limit = limits::MODULE_BYTES)]
     TooLarge(u64),
+    /// See [`limits::UNPACKED_BYTES`].
+    #[error(
+        "the file's fatbins unpack to {0} bytes, past the limit of {limit}\n\
+         help: use the objects that it was linked from",
+        limit = limits::UNPACKED_BYTES
+    )]
+    TooLargeInAll(u64),
 }

@@ -3,10 +3,9 @@
 
 mod common;
 
-use bbprof_counters::limits;
+use bbprof_counters::{Target, limits};
 use bbprof_ptx_rw::{Error, Module, Options, instrument};
-use common::{assemble, kernel, modes, root};
-use rand::{Rng, SeedableRng};
+use common::{assemble, kernel, root};
 
 fn message(ptx: impl AsRef<[u8]>) -> String {
     let module = Module::parse(ptx.as_ref());
@@ -32,6 +31,33 @@ fn how_a_file_was_saved_changes_nothing() {
         assert_eq!(found.map, expected.map);
         assemble(&found.text, "-c");
     }
+}
+
+#[test]
+fn what_ptxas_takes_between_statements_changes_no_count() {
+    const BODY: &str = ".reg .b32 a; HERE\nmov.u32 a, 1;\nadd.u32 a, a, 1; ret;";
+    let listing = |ptx: &str| {
+        assemble(ptx, "-c");
+        let module = Module::parse(ptx.as_bytes()).unwrap();
+        assert_eq!(module.to_bytes(), ptx.as_bytes());
+        let counted = instrument(&module, &Options::default()).unwrap();
+        assemble(&counted.text, "-c");
+        counted.map.listing
+    };
+    let opcodes = |ptx: &str| Vec::from_iter(listing(ptx).operations.into_iter().map(|o| o.opcode));
+    for between in
+        [".target sm_90", "\n#line 3 \"a.ptx\"", "\n# 4 \"a;b\" 2", "\x0c\x1a", ".pragma \"a<b\";"]
+    {
+        let ptx = format!("# 1 \"k.ptx\"\n{}\x1a", kernel(&BODY.replace("HERE", between)));
+        assert_eq!(opcodes(&ptx), ["mov.u32", "add.u32", "ret"], "{between:?}");
+    }
+    let located = listing(&(kernel(".loc 0x1 010 3\nret;") + ".file 1 \"C:\\src\\\""));
+    assert_eq!(*located.files, ["C:\\src\\"]);
+    assert_eq!(located.locations.first().unwrap().line, 8);
+
+    // The linker may supply a function that ends the thread.
+    let importing = listing(&kernel(".extern .func f(); call f; ret;"));
+    assert!(importing.functions.first().unwrap().edges.iter().any(|e| e.to == Target::Escape));
 }
 
 #[test]
@@ -82,32 +108,4 @@ fn input_past_a_limit_is_refused() {
             Module::parse(ptx.as_bytes()).and_then(|module| bbprof_ptx_rw::describe(&module));
         assert!(matches!(error, Err(Error::Limit { limit, .. }) if limit == expected));
     }
-}
-
-#[test]
-fn mutated_modules_round_trip_or_are_refused() {
-    let folders =
-        ["runs", "shapes"].map(|name| std::fs::read_dir(root("fixtures/ptx").join(name)).unwrap());
-    let mut paths: Vec<_> =
-        folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    let mut rng = rand_pcg::Pcg32::seed_from_u64(1);
-    let mut accepted = 0;
-    for round in 0..6000 {
-        let mut bytes = std::fs::read(&paths[round % paths.len()]).unwrap();
-        for _ in 0..rng.random_range(1..3) {
-            let (at, from) = (rng.random_range(0..bytes.len()), rng.random_range(0..bytes.len()));
-            let piece = bytes[from..bytes.len().min(from + rng.random_range(1..30))].to_vec();
-            match rng.random_range(0..4) {
-                0 => bytes[at] = rng.random(),
-                1 => bytes[at] = piece[0],
-                2 => drop(bytes.splice(at..at, piece)),
-                _ => drop(bytes.drain(from..from + piece.len())),
-            }
-        }
-        let Ok(module) = Module::parse(&bytes) else { continue };
-        assert_eq!(module.to_bytes(), bytes, "round {round}");
-        accepted += usize::from(instrument(&module, &modes()[round % 3]).is_ok());
-    }
-    assert!(accepted > 1000, "{accepted}");
 }

@@ -64,7 +64,7 @@ impl<'a> Calls<'a> {
             || module.kernels().next().is_none()
             || module.routines().any(|routine| {
                 let is_import = routine.linkage == Linkage::Extern && !routine.is_kernel;
-                is_import && !is_service(&code[routine.name])
+                is_import && !is_service(&code[routine.name]) || has_inner_import(code, routine)
             });
         let mut calls = Self {
             callees: FxHashMap::default(),
@@ -187,6 +187,14 @@ impl<'a> Calls<'a> {
             Callee::Indirect => self.may_exit[self.open.len()],
         }
     }
+}
+
+/// Inline assembly can declare a function inside the one that calls it.
+fn has_inner_import(code: &str, routine: &Routine) -> bool {
+    routine.statements.iter().any(|statement| {
+        matches!(statement.kind, Kind::Directive { name, rest }
+            if &code[name] == ".extern" && code[rest].starts_with(".func"))
+    })
 }
 
 /// GCC follows each `trap` with an `exit`, which cannot run.

@@ -27,6 +27,9 @@ pub(super) fn resolve(
     budget: &mut usize,
 ) -> Result<Result<Branches, String>, Error> {
     let scopes = Scopes::new(code, routine);
+    *budget = budget
+        .checked_sub(scopes.table_entries())
+        .ok_or(Error::Limit { what: "branch targets", limit: limits::PTX_BRANCH_TARGETS })?;
     let mut branches = Branches::default();
     for (at, instruction) in routine.instructions() {
         let (mnemonic, operands) = (instruction.mnemonic(code), &code[instruction.operands]);
@@ -44,9 +47,6 @@ pub(super) fn resolve(
             let text = words::one_line(&code[routine.statements[at].span]);
             return Ok(Err(format!("the target of `{text}` is not a label of the function")));
         };
-        *budget = budget
-            .checked_sub(targets.len())
-            .ok_or(Error::Limit { what: "branch targets", limit: limits::PTX_BRANCH_TARGETS })?;
         branches.insert(at, targets);
     }
     Ok(Ok(branches))
@@ -78,30 +78,57 @@ impl<'a> Scopes<'a> {
             .find_map(|scope| self.labels.get(&(scope, name)).copied())
     }
 
-    /// The entries of the table of a `brx.idx`.
-    fn table(&self, from: usize, operands: &str) -> Option<Vec<usize>> {
+    /// The place and the text of the table that a `brx.idx` names.
+    fn list(&self, from: usize, operands: &str) -> Option<(usize, &'a str)> {
         let [_, list] = words::exactly(operands)?;
         let list = self.find(from, list)?;
         let Kind::Directive { name, rest } = self.routine.statements.get(list + 1)?.kind else {
             return None;
         };
+        (&self.code[name] == ".branchtargets").then(|| (list, &self.code[rest]))
+    }
+
+    /// How many targets every `brx.idx` has in all. Each table is read once, however many use it.
+    fn table_entries(&self) -> usize {
+        let size = |text| {
+            let sizes = entries(text).map(|(_, range)| range.unwrap_or(1));
+            sizes.fold(0, usize::saturating_add)
+        };
+        let mut sizes = FxHashMap::default();
+        (self.routine.instructions())
+            .filter(|(_, instruction)| instruction.mnemonic(self.code) == "brx")
+            .filter_map(|(at, instruction)| self.list(at, &self.code[instruction.operands]))
+            .map(|(list, text)| *sizes.entry(list).or_insert_with(|| size(text)))
+            .fold(0, usize::saturating_add)
+    }
+
+    /// The entries of the table of a `brx.idx`.
+    fn table(&self, from: usize, operands: &str) -> Option<Vec<usize>> {
+        let (list, text) = self.list(from, operands)?;
         // The splice repeats the table beside the branch, where its names must mean the same.
         let find =
             |name: &str| self.find(list, name).filter(|&at| self.find(from, name) == Some(at));
         let mut targets = Vec::new();
-        for entry in words::operands(&self.code[rest]) {
-            match entry.trim_end_matches('>').split_once('<') {
-                Some((stem, count)) => {
-                    for number in 0..words::integer(count.trim())? {
-                        targets.push(find(&format!("{}{number}", stem.trim()))?);
+        for (stem, range) in entries(text) {
+            match range {
+                Some(count) => {
+                    for number in 0..count {
+                        targets.push(find(&format!("{stem}{number}"))?);
                     }
                 }
-                None => targets.push(find(entry)?),
-            }
-            if targets.len() > limits::PTX_BRANCH_TARGETS {
-                break;
+                None => targets.push(find(stem)?),
             }
         }
-        (&self.code[name] == ".branchtargets" && !targets.is_empty()).then_some(targets)
+        (!targets.is_empty()).then_some(targets)
     }
+}
+
+/// Each label in `table`, or the stem and the size of a range such as `case<4>`.
+fn entries(table: &str) -> impl Iterator<Item = (&str, Option<usize>)> {
+    words::operands(table).map(|entry| {
+        let range = entry.trim_end_matches('>').split_once('<').and_then(|(stem, count)| {
+            Some((stem.trim(), Some(words::integer(count.trim())?.try_into().ok()?)))
+        });
+        range.unwrap_or((entry, None))
+    })
 }

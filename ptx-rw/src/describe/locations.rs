@@ -109,7 +109,7 @@ fn unescape(mut quoted: &[u8]) -> String {
             (b'\\', [a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..]) => {
                 ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest)
             }
-            (b'\\', [escaped @ (b'\\' | b'"'), rest @ ..]) => (*escaped, rest),
+            (b'\\', [b'\\', rest @ ..]) => (b'\\', rest),
             _ => (*first, rest),
         };
         bytes.push(byte);

@@ -106,8 +106,8 @@ impl<'a> Description<'a> {
 pub(crate) fn can_forward(code: &str, routine: &Routine) -> bool {
     let lists = [routine.results, routine.parameters];
     let mut all = lists.into_iter().flat_map(|list| Declaration::list(code, list));
-    routine.is_kernel
-        || all.all(|one| one.has("reg") || one.size().is_some_and(|size| size <= LARGEST_PARAMETER))
+    let fits = |one: Declaration| one.size().is_some_and(|size| size <= LARGEST_PARAMETER);
+    routine.is_kernel || all.all(|one| one.is_plain() && (one.has("reg") || fits(one)))
 }
 
 struct Describer<'a, 'c> {

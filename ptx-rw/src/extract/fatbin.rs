@@ -1,9 +1,9 @@
 //! NVIDIA's container of one module in several forms. All numbers in it are little-endian.
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use bbprof_counters::limits;
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::ExtractError;
 
@@ -142,26 +142,34 @@ impl<'a> Entry<'a> {
         Ok(contents)
     }
 
+    /// The size that the entry states, if it is compressed.
+    pub(super) fn unpacked_size(&self) -> Result<Option<usize>, ExtractError> {
+        match self.flags.intersects(EntryFlags::LZ4 | EntryFlags::ZSTD) {
+            true if self.plain_size > limits::MODULE_BYTES as u64 => {
+                Err(ExtractError::TooLarge(self.plain_size))
+            }
+            is_packed => Ok(is_packed.then_some(self.plain_size as usize)),
+        }
+    }
+
     fn unpack(&self) -> Result<Cow<'a, [u8]>, ExtractError> {
         if self.flags.contains(EntryFlags::LEGACY_COMPRESSION) {
             return Err(ExtractError::UnknownCompression);
         }
-        if !self.flags.intersects(EntryFlags::LZ4 | EntryFlags::ZSTD) {
-            return Ok(self.stored.into());
-        }
-        if self.plain_size > limits::MODULE_BYTES as u64 {
-            return Err(ExtractError::TooLarge(self.plain_size));
-        }
-        let (size, mut plain) = (self.plain_size as usize, Vec::new());
-        if self.flags.contains(EntryFlags::LZ4) {
+        let Some(size) = self.unpacked_size()? else { return Ok(self.stored.into()) };
+        let plain = if self.flags.contains(EntryFlags::LZ4) {
             // A byte of LZ4 stands for at most 255, so a false size reserves nothing.
             let room = size.min(self.stored.len().saturating_mul(255));
-            plain = lz4_flex::decompress(self.stored, room).map_err(|e| damaged(self.offset, e))?;
+            lz4_flex::decompress(self.stored, room).map_err(|e| damaged(self.offset, e))?
         } else {
-            let frame = ruzstd::decoding::StreamingDecoder::new(self.stored);
-            let mut frame = frame.map_err(|e| damaged(self.offset, e))?.take(self.plain_size + 1);
-            frame.read_to_end(&mut plain).map_err(|e| damaged(self.offset, e))?;
-        }
+            // A streaming reader would first fill whatever window the frame asks for.
+            let (mut frame, mut stored) = (FrameDecoder::new(), self.stored);
+            let enough = BlockDecodingStrategy::UptoBytes(size + 1);
+            let decoded =
+                frame.init(&mut stored).and_then(|()| frame.decode_blocks(stored, enough));
+            let is_whole = decoded.map_err(|e| damaged(self.offset, e))?;
+            frame.collect().filter(|_| is_whole).unwrap_or_default()
+        };
         if plain.len() != size {
             return Err(damaged(
                 self.offset,

@@ -5,6 +5,7 @@ mod fatbin;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use bbprof_counters::limits;
 use memchr::memmem;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
@@ -28,17 +29,76 @@ pub struct Extracted<'a> {
 /// Finds the PTX in `file`: in fatbins anywhere in it, in a cubin's debug text, and in plain
 /// strings, which is how GCC embeds it.
 pub fn extract(file: &[u8]) -> Result<Extracted<'_>, ExtractError> {
-    let mut found = Extracted::default();
+    let mut pieces = Vec::new();
     match ArchiveFile::parse(file) {
         Ok(archive) => {
             let members = archive.members().map_while(Result::ok);
             members
                 .filter_map(|member| member.data(file).ok())
-                .try_for_each(|one| found.scan(one))?;
+                .try_for_each(|one| split(one, &mut pieces))?;
         }
-        Err(_) => found.scan(file)?,
+        Err(_) => split(file, &mut pieces)?,
+    }
+    check_size(&pieces)?;
+    let mut found = Extracted::default();
+    for piece in pieces {
+        match piece {
+            Piece::Fatbin(fatbin) => found.add_fatbin(&fatbin)?,
+            Piece::Cubin(cubin, architecture) => found.add_cubin(cubin, architecture),
+            Piece::Other(bytes) => found.scan_strings(bytes),
+        }
     }
     Ok(found)
+}
+
+enum Piece<'a> {
+    Fatbin(Fatbin<'a>),
+    Cubin(&'a [u8], u32),
+    Other(&'a [u8]),
+}
+
+fn split<'a>(file: &'a [u8], pieces: &mut Vec<Piece<'a>>) -> Result<(), ExtractError> {
+    if let Some(architecture) = cubin_architecture(file) {
+        pieces.push(Piece::Cubin(file, architecture));
+        return Ok(());
+    }
+    let mut done = 0;
+    for start in memmem::find_iter(file, &Fatbin::MAGIC) {
+        if start < done {
+            continue;
+        }
+        match Fatbin::parse(&file[start..]) {
+            Ok(fatbin) => {
+                pieces.push(Piece::Other(&file[done..start]));
+                done = start + fatbin.size;
+                pieces.push(Piece::Fatbin(fatbin));
+            }
+            Err(error) if start == 0 => return Err(error),
+            // Programs that read fatbins have the magic number among their constants.
+            Err(_) => {}
+        }
+    }
+    pieces.push(Piece::Other(&file[done..]));
+    Ok(())
+}
+
+/// Refuses a file by the sizes that it states, before anything is unpacked.
+fn check_size(pieces: &[Piece]) -> Result<(), ExtractError> {
+    let mut total = 0;
+    for piece in pieces {
+        let Piece::Fatbin(fatbin) = piece else { continue };
+        for entry in sources(fatbin) {
+            total += entry.unpacked_size()?.unwrap_or(0) as u64;
+        }
+    }
+    if total > limits::UNPACKED_BYTES { Err(ExtractError::TooLargeInAll(total)) } else { Ok(()) }
+}
+
+/// The entries that hold PTX, or else those that may keep some as debug text.
+fn sources<'f, 'a>(fatbin: &'f Fatbin<'a>) -> impl Iterator<Item = &'f Entry<'a>> {
+    let has_ptx = fatbin.entries.iter().any(|entry| entry.kind == EntryKind::Ptx);
+    let kind = if has_ptx { EntryKind::Ptx } else { EntryKind::Cubin };
+    fatbin.entries.iter().filter(move |entry| entry.kind == kind)
 }
 
 /// The PTX that a cubin keeps when it is built with line information. It has no `.loc` or `.file`.
@@ -47,7 +107,10 @@ pub fn cubin_ptx(cubin: &[u8]) -> Vec<Vec<u8>> {
     let sections = elf
         .sections()
         .filter(|section| section.name().is_ok_and(|name| name.starts_with(".nv_debug_ptx_txt")));
-    let texts = sections.filter_map(|section| section.data().ok());
+    // Sections that overlap would multiply the file.
+    let mut room = cubin.len();
+    let fits = |text: &&[u8]| room.checked_sub(text.len()).map(|left| room = left).is_some();
+    let texts = sections.filter_map(|section| section.data().ok()).take_while(fits);
     // Each line is a C string.
     let lines =
         |text: &[u8]| text.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect();
@@ -63,46 +126,22 @@ pub fn cubin_architecture(bytes: &[u8]) -> Option<u32> {
 }
 
 impl<'a> Extracted<'a> {
-    fn scan(&mut self, file: &'a [u8]) -> Result<(), ExtractError> {
-        if let Some(architecture) = cubin_architecture(file) {
-            let texts = cubin_ptx(file);
-            self.machine_code_only.extend(texts.is_empty().then(|| format!("sm_{architecture}")));
-            self.modules.extend(texts.into_iter().map(Cow::Owned));
-            return Ok(());
-        }
-        let mut done = 0;
-        for start in memmem::find_iter(file, &Fatbin::MAGIC) {
-            if start < done {
-                continue;
-            }
-            match Fatbin::parse(&file[start..]) {
-                Ok(fatbin) => {
-                    self.scan_strings(&file[done..start]);
-                    self.add(&fatbin)?;
-                    done = start + fatbin.size;
-                }
-                Err(error) if start == 0 => return Err(error),
-                // Programs that read fatbins have the magic number among their constants.
-                Err(_) => {}
-            }
-        }
-        self.scan_strings(&file[done..]);
-        Ok(())
+    fn add_cubin(&mut self, cubin: &[u8], architecture: u32) {
+        let texts = cubin_ptx(cubin);
+        self.machine_code_only.extend(texts.is_empty().then(|| format!("sm_{architecture}")));
+        self.modules.extend(texts.into_iter().map(Cow::Owned));
     }
 
-    fn add(&mut self, fatbin: &Fatbin<'a>) -> Result<(), ExtractError> {
-        let of_kind = |kind| fatbin.entries.iter().filter(move |entry| entry.kind == kind);
+    fn add_fatbin(&mut self, fatbin: &Fatbin<'a>) -> Result<(), ExtractError> {
         let before = self.modules.len();
-        for entry in of_kind(EntryKind::Ptx) {
-            self.modules.push(entry.contents()?);
-        }
-        if self.modules.len() == before {
-            for entry in of_kind(EntryKind::Cubin) {
-                self.modules.extend(cubin_ptx(&entry.contents()?).into_iter().map(Cow::Owned));
+        for entry in sources(fatbin) {
+            match (entry.kind, entry.contents()?) {
+                (EntryKind::Ptx, text) => self.modules.push(text),
+                (_, cubin) => self.modules.extend(cubin_ptx(&cubin).into_iter().map(Cow::Owned)),
             }
         }
         if self.modules.len() == before {
-            self.machine_code_only.extend(of_kind(EntryKind::Cubin).map(Entry::target));
+            self.machine_code_only.extend(sources(fatbin).map(Entry::target));
         }
         Ok(())
     }

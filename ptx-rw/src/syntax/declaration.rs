@@ -27,6 +27,15 @@ impl<'a> Declaration<'a> {
         })
     }
 
+    /// Whether it is well enough formed to be repeated in a function's body.
+    pub(crate) fn is_plain(&self) -> bool {
+        let is_plain = |byte| words::is_name(byte) || b".: \t\r\n".contains(&byte);
+        [".param", ".reg"].iter().any(|space| self.attributes.starts_with(space))
+            && self.attributes.bytes().all(is_plain)
+            && !self.name.is_empty()
+            && self.length.is_none_or(|length| words::integer(length).is_some())
+    }
+
     pub(crate) fn has(&self, attribute: &str) -> bool {
         words::names(self.attributes).any(|name| name == attribute)
     }

@@ -2,7 +2,7 @@
 
 use bbprof_counters::limits;
 use nom::bytes::complete::{tag, take_till, take_while1};
-use nom::character::complete::{char, u32 as number};
+use nom::character::complete::{alphanumeric1, char, u32 as decimal};
 use nom::combinator::{consumed, not, opt, recognize, verify};
 use nom::error::{ErrorKind, ParseError};
 use nom::multi::many0_count;
@@ -90,6 +90,27 @@ fn name(input: &str) -> Parsed<'_, &str> {
     take_while1(|c| words::is_name(c as u8)).parse(input)
 }
 
+fn number(input: &str) -> Parsed<'_, u32> {
+    alphanumeric1.map_opt(|text| words::integer(text)?.try_into().ok()).parse(input)
+}
+
+/// What follows `.target`, which has no semicolon.
+fn targets(input: &str) -> Parsed<'_, &str> {
+    let options = many0_count((token(char(',')), token(name)));
+    expect("a target such as sm_90", recognize((name, options)))(input)
+}
+
+/// What follows a directive that ends in a semicolon.
+fn declaration(input: &str) -> Parsed<'_, &str> {
+    let (rest, text) = until_semicolon(input, false)?;
+    let declared = text.split(['"', '=']).next().unwrap_or_default();
+    let mut ranges = declared.split('<').skip(1).filter_map(|range| words::names(range).next());
+    if ranges.any(|size| words::integer(size).is_none_or(|n| n as usize > limits::PTX_RANGE)) {
+        return Err(Err::Failure(Fault::Limit("names in one `<N>` range", limits::PTX_RANGE)));
+    }
+    Ok((rest, text))
+}
+
 fn directive(input: &str) -> Parsed<'_, &str> {
     recognize((char('.'), name)).parse(input)
 }
@@ -172,13 +193,12 @@ impl<'a> Grammar<'a> {
     }
 
     fn header(&self, input: &'a str) -> Parsed<'a, Header> {
-        let version = consumed(separated_pair(number, char('.'), number));
-        let options = many0_count((token(char(',')), token(name)));
+        let version = consumed(separated_pair(decimal, char('.'), decimal));
         let (rest, (_, (version_text, (major, minor)), _, targets, address_size)) = (
             expect("`.version`", keyword(".version")),
             expect("a version such as 8.0", version),
             expect("`.target`", keyword(".target")),
-            expect("a target such as sm_90", recognize((name, options))),
+            targets,
             opt(preceded(keyword(".address_size"), expect("32 or 64", number))),
         )
             .parse(input)?;
@@ -227,11 +247,7 @@ impl<'a> Grammar<'a> {
             }
             ".loc" => return self.loc(rest).map(|(rest, _)| (rest, Item::Other(span(rest)))),
             ".version" => return fail("one module, not a second `.version`", input),
-            ".target" => {
-                let (rest, _) =
-                    (token(name), many0_count((token(char(',')), token(name)))).parse(rest)?;
-                return Ok((rest, Item::Other(span(rest))));
-            }
+            ".target" => return targets(rest).map(|(rest, _)| (rest, Item::Other(span(rest)))),
             ".visible" => Linkage::Visible,
             ".weak" => Linkage::Weak,
             ".extern" => Linkage::Extern,
@@ -240,7 +256,7 @@ impl<'a> Grammar<'a> {
         let unlinked = if linkage == Linkage::Internal { input } else { rest };
         match keyword(".entry").or(keyword(".func")).parse(unlinked) {
             Ok((rest, keyword)) => self.routine(input, linkage, keyword, rest),
-            Err(_) => until_semicolon(rest, false).map(|(rest, _)| (rest, Item::Other(span(rest)))),
+            Err(_) => declaration(rest).map(|(rest, _)| (rest, Item::Other(span(rest)))),
         }
     }
 
@@ -317,16 +333,13 @@ impl<'a> Grammar<'a> {
 
     fn body_directive(&self, input: &'a str) -> Parsed<'a, Kind> {
         let (rest, name) = expect("a directive", directive)(input)?;
-        match name {
+        let (end, rest) = match name {
             ".loc" => return self.loc(rest),
             ".entry" | ".visible" => return fail("`}` before the next function", input),
-            _ => {}
-        }
-        let (end, rest) = until_semicolon(rest, false)?;
-        let mut ranges = rest.split('<').skip(1).filter_map(|range| words::names(range).next());
-        if ranges.any(|size| words::integer(size).is_none_or(|n| n as usize > limits::PTX_RANGE)) {
-            return Err(Err::Failure(Fault::Limit("names in one `<N>` range", limits::PTX_RANGE)));
-        }
+            ".file" | ".section" | ".version" => return fail("`}` before this directive", input),
+            ".target" => targets(rest)?,
+            _ => declaration(rest)?,
+        };
         Ok((end, Kind::Directive { name: self.span(name), rest: self.span(rest) }))
     }
 
