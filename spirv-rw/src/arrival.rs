@@ -64,8 +64,8 @@ pub(crate) fn may_diverge_at_barriers(
 /// Whether work-items wait for each other at `inst`.
 fn is_meeting(inst: Inst) -> bool {
     let name = grammar::of(inst).map_or("", |entry| entry.opname);
-    let waits =
-        name.starts_with("Group") || name.starts_with("Subgroup") || name.contains("Barrier");
+    let waits = ["Group", "UntypedGroup", "Subgroup"].iter().any(|start| name.starts_with(start))
+        || name.contains("Barrier");
     waits && !name.contains("NonUniform") && !inst.is(Op::MemoryBarrier)
 }
 

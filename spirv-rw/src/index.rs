@@ -1,5 +1,6 @@
 //! Finds things in a module: definitions, sections, functions, names and decorations.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bbprof_counters::{FunctionId, Table};
@@ -63,7 +64,7 @@ pub(crate) struct Index<'m> {
     pub(crate) entry_points: Vec<Inst<'m>>,
     /// Instructions that name a function without calling it, and unknown ones, which might.
     pub(crate) references: Vec<Inst<'m>>,
-    sets: Vec<(Id, Set)>,
+    sets: BTreeMap<Id, Set>,
     pub(crate) types: Types,
 }
 
@@ -78,7 +79,7 @@ impl<'m> Index<'m> {
             notes: Vec::new(),
             entry_points: Vec::new(),
             references: Vec::new(),
-            sets: Vec::new(),
+            sets: BTreeMap::new(),
             types: Types::default(),
         };
         index.scan()?;
@@ -131,7 +132,9 @@ impl<'m> Index<'m> {
     fn note(&mut self, inst: Inst<'m>) {
         let at = inst.at as u32;
         match inst.op() {
-            Some(Op::ExtInstImport) => self.sets.push((inst.id(0), set_named(inst.string(1).0))),
+            Some(Op::ExtInstImport) => {
+                _ = self.sets.insert(inst.id(0), set_named(inst.string(1).0))
+            }
             Some(Op::EntryPoint) => self.entry_points.push(inst),
             Some(Op::Name | Op::Decorate | Op::DecorateId | Op::DecorateString)
             | Some(Op::ExecutionMode | Op::ExecutionModeId) => self.notes.push((inst.id(0), at)),
@@ -262,12 +265,11 @@ impl<'m> Index<'m> {
     /// The set of an `OpExtInst`.
     pub(crate) fn set_of(&self, inst: Inst) -> Option<&Set> {
         let is_extended = inst.is(Op::ExtInst) || inst.is(Op::ExtInstWithForwardRefsKHR);
-        let mut sets = self.sets.iter().take_while(|_| is_extended);
-        sets.find(|(id, _)| *id == inst.id(2)).map(|(_, set)| set)
+        is_extended.then(|| self.sets.get(&inst.id(2))).flatten()
     }
 
     pub(crate) fn opencl_std(&self) -> Option<Id> {
-        self.sets.iter().find(|(_, set)| *set == Set::OpenClStd).map(|&(id, _)| id)
+        self.sets.iter().find(|(_, set)| **set == Set::OpenClStd).map(|(&id, _)| id)
     }
 
     /// Whether `inst` only annotates the code.

@@ -2,7 +2,7 @@
 
 use bbprof_counters::{Scalar, Space};
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, FPEncoding, Op, StorageClass};
 
 use crate::index::{Index, Section};
 use crate::{Id, Inst};
@@ -14,6 +14,8 @@ pub(crate) struct Shape {
     pub(crate) layout: Option<(u64, u64)>,
     /// For a number or a vector: the type of a lane, and how many there are.
     pub(crate) lanes: Option<(Scalar, u32)>,
+    /// Whether its 16-bit floats are bfloat16.
+    pub(crate) is_bfloat: bool,
     /// For a pointer: where it points, and to what.
     pub(crate) pointer: Option<(StorageClass, Id)>,
 }
@@ -51,7 +53,7 @@ impl Types {
     fn shape_of(&self, index: &Index, inst: Inst) -> Option<Shape> {
         let numbers = |scalar: Scalar, lanes: u32| {
             let size = scalar.size() as u64 * u64::from(lanes).next_power_of_two();
-            Shape { layout: Some((size, size)), lanes: Some((scalar, lanes)), pointer: None }
+            Shape { layout: Some((size, size)), lanes: Some((scalar, lanes)), ..Shape::default() }
         };
         let aggregate = |layout| Shape { layout: Some(layout), ..Shape::default() };
         Some(match (inst.op()?, inst.word(1)) {
@@ -59,10 +61,18 @@ impl Types {
             (Op::TypeInt, 16) => numbers(Scalar::U16, 1),
             (Op::TypeInt, 32) => numbers(Scalar::U32, 1),
             (Op::TypeInt, 64) => numbers(Scalar::U64, 1),
-            (Op::TypeFloat, 16) => numbers(Scalar::F16, 1),
+            (Op::TypeFloat, 16) => Shape {
+                is_bfloat: inst.operands.get(2) == Some(&(FPEncoding::BFloat16KHR as u32)),
+                ..numbers(Scalar::F16, 1)
+            },
+            // Floats of 8 bits are only moved, converted, and multiplied as matrices.
+            (Op::TypeFloat, 8) => numbers(Scalar::U8, 1),
             (Op::TypeFloat, 32) => numbers(Scalar::F32, 1),
             (Op::TypeFloat, 64) => numbers(Scalar::F64, 1),
-            (Op::TypeVector, lane) => numbers(self.get(Id(lane)).lanes?.0, inst.word(2).min(1024)),
+            (Op::TypeVector, lane) => {
+                let Shape { lanes, is_bfloat, .. } = self.get(Id(lane));
+                Shape { is_bfloat, ..numbers(lanes?.0, inst.word(2).min(1024)) }
+            }
             (Op::TypePointer | Op::TypeUntypedPointerKHR | Op::TypeForwardPointer, class) => {
                 Shape {
                     pointer: StorageClass::from_u32(class).map(|class| (class, inst.id(2))),

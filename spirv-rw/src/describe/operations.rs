@@ -76,7 +76,7 @@ impl<'a> Operations<'a> {
             Op::CopyMemory => copy(inst.id(0), inst.id(1), self.pointee_bytes(inst.id(0))),
             Op::CopyMemorySized => copy(inst.id(0), inst.id(1), index.constant(inst.id(2))),
             // The group shares one copy, so a work-item's part has no fixed size.
-            Op::GroupAsyncCopy => copy(inst.id(3), inst.id(4), None),
+            Op::GroupAsyncCopy | Op::UntypedGroupAsyncCopyKHR => copy(inst.id(3), inst.id(4), None),
             Op::ImageRead | Op::ImageSampleExplicitLod | Op::SubgroupImageBlockReadINTEL => {
                 [image(Read), None]
             }
@@ -88,6 +88,7 @@ impl<'a> Operations<'a> {
                 arithmetic(inst.id(0), 1)
             }
             Op::AtomicFAddEXT => arithmetic(inst.id(0), 1),
+            Op::FmaKHR => arithmetic(inst.id(0), 2),
             Op::FRem | Op::FMod => self.flops(inst.id(0), Unit::Math, 1),
             Op::Dot => arithmetic(index.type_of(inst.id(2)), 2)
                 .map(|flops| Flops { count: flops.count.saturating_sub(1), ..flops }),
@@ -128,8 +129,10 @@ impl<'a> Operations<'a> {
     }
 
     fn flops(&self, of_type: Id, unit: Unit, per_lane: u32) -> Option<Flops> {
-        let (scalar, lanes) = self.index.types.get(of_type).lanes?;
+        let shape = self.index.types.get(of_type);
+        let (scalar, lanes) = shape.lanes?;
         let precision = match scalar {
+            Scalar::F16 if shape.is_bfloat => Precision::Bf16,
             Scalar::F16 => Precision::F16,
             Scalar::F32 => Precision::F32,
             Scalar::F64 => Precision::F64,
@@ -200,11 +203,12 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
     let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
     match op {
         Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate => Class::Float,
-        Op::Dot | Op::VectorTimesScalar => Class::Float,
+        Op::Dot | Op::VectorTimesScalar | Op::FmaKHR => Class::Float,
         Op::FRem | Op::FMod => Class::Math,
         Op::FunctionCall | Op::FunctionPointerCallINTEL | Op::EnqueueKernel => Class::Call,
         Op::Load | Op::Store | Op::CopyMemory | Op::CopyMemorySized => Class::Memory,
         Op::GroupAsyncCopy | Op::ImageRead | Op::ImageWrite => Class::Memory,
+        Op::UntypedGroupAsyncCopyKHR | Op::UntypedPrefetchKHR => Class::Memory,
         Op::GroupWaitEvents => Class::Barrier,
         Op::Phi | Op::Bitcast => Class::Move,
         _ if is_atomic(inst) => Class::Atomic,
@@ -217,6 +221,7 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
         _ if has(&["AccessChain", "Shift", "PtrDiff"]) => Class::Integer,
         _ if has(&["PtrEqual", "PtrNotEqual"]) => Class::Logic,
         _ if within(Op::SNegate, Op::SMulExtended) => Class::Integer,
+        _ if within(Op::SDot, Op::SUDotAccSat) => Class::Integer,
         _ if within(Op::Any, Op::BitCount) => Class::Logic,
         _ if within(Op::ConvertFToU, Op::Bitcast) => Class::Convert,
         _ if within(Op::VectorExtractDynamic, Op::Transpose) => Class::Move,

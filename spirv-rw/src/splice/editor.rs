@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bbprof_counters::limits;
 use rustc_hash::FxHashMap;
 use spirv::{Capability, FunctionControl, Op, StorageClass};
 
@@ -248,6 +249,9 @@ impl<'a> Editor<'a> {
     pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
         if self.too_long {
             return Err(Error::InstructionTooLong);
+        }
+        if self.bound > limits::SPIRV_ID_BOUND {
+            return Err(Error::IdBound(self.bound));
         }
         // A section's additions belong ahead of any edit at the start of the next section.
         let inside = std::mem::take(&mut self.edits);

@@ -1,6 +1,6 @@
 //! Reading, writing and describing modules.
 
-use bbprof_counters::{Listing, Target};
+use bbprof_counters::{Class, Listing, Precision, Target};
 use bbprof_spirv_rw::{Module, Options, describe, instrument};
 use bbprof_tests::tools::repository;
 use rand::{Rng, SeedableRng};
@@ -142,4 +142,33 @@ fn no_damage_makes_the_library_panic() {
             let _ = attempt(&bytes);
         }
     }
+}
+
+#[test]
+fn the_arithmetic_of_extensions_is_classed_and_counted() {
+    let sandbox = Sandbox::new();
+    sandbox.assemble(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical32 OpenCL
+        OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid
+        %uint = OpTypeInt 32 0
+        %bfloat = OpTypeFloat 16 BFloat16KHR
+        %four = OpTypeVector %bfloat 4
+        %signature = OpTypeFunction %void
+        %v = OpConstantNull %four
+        %n = OpConstantNull %uint
+        %k = OpFunction %void None %signature
+        %entry = OpLabel
+        %fused = OpFmaKHR %four %v %v %v
+        %dot = OpUDot %uint %n %n PackedVectorFormat4x8Bit
+        OpReturn
+        OpFunctionEnd"#,
+    );
+    let operations = listing(&sandbox.read("m.spv")).operations;
+    let [fused, dot, _] = &*operations else { panic!("{operations:?}") };
+    let flops = fused.flops.unwrap();
+    assert_eq!((fused.class, flops.precision, flops.count), (Class::Float, Precision::Bf16, 2 * 4));
+    assert_eq!((dot.class, dot.flops), (Class::Integer, None));
 }
