@@ -1,6 +1,7 @@
 //! The OpenCL back end.
 
 mod devices;
+mod program;
 mod session;
 
 pub(crate) use devices::devices;

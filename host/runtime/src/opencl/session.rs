@@ -15,10 +15,10 @@ use opencl3::device::Device;
 use opencl3::error_codes::{self as codes, ClError};
 use opencl3::kernel::{Kernel, set_kernel_arg};
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
-use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
 use super::devices::{can_enqueue, spirv_versions};
+use super::program::Program;
 use crate::{Argument, Error, Grid, KernelHandle, Session, Specialisation};
 
 /// An argument as the device has it.
@@ -110,18 +110,16 @@ impl OpenCl {
             Error::Build { code: error.to_string(), log, help }
         };
         let program = match module.ir {
-            Ir::Spirv => Program::create_from_il(&self.context, &module.code),
-            Ir::Ptx => {
-                let text = [&module.code[..], &[0]].concat();
-                // SAFETY: the context was made from this device.
-                unsafe { Program::create_from_binary(&self.context, &[self.device.id()], &[&text]) }
-            }
+            Ir::Spirv => Program::from_spirv(&self.context, self.device, &module.code),
+            Ir::Ptx => Program::from_ptx(&self.context, self.device, &module.code),
         };
-        let mut program = program.map_err(|error| refused(error, String::new()))?;
-        for Specialisation { id, bytes } in constants {
-            // SAFETY: the driver copies the value, whose size it is given.
-            unsafe { program.set_specialization_constant(*id, bytes.len(), bytes.as_ptr().cast()) }
-                .map_err(failed(format!("set specialisation constant {id}")))?;
+        let program = program.map_err(|error| refused(error, String::new()))?;
+        for constant in constants {
+            program.specialise(constant).map_err(|error| Error::Driver {
+                action: format!("set specialisation constant {}", constant.id),
+                code: error.to_string(),
+                help: Some("check its SpecId and type, and that the device has OpenCL 2.2".into()),
+            })?;
         }
         // Under OpenCL C 1.2, which is the default, a launch must be a whole number of groups.
         let version = self.device.version().unwrap_or_default();
@@ -131,12 +129,8 @@ impl OpenCl {
             Some("2") => "-cl-std=CL2.0",
             _ => "",
         };
-        match program.build(&[self.device.id()], options) {
-            Ok(()) => Ok(program),
-            Err(error) => {
-                Err(refused(error, program.get_build_log(self.device.id()).unwrap_or_default()))
-            }
-        }
+        program.build(options).map_err(|error| refused(error, program.log()))?;
+        Ok(program)
     }
 
     fn launch_failed(&self, kernel: &Kernel, error: ClError) -> Error {
@@ -178,7 +172,7 @@ impl Session for OpenCl {
         constants: &[Specialisation],
     ) -> Result<KernelHandle, Error> {
         let program = self.build(module, constants)?;
-        let kernel = Kernel::create(&program, name).map_err(failed(format!("load {name:?}")))?;
+        let kernel = program.kernel(name).map_err(failed(format!("load {name:?}")))?;
         for (index, argument) in self.arguments.iter().enumerate() {
             set_argument(&kernel, index, argument)?;
         }
@@ -215,7 +209,12 @@ impl Session for OpenCl {
             )
         };
         let times = event.and_then(|event| {
-            event.wait()?;
+            // A failed wait says only that the command failed, and the event says why.
+            let cause = |error| match event.command_execution_status() {
+                Ok(status) if status.0 < 0 => ClError(status.0),
+                _ => error,
+            };
+            event.wait().map_err(cause)?;
             Ok((event.profiling_command_start()?, event.profiling_command_end()?))
         });
         let (start, end) = times.map_err(|error| self.launch_failed(kernel, error))?;
