@@ -1,9 +1,13 @@
 //! End-to-end tests: they run the programs as users do, on real runtimes.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
+#![allow(clippy::print_stderr, reason = "the harness shows it when a test fails")]
 
 mod coverage;
 mod figures;
 mod launch;
+mod limits;
+mod outputs;
+mod programs;
 mod ptx;
 mod reports;
 mod sandbox;

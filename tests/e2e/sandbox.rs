@@ -1,7 +1,7 @@
 //! An empty folder in which a test runs the programs.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bbprof_counters::Profile;
@@ -18,6 +18,13 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     pub(crate) fn new() -> Self {
         Self { folder: tempfile::tempdir().unwrap(), runtime: "pocl" }
+    }
+
+    /// With the bundled kernel as `m.spv`.
+    pub(crate) fn with_collatz() -> Self {
+        let sandbox = Self::new();
+        sandbox.write("m.spv", std::fs::read(repository("examples/collatz.spv")).unwrap());
+        sandbox
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -52,6 +59,20 @@ impl Sandbox {
         command
     }
 
+    /// `script` for bash, to be run here with our programs on PATH.
+    pub(crate) fn shell(&self, script: &str) -> Command {
+        let ours = Path::new(env!("CARGO_BIN_EXE_bbprof")).parent().unwrap().display();
+        let mut command = self.command("bash -c");
+        command.arg(script).env("PATH", format!("{ours}:{}", std::env::var("PATH").unwrap()));
+        command
+    }
+
+    /// The names and contents of all that is here.
+    pub(crate) fn files(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let paths = std::fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), std::fs::read(path).ok())).collect()
+    }
+
     /// Runs `line`, which must succeed, and returns its standard output.
     pub(crate) fn run(&self, line: &str) -> String {
         tools::output(&mut self.command(line)).unwrap()
@@ -63,18 +84,13 @@ impl Sandbox {
     }
 
     pub(crate) fn is_refused(&self, command: &mut Command, words: &[&str]) {
-        let files = || {
-            let paths =
-                std::fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
-            BTreeMap::from_iter(paths.map(|path| (path.clone(), std::fs::read(path).ok())))
-        };
-        let (before, done) = (files(), command.output().unwrap());
+        let (before, done) = (self.files(), command.output().unwrap());
         let message = String::from_utf8_lossy(&done.stderr);
         assert_eq!(done.status.code(), Some(2), "{command:?}\n{message}");
         for word in words {
             assert!(message.contains(word), "{command:?} does not say {word:?}:\n{message}");
         }
-        assert!(done.stdout.is_empty() && files() == before, "{command:?} left output behind");
+        assert!(done.stdout.is_empty() && self.files() == before, "{command:?} left output behind");
     }
 
     /// The profile that was last written under the default name.

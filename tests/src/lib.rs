@@ -5,5 +5,6 @@
 pub mod kit;
 pub mod ptx;
 pub mod random_spirv;
+pub mod scale;
 pub mod tools;
 pub mod workloads;

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::{
-    annotate, decode, devices, diff, extract, inspect, launch, merge, report, run, terminal,
+    annotate, completions, decode, devices, diff, extract, inspect, launch, merge, report, run,
+    terminal,
 };
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
@@ -13,13 +14,14 @@ use crate::{
 #[command(
     name = "bbprof",
     version,
+    propagate_version = true,
     after_help = "\
 Examples:
   bbprof run -- ./app
   bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
   bbprof report bbprof.json --format json"
 )]
-enum Command {
+pub(crate) enum Command {
     Run(run::Run),
     Launch(launch::Launch),
     Decode(decode::Decode),
@@ -30,6 +32,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
     Devices(devices::Devices),
+    Completions(completions::Completions),
 }
 
 /// Runs `bbprof`.
@@ -46,5 +49,6 @@ pub fn main() -> ExitCode {
         Command::Inspect(command) => command.run().map(done),
         Command::Extract(command) => command.run().map(done),
         Command::Devices(command) => command.run().map(done),
+        Command::Completions(command) => command.run().map(done),
     })
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use bbprof_report::{Gate, Metric, Percent};
 
-use crate::{files, terminal};
+use crate::{files, progress, terminal};
 
 /// Compares two profiles by kernel, class and line, and can fail on growth
 #[derive(clap::Args)]
@@ -50,6 +50,7 @@ impl Diff {
         }
         let gate = Gate { metrics: self.metrics, fail_above: self.fail_above };
         let options = terminal::text_options(&std::io::stdout());
+        progress::step("comparing");
         let comparison = bbprof_report::diff(&old, &new, &gate, &options);
         terminal::print(comparison.text)?;
         Ok(if comparison.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

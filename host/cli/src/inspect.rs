@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bbprof_counters::graph::CallGraph;
-use bbprof_counters::{FunctionId, Map, Placement};
+use bbprof_counters::{FunctionId, Map, Placement, Table};
 use bbprof_pipeline::{Module, Options, Target};
 
-use crate::{files, terminal};
+use crate::{files, progress, terminal};
 
 /// Lists a module's kernels, arguments, blocks and counters, without running it
 #[derive(clap::Args)]
@@ -31,6 +31,7 @@ impl Inspect {
 }
 
 fn describe(module: &Module) -> Result<String> {
+    progress::step("placing counters");
     let map = |placement| -> Result<Map> {
         let mut options = Options::default();
         options.placement = placement;
@@ -38,19 +39,21 @@ fn describe(module: &Module) -> Result<String> {
     };
     let (tuned, every_block) = (map(Placement::Tuned)?, map(Placement::EveryBlock)?);
     let listing = &tuned.listing;
+    let sizes = |id: FunctionId| {
+        let blocks = &listing.functions[id].blocks;
+        let counters =
+            |map: &Map| map.layout.functions[id].sites.iter().filter(|s| s.is_in_body()).count();
+        let instructions = blocks.iter().map(|block| block.instructions.len()).sum();
+        [blocks.len(), instructions, counters(&tuned), counters(&every_block)]
+    };
+    let sizes: Table<FunctionId, [usize; 4]> = listing.functions.ids().map(sizes).collect();
     let summary = |functions: &[FunctionId]| {
-        let blocks = || functions.iter().flat_map(|&id| listing.functions[id].blocks.iter());
-        let counters = |map: &Map| {
-            let sites = functions.iter().flat_map(|&id| map.layout.functions[id].sites.iter());
-            sites.filter(|site| site.is_in_body()).count()
-        };
+        let [blocks, instructions, tuned, every_block] =
+            [0, 1, 2, 3].map(|n| functions.iter().map(|&id| sizes[id][n]).sum::<usize>());
         format!(
-            "functions {}, blocks {}, instructions {}; counters {} tuned, {} every-block",
+            "functions {}, blocks {blocks}, instructions {instructions}; counters {tuned} tuned, \
+             {every_block} every-block",
             functions.len(),
-            blocks().count(),
-            blocks().map(|block| block.instructions.len()).sum::<usize>(),
-            counters(&tuned),
-            counters(&every_block),
         )
     };
 

@@ -4,6 +4,7 @@
 
 mod annotate;
 mod commands;
+mod completions;
 mod decode;
 mod detail;
 mod devices;
@@ -13,6 +14,7 @@ mod files;
 mod inspect;
 mod launch;
 mod merge;
+mod progress;
 mod ptx_instrument;
 mod report;
 mod run;

@@ -10,7 +10,7 @@ use clap::{Parser, ValueEnum};
 
 use crate::detail::Detail;
 use crate::files::{self, ModuleOutputs};
-use crate::terminal;
+use crate::{progress, terminal};
 
 /// Splices counters into a PTX module, for those who launch it themselves.
 ///
@@ -25,7 +25,7 @@ Examples:
   ptx-instrument in.ptx
   ptx-instrument in.ptx -o counted.ptx --detail warps --max-registers 64 --max-registers gemm=128"
 )]
-struct Command {
+pub(crate) struct Command {
     /// The module, or - for standard input
     #[arg(value_name = "IN.ptx")]
     input: PathBuf,
@@ -33,7 +33,7 @@ struct Command {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
     /// How much to count
     #[arg(long, value_enum, default_value_t)]
@@ -94,6 +94,7 @@ fn run(mut command: Command) -> Result<()> {
         );
         options.max_registers.extend(kernels.map(|name| (name.into(), *cap)));
     }
+    progress::step("adding counters");
     let counted =
         instrument(&module, &options).with_context(|| command.input.display().to_string())?;
     outputs.write(counted.text.as_bytes(), &counted.map)?;

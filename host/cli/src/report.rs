@@ -7,7 +7,7 @@ use bbprof_counters::Profile;
 use bbprof_report::{SourceMap, SourceWarning, TextOptions};
 
 use crate::files::{self, DEFAULT_PROFILE, Output};
-use crate::terminal;
+use crate::{progress, terminal};
 
 /// Shows where the work went, or exports a profile for another tool
 #[derive(clap::Args)]
@@ -76,6 +76,7 @@ impl Subject {
             bbprof_report::select(&mut profile, name)?;
         }
         let warnings = bbprof_report::find_sources(&mut profile, &self.maps);
+        progress::step("making the report");
         match output {
             Some(output) => {
                 output.write(render(&profile, &warnings, TextOptions::default()).as_bytes())

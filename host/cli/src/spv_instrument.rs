@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bbprof_counters::{Placement, limits};
 use bbprof_spirv_rw::{Features, Module, Options, instrument};
 use clap::{Parser, ValueEnum};
 
 use crate::files::{self, ModuleOutputs};
-use crate::terminal;
+use crate::{progress, terminal};
 
 /// Splices counters into a SPIR-V module, for those who launch it themselves.
 ///
@@ -24,7 +24,7 @@ Examples:
   spv-instrument in.spv
   spv-instrument in.spv -o counted.spv --features atomics64,subgroups --local-memory 0"
 )]
-struct Command {
+pub(crate) struct Command {
     /// The module, or - for standard input
     #[arg(value_name = "IN.spv")]
     input: PathBuf,
@@ -32,7 +32,7 @@ struct Command {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
     /// What the device has for counters to use [default: only what the module needs already]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
@@ -75,10 +75,11 @@ fn run(command: Command) -> Result<()> {
     options.features = command.features.map(|list| list.into_iter().map(Feature::flags).collect());
     options.local_memory = command.local_memory;
     options.library = command.library;
-    let counted = files::open(&command.input, limits::MODULE_BYTES, |bytes| {
-        instrument(&Module::parse(bytes)?, options)
-    })?;
+    let module = files::open(&command.input, limits::MODULE_BYTES, Module::parse)?;
     let outputs = ModuleOutputs::new(&command.input, command.output.as_deref(), "spv")?;
+    progress::step("adding counters");
+    let counted =
+        instrument(&module, options).with_context(|| command.input.display().to_string())?;
     outputs.write(&counted.bytes, &counted.map)?;
     // Freeing a large listing takes as long as writing it, and the process ends here.
     std::mem::forget(counted);

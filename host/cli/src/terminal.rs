@@ -9,6 +9,8 @@ use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use bbprof_report::TextOptions;
 
+use crate::progress;
+
 /// The exit status for bad usage or input.
 pub(crate) const BAD_INPUT: u8 = 2;
 
@@ -26,11 +28,13 @@ pub(crate) fn harmless(text: &str) -> String {
 
 /// Writes a line to standard error. If that is gone, there is nobody to tell.
 pub(crate) fn say(text: &str) {
+    progress::pause();
     let _ = writeln!(io::stderr(), "{}", harmless(text));
 }
 
 /// Writes to standard output. A reader that has seen enough, as `head` does, is no error.
 pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    progress::pause();
     let mut out = io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -48,6 +52,7 @@ pub(crate) fn text_options(stream: &(impl RawStream + AsFd)) -> TextOptions {
 
 /// Reports a failure, and gives the exit status.
 pub(crate) fn conclude(result: Result<ExitCode>) -> ExitCode {
+    progress::pause();
     result.unwrap_or_else(|error| {
         say(&format!("error: {error:#}").replace('\n', "\n  "));
         ExitCode::from(BAD_INPUT)

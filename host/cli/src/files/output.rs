@@ -1,193 +1,179 @@
-//! Reads inputs, and writes outputs whole or not at all.
+//! An output is written beside its place, and moves there only when it is whole.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Read, Write};
+use std::fs::{File, Metadata, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use bbprof_counters::{Profile, limits};
-use bbprof_pipeline::{Module, find_modules};
-use tempfile::{NamedTempFile, TempPath};
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags};
+use tempfile::TempPath;
 
-use crate::terminal;
+use crate::progress;
 
-/// Where a profile goes unless the user says.
-pub(crate) const DEFAULT_PROFILE: &str = "bbprof.json";
-
-/// The bytes of `path`, or of standard input for `-`.
-pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let read = || {
-        let too_large = || format!("it is larger than the limit of {limit} bytes");
-        let file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })?;
-        let size = file.metadata()?.len();
-        ensure!(size <= limit as u64, too_large());
-        let mut bytes = Vec::with_capacity(size as usize);
-        file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() <= limit, too_large());
-        Ok(bytes)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Reads `path` and makes sense of it with `parse`, whose errors then name the file.
-pub(crate) fn open<T, E: std::error::Error + Send + Sync + 'static>(
-    path: &Path,
-    limit: usize,
-    parse: impl FnOnce(&[u8]) -> Result<T, E>,
-) -> Result<T> {
-    parse(&read(path, limit)?).with_context(|| path.display().to_string())
-}
-
-/// The module that `path` is, or all that it holds.
-pub(crate) fn open_modules(path: &Path) -> Result<Vec<Module>> {
-    open(path, limits::CONTAINER_BYTES, |bytes| {
-        find_modules(bytes)?.iter().map(|found| Module::parse(&found.bytes)).collect()
-    })
-}
-
-pub(crate) fn open_profile(path: &Path) -> Result<Profile> {
-    open(path, limits::DOCUMENT_BYTES, Profile::from_json)
-}
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// A file that will be written, and is known to be writable and none of the inputs.
 pub(crate) struct Output {
-    path: PathBuf,
+    pub(super) path: PathBuf,
+    kind: Kind,
+}
+
+enum Kind {
+    /// The regular file to make or replace, after any links.
+    File(PathBuf),
+    /// A device or a pipe, which must not be replaced.
+    Special,
+    /// Standard output, which a shell may have opened for appending.
+    Standard,
 }
 
 /// An output that has been written, under another name if it is a regular file.
 #[must_use]
 pub(crate) struct Staged {
     path: PathBuf,
-    file: Option<TempPath>,
+    file: Option<(TempPath, PathBuf)>,
+}
+
+fn identity(found: io::Result<Metadata>) -> Option<(u64, u64)> {
+    found.ok().map(|found| (found.dev(), found.ino()))
+}
+
+fn standard_output() -> io::Result<File> {
+    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+fn failure(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 impl Output {
     pub(crate) fn new(path: &Path, inputs: &[&Path]) -> Result<Self> {
-        let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-        if path.is_file() && inputs.iter().any(|input| identity(input) == identity(path)) {
-            bail!(
-                "{} is an input, and would be overwritten\nhelp: choose another name",
-                path.display()
-            );
+        let own = identity(path.metadata());
+        let is_own = |input: &&Path| identity(input.metadata()) == own;
+        ensure!(
+            !(path.is_file() && inputs.iter().any(is_own)),
+            "{} is an input, and would be overwritten\nhelp: choose another name",
+            path.display()
+        );
+        let is_standard = own.is_some()
+            && own == identity(standard_output().and_then(|standard| standard.metadata()));
+        let kind = if super::is_dash(path) || is_standard {
+            Kind::Standard
+        } else {
+            Self::check(path).with_context(|| failure(path))?
+        };
+        Ok(Self { path: path.into(), kind })
+    }
+
+    fn check(path: &Path) -> Result<Kind> {
+        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        ensure!(!is_folder, "it is a directory\nhelp: name a file");
+        match path.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            found => {
+                // Renaming would replace even a file that its owner has protected.
+                let is_file = found?.is_file();
+                rustix::fs::access(path, Access::WRITE_OK).map_err(io::Error::from)?;
+                if !is_file {
+                    return Ok(Kind::Special);
+                }
+            }
         }
         // Writing through a link changes what it points to, and leaves the link alone.
-        let real = fs::canonicalize(path).ok().filter(|real| real.is_file());
-        let output = Self { path: real.unwrap_or_else(|| path.into()) };
-        ensure!(!path.is_dir(), "cannot write {}: it is a directory", path.display());
-        output.temporary().with_context(|| output.failure())?;
-        Ok(output)
+        let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+        let real = std::iter::successors(Some(path.into()), follow).take(MOST_LINKS).last();
+        let real = real.unwrap_or_default();
+        // With a byte in it, the trial also finds a disk that is already full.
+        write_beside(&real, |mut file| file.write_all(b"\n"))?;
+        Ok(Kind::File(real))
     }
 
-    fn failure(&self) -> String {
-        format!("cannot write {}", self.path.display())
+    /// Whether one of the two would replace the other.
+    pub(crate) fn collides_with(&self, other: &Self) -> bool {
+        let (Kind::File(own), Kind::File(other)) = (&self.kind, &other.kind) else { return false };
+        own.file_name() == other.file_name()
+            && identity(folder_of(own).metadata()) == identity(folder_of(other).metadata())
     }
 
-    /// A file beside the output, unless that is a device or a pipe, which must not be replaced.
-    fn temporary(&self) -> io::Result<Option<NamedTempFile>> {
-        let existing = self.path.metadata().ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            return Ok(None);
-        }
-        let permissions =
-            existing.map_or(Permissions::from_mode(0o666), |found| found.permissions());
-        let folder = self.path.parent().filter(|folder| *folder != Path::new(""));
-        let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(".bbprof-").permissions(permissions);
-        // The error would name the temporary file, which means nothing to the user.
-        file.tempfile_in(folder.unwrap_or(Path::new("."))).map(Some).map_err(|e| e.kind().into())
+    pub(super) fn is_file(&self) -> bool {
+        matches!(self.kind, Kind::File(_))
     }
 
     pub(crate) fn stage(
         &self,
         write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
     ) -> Result<Staged> {
-        let stage = || {
-            let file = self.temporary()?;
-            let target = match &file {
-                Some(file) => file.as_file().try_clone()?,
-                None => File::create(&self.path)?,
-            };
-            let mut out = BufWriter::with_capacity(1 << 16, &target);
-            write(&mut out)?;
-            out.flush()?;
-            io::Result::Ok(Staged {
-                path: self.path.clone(),
-                file: file.map(NamedTempFile::into_temp_path),
-            })
+        let fill = |file: &File| {
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            write(&mut out).and_then(|()| out.flush()).map(|()| None)
         };
-        stage().with_context(|| self.failure())
+        progress::pause();
+        let file = match &self.kind {
+            Kind::Standard => standard_output().and_then(|standard| fill(&standard)),
+            Kind::Special => File::create(&self.path).and_then(|special| fill(&special)),
+            Kind::File(real) => {
+                progress::step(format!("writing {}", self.path.display()));
+                // Some file systems tell only now that they are full. It is worth the wait where
+                // an earlier file is at stake.
+                let settle = |file: &File| if real.exists() { file.sync_data() } else { Ok(()) };
+                write_beside(real, |file| fill(file).and_then(|_| settle(file)))
+                    .map(|written| Some((written, real.clone())))
+            }
+        };
+        match file {
+            // A reader that has seen enough, as `head` does, is no error.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(None),
+            other => other.with_context(|| failure(&self.path)),
+        }
+        .map(|file| Staged { path: self.path.clone(), file })
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
         self.stage(|out| out.write_all(bytes))?.commit()
     }
+}
 
-    /// Stores `profile` with its sources, and sums it up on standard error.
-    pub(crate) fn write_profile(&self, mut profile: Profile) -> Result<()> {
-        profile.read_sources();
-        self.stage(|out| profile.write_json(out))?.commit()?;
-        let summary = bbprof_report::text(&profile, &terminal::text_options(&io::stderr()));
-        let _ = io::stderr().write_all(summary.as_bytes());
-        terminal::say(&format!("\nprofile written to {}", self.path.display()));
-        Ok(())
+/// A hidden file in the folder of `path`, with its permissions and with what `fill` wrote.
+///
+/// Where the file system allows, it has no name until it is whole, so a signal leaves no litter.
+fn write_beside(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<TempPath> {
+    let (folder, earlier) = (folder_of(path), path.metadata().ok());
+    let mode = earlier.as_ref().map_or(0o666, |found| found.mode() & 0o777);
+    let fill = |file: &File| {
+        if earlier.is_some() {
+            // The umask has taken bits away. A file system without modes refuses to put them back.
+            let _ = file.set_permissions(Permissions::from_mode(mode));
+        }
+        fill(file)
+    };
+    let mut hidden = tempfile::Builder::new();
+    hidden.prefix(".bbprof-");
+    let flags = OFlags::WRONLY | OFlags::CLOEXEC;
+    if let Ok(unnamed) = rustix::fs::open(folder, flags | OFlags::TMPFILE, Mode::from(mode)) {
+        let unnamed = File::from(unnamed);
+        fill(&unnamed)?;
+        let handle = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
+        let link =
+            |name: &Path| rustix::fs::linkat(CWD, &handle, CWD, name, AtFlags::SYMLINK_FOLLOW);
+        return Ok(hidden.make_in(folder, |name| Ok(link(name)?))?.into_temp_path());
     }
+    // Unlike `tempfile_in`, this keeps the hidden name out of the error.
+    let flags = flags | OFlags::CREATE | OFlags::EXCL;
+    let create = |name: &Path| Ok(File::from(rustix::fs::open(name, flags, Mode::from(mode))?));
+    let named = hidden.make_in(folder, create)?;
+    fill(named.as_file()).map(|()| named.into_temp_path())
 }
 
 impl Staged {
     pub(crate) fn commit(self) -> Result<()> {
-        let moved = self.file.map(|file| file.persist(&self.path).map_err(|failed| failed.error));
-        moved.transpose().map(drop).with_context(|| format!("cannot write {}", self.path.display()))
+        let Some((written, real)) = self.file else { return Ok(()) };
+        written.persist(real).map_err(|failed| failed.error).with_context(|| failure(&self.path))
     }
-}
-
-/// Writes an instrumented module to `output`, or beside `input`, and its map beside that.
-pub(crate) struct ModuleOutputs {
-    module: Output,
-    map: Output,
-}
-
-impl ModuleOutputs {
-    pub(crate) fn new(input: &Path, output: Option<&Path>, extension: &str) -> Result<Self> {
-        let path = match output {
-            Some(output) => output.to_owned(),
-            None if input == Path::new("-") => {
-                bail!("a module from standard input has no name\nhelp: name the output, with -o")
-            }
-            None => {
-                let is_usual =
-                    input.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-                let stem = if is_usual { input.with_extension("") } else { input.into() };
-                with_suffix(&stem, &format!(".instrumented.{extension}"))
-            }
-        };
-        let module = Output::new(&path, &[input])?;
-        Ok(Self { module, map: Output::new(&with_suffix(&path, ".map.json"), &[input])? })
-    }
-
-    pub(crate) fn write(&self, module: &[u8], map: &bbprof_counters::Map) -> Result<()> {
-        let staged = [
-            self.map.stage(|out| map.write_json(out))?,
-            self.module.stage(|out| out.write_all(module))?,
-        ];
-        staged.into_iter().try_for_each(Staged::commit)?;
-        for function in map.listing.functions.iter() {
-            if let Some(reason) = &function.uncounted {
-                terminal::say(&format!("warning: {:?} is not counted: {reason}", function.name));
-            }
-        }
-        terminal::say(&format!(
-            "wrote {} and {}; the counter buffer takes {} bytes",
-            self.module.path.display(),
-            self.map.path.display(),
-            map.counter_bytes
-        ));
-        Ok(())
-    }
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }

@@ -50,8 +50,11 @@ impl Choice {
         let fitness = |module: &&Module| match (module, &device.target) {
             (Module::Ptx(module), &Target::Cuda { architecture }) => {
                 let own = module.architecture();
-                let runs =
-                    own == architecture || own < architecture && !module.target().ends_with('a');
+                let runs = match module.target().chars().last() {
+                    Some('a') => own == architecture,
+                    Some('f') => own <= architecture && own / 10 == architecture / 10,
+                    _ => own <= architecture,
+                };
                 (runs, if runs { own } else { u32::MAX - own })
             }
             _ => (module.ir() == first.ir(), 0),

@@ -19,6 +19,7 @@ use spec::Spec;
 
 use crate::detail::Detail;
 use crate::files::{self, DEFAULT_PROFILE, Output};
+use crate::progress;
 
 /// Runs one kernel of a module with counters, and writes its profile
 #[derive(clap::Args)]
@@ -55,7 +56,7 @@ pub(crate) struct Launch {
     #[arg(long = "spec-constant", value_name = "ID=SPEC", value_parser = specialisation)]
     constants: Vec<Specialisation>,
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
     /// How much to count
     #[arg(long, value_enum, default_value_t, conflicts_with = "time_only")]
@@ -113,23 +114,33 @@ impl Launch {
         let choice = Choice::new(&self.file, self.kernel.as_deref())?;
         let kernel = &choice.kernel;
         let grid = self.grid(kernel)?;
+        progress::step("making the arguments");
         let (mut arguments, shapes) = signature::arguments(kernel, &self.arguments)?;
 
         let files = self.arguments.iter().filter_map(Spec::file);
         let inputs: Vec<&Path> = files.chain([self.file.as_path()]).collect();
         let output = Output::new(&self.output, &inputs)?;
-        let mut saves = Vec::new();
+        let mut saves: Vec<(_, _, Output)> = Vec::new();
         for (index, path) in &self.save {
             let shape = shapes.get(*index).and_then(Option::as_ref);
             let no_buffer = || format!("--save: argument {index} is no buffer\nfound: {kernel}");
-            saves.push((*index, shape.with_context(no_buffer)?, Output::new(path, &inputs)?));
+            let saved = Output::new(path, &inputs)?;
+            let collides = |other: &Output| other.collides_with(&saved);
+            ensure!(
+                !collides(&output) && !saves.iter().any(|(.., other)| collides(other)),
+                "{} is named for two outputs\nhelp: choose another name",
+                path.display()
+            );
+            saves.push((*index, shape.with_context(no_buffer)?, saved));
         }
 
+        progress::step("opening the device");
         let machine = Machine::survey();
         let (device, module) = choice.place(&machine, self.device.as_deref())?;
         self.check_options(module.ir(), &device.target)?;
         arguments.extend(self.shared.map(Argument::Local));
         let mut session = device.open(&arguments)?;
+        progress::step(format!("building for {device}"));
         let (handle, loadable) = if self.time_only {
             let original = module.original();
             (
@@ -144,6 +155,7 @@ impl Launch {
             let counted = Counted { module, kernel: &kernel.name, options, target, constants };
             counted.load(&mut *session, &grid).with_context(in_file)?
         };
+        progress::step(format!("running {}", kernel.name));
         let time = match self.cooperative {
             true => session.launch_as(&[handle], &grid, Manner::Cooperative),
             false => session.launch(handle, &grid),

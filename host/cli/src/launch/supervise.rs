@@ -1,6 +1,7 @@
 //! Runs a launch in a child process. On a CPU a kernel that strays outside its buffers takes the
 //! whole process down, and so does a driver that aborts; the parent is left to say so.
 
+use std::io::IsTerminal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 
@@ -20,6 +21,10 @@ pub(super) fn in_child(work: impl FnOnce() -> Result<()>) -> Result<ExitCode> {
     let mut child = Command::new(std::env::current_exe()?);
     let status = child.args(std::env::args_os().skip(1)).env(CHILD, "1").status();
     let status = status.context("cannot start a process for the launch")?;
+    if status.code().is_none() && std::io::stderr().is_terminal() {
+        // The child's line of progress may still stand.
+        crate::terminal::say("");
+    }
     match status.code() {
         Some(code) => Ok(ExitCode::from(code as u8)),
         None if status.signal() == Some(Signal::KILL.as_raw()) => {

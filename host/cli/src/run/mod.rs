@@ -22,6 +22,7 @@ use regex_lite::Regex;
 use application::Stage;
 use modules::Modules;
 use server::Server;
+pub(crate) use toolchain::tools_found;
 
 use crate::detail::Detail;
 use crate::files::{DEFAULT_PROFILE, Output};
@@ -52,7 +53,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "REGEX")]
     kernel: Option<Regex>,
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
     /// What to count
     #[arg(long, value_enum, default_value_t)]
@@ -64,7 +65,7 @@ pub(crate) struct Run {
     #[arg(long, conflicts_with_all = ["kernel", "placement", "detail", "per_launch"])]
     time_only: bool,
     /// The application and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
@@ -90,7 +91,8 @@ impl Choice {
 impl Run {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let program = Path::new(&self.command[0]);
-        let output = Output::new(&for_this_rank(&self.output), &[program])?;
+        let named: Vec<&Path> = self.command.iter().map(Path::new).collect();
+        let output = Output::new(&for_this_rank(&self.output), &named)?;
         let mut options = Options::default();
         (options.placement, options.warps) = (self.placement, self.detail == Detail::Warps);
         let settings = Settings {
@@ -108,6 +110,7 @@ impl Run {
             Ok(ended) => ended,
             Err(error) => return Ok(application::cannot_start(program, &error)),
         };
+        crate::progress::step("solving the counts");
         let mut profile = server.finish();
         drop(stage);
 

@@ -79,7 +79,8 @@ impl Server {
                 if self.choice.settings.time_only {
                     self.choice.wants(std::iter::empty())?;
                 }
-                let prepared = self.modules.prepare(recipe, &device)?;
+                let prepare = || self.modules.prepare(recipe, &device);
+                let prepared = crate::progress::aside("adding counters to a module", prepare)?;
                 // For CUDA the library has asked already, about all that is linked together.
                 if !matches!(device, Device::Cuda { .. }) {
                     self.choice.wants(prepared.kernels.iter().map(|(name, _)| name.as_str()))?;

@@ -90,3 +90,10 @@ impl Tool {
         format!("{} {}", self.name, String::from_utf8_lossy(&number)).trim().into()
     }
 }
+
+/// The name of each tool, and where it is.
+pub(crate) fn tools_found() -> [(&'static str, Option<PathBuf>); 3] {
+    let Toolchain { clang, translator, linker } = Toolchain::find();
+    [("clang", clang), ("llvm-spirv", translator), ("spirv-link", linker)]
+        .map(|(name, tool)| (name, tool.ok().map(|tool| tool.path).filter(|path| path.is_file())))
+}

@@ -6,6 +6,7 @@ mod measure;
 mod oclgrind;
 mod overhead;
 mod ptx_speed;
+mod scaling;
 mod spirv_speed;
 
 use anyhow::{Result, bail};
@@ -16,6 +17,7 @@ const PARTS: &[(&str, Part)] = &[
     ("overhead", overhead::run),
     ("spirv-speed", spirv_speed::run),
     ("ptx-speed", ptx_speed::run),
+    ("scaling", scaling::run),
     ("gpu", gpu::run),
 ];
 

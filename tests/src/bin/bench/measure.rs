@@ -36,14 +36,22 @@ pub(crate) fn seconds(commands: &mut [Command], rounds: usize) -> Result<Vec<f64
     Ok(times.into_iter().map(median).collect())
 }
 
-/// The peak resident memory of `command`, in bytes. A process starts with the peak of the one that
-/// spawned it, so a small one does that.
+/// The peak resident memory of `command`, in bytes.
 pub(crate) fn peak_bytes(command: &Command) -> Result<f64> {
+    Ok(usage(command)?.1)
+}
+
+/// The CPU seconds and the peak resident bytes of `command`. A process starts with the peak of the
+/// one that spawned it, so a small one does that.
+pub(crate) fn usage(command: &Command) -> Result<(f64, f64)> {
     const SCRIPT: &str = "import os, sys
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-print(os.wait4(child, 0)[2].ru_maxrss)";
+_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+sys.exit(status != 0)";
     let mut python = Command::new("python3");
     python.args(["-S", "-c", SCRIPT]).arg(command.get_program()).args(command.get_args());
     let printed = output(&mut python)?;
-    Ok(printed.lines().last().context("no size was printed")?.parse::<f64>()? * 1024.0)
+    let figures = printed.lines().last().and_then(|line| line.split_once(' '));
+    let (seconds, kibibytes) = figures.context("no figures were printed")?;
+    Ok((seconds.parse()?, kibibytes.parse::<f64>()? * 1024.0))
 }

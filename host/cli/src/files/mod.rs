@@ -1,0 +1,17 @@
+//! Reads inputs, and writes outputs whole or not at all.
+
+mod input;
+mod output;
+mod products;
+
+pub(crate) use input::{open, open_modules, open_profile, read};
+pub(crate) use output::{Output, Staged};
+pub(crate) use products::ModuleOutputs;
+
+/// Where a profile goes unless the user says.
+pub(crate) const DEFAULT_PROFILE: &str = "bbprof.json";
+
+/// Whether `path` stands for standard input or standard output.
+fn is_dash(path: &std::path::Path) -> bool {
+    path.as_os_str() == "-"
+}

@@ -1,0 +1,91 @@
+//! Writes profiles and instrumented modules, and tells the user of them.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use bbprof_counters::{Map, Profile};
+
+use super::{Output, Staged};
+use crate::{progress, terminal};
+
+impl Output {
+    /// Stores `profile` with its sources, and sums it up on standard error.
+    pub(crate) fn write_profile(&self, mut profile: Profile) -> Result<()> {
+        profile.read_sources();
+        if let Err(error) = self.stage(|out| profile.write_json(out)).and_then(Staged::commit) {
+            let Ok(spare) = rescue(&profile) else { return Err(error) };
+            return Err(anyhow!("{error:#}\nhelp: the profile is in {} instead", spare.display()));
+        }
+        progress::step("summing up");
+        let summary = bbprof_report::text(&profile, &terminal::text_options(&io::stderr()));
+        progress::pause();
+        let _ = io::stderr().write_all(summary.as_bytes());
+        terminal::say(&format!("\nprofile written to {}", self.path.display()));
+        Ok(())
+    }
+}
+
+/// Keeps what may have taken hours to measure, in a private file of the temporary folder.
+fn rescue(profile: &Profile) -> io::Result<PathBuf> {
+    let file = tempfile::Builder::new().prefix("bbprof-").suffix(".json").tempfile()?;
+    let mut out = BufWriter::new(file);
+    profile.write_json(&mut out)?;
+    Ok(out.into_inner()?.keep()?.1)
+}
+
+/// Writes an instrumented module to `output`, or beside `input`, and its map beside that.
+pub(crate) struct ModuleOutputs {
+    module: Output,
+    map: Output,
+}
+
+impl ModuleOutputs {
+    pub(crate) fn new(input: &Path, output: Option<&Path>, extension: &str) -> Result<Self> {
+        let path = match output {
+            Some(output) => output.to_owned(),
+            None if super::is_dash(input) => {
+                bail!("a module from standard input has no name\nhelp: name the output, with -o")
+            }
+            None => {
+                let is_usual =
+                    input.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+                let stem = if is_usual { input.with_extension("") } else { input.into() };
+                with_suffix(&stem, &format!(".instrumented.{extension}"))
+            }
+        };
+        let module = Output::new(&path, &[input])?;
+        ensure!(
+            module.is_file(),
+            "{} is no regular file, so the map has no place beside it\nhelp: name a file, with -o",
+            path.display()
+        );
+        Ok(Self { module, map: Output::new(&with_suffix(&path, ".map.json"), &[input])? })
+    }
+
+    pub(crate) fn write(&self, module: &[u8], map: &Map) -> Result<()> {
+        let staged = [
+            self.map.stage(|out| map.write_json(out))?,
+            self.module.stage(|out| out.write_all(module))?,
+        ];
+        staged.into_iter().try_for_each(Staged::commit)?;
+        for function in map.listing.functions.iter() {
+            if let Some(reason) = &function.uncounted {
+                terminal::say(&format!("warning: {:?} is not counted: {reason}", function.name));
+            }
+        }
+        terminal::say(&format!(
+            "wrote {} and {}; the counter buffer takes {} bytes",
+            self.module.path.display(),
+            self.map.path.display(),
+            map.counter_bytes
+        ));
+        Ok(())
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
