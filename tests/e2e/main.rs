@@ -4,8 +4,10 @@
 
 mod coverage;
 mod figures;
+mod headers;
 mod launch;
 mod limits;
+mod manual;
 mod outputs;
 mod programs;
 mod ptx;

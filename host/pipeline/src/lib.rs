@@ -11,10 +11,20 @@
 //! | Keep the result for the next run | [`Cache`], by a [`Key`] |
 //!
 //! ```
-//! use bbprof_pipeline::Module;
+//! use bbprof_pipeline::{Module, Options, Target, find_modules};
 //!
-//! let error = Module::parse(b"; SPIR-V\nOpCapability Kernel").unwrap_err();
-//! assert!(error.to_string().contains("spirv-as"));
+//! // An executable with PTX among its strings.
+//! let file = b"\x7fELF\0.version 7.0 .target sm_80 .address_size 64 .entry k() { ret; }\0";
+//! for found in find_modules(file)? {
+//!     let device = Target::Cuda { architecture: 90 };
+//!     let loadable = Module::parse(&found.bytes)?.instrument(Options::default(), &device)?;
+//!
+//!     // A driver takes `loadable.code`, and the map reads its counters back.
+//!     let map = loadable.map.ok_or("no counters")?;
+//!     assert_eq!(map.listing.kernels.first().map(|kernel| &*kernel.name), Some("k"));
+//!     assert!(map.decode(&vec![0; map.counter_bytes as usize])?.kernels.is_empty());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod cache;

@@ -1,0 +1,62 @@
+//! The injected library declares drivers' functions by itself. Here they meet the vendors' headers.
+
+use std::collections::BTreeMap;
+use std::fs::read_to_string;
+
+use bbprof_tests::tools::{installed, repository};
+use regex_lite::Regex;
+
+fn all<const N: usize>(pattern: &str, text: &str) -> Vec<[String; N]> {
+    let group = |found: &regex_lite::Captures, n| found.get(n).map_or("", |m| m.as_str()).into();
+    let pattern = Regex::new(pattern).unwrap();
+    pattern.captures_iter(text).map(|found| std::array::from_fn(|n| group(&found, n + 1))).collect()
+}
+
+fn ours(file: &str) -> String {
+    read_to_string(repository("host/inject/src").join(file)).unwrap()
+}
+
+#[test]
+fn each_cuda_hook_has_the_version_and_the_parameters_of_an_entry_point() {
+    let header = installed("cuda", "nvidia/cu13/include/cudaTypedefs.h").unwrap();
+    let types = all(r"\*PFN_(\w+)\)\s*\(([^;]*)\);", &read_to_string(header).unwrap());
+    let arity =
+        BTreeMap::from_iter(types.into_iter().map(|[name, list]| (name, list.split(',').count())));
+    let mut checked = 0;
+    for [names, list] in
+        all(r"((?:cu\w+ \d+(?: [A-Z]+)?,?\s*)+): \(([^)]*)\) \{", &ours("cuda/exports.rs"))
+    {
+        for [name, stream, version] in all(r"(cu[A-Za-z0-9]+)(?:_v\d)?(_pt\w\w)? (\d+)", &names) {
+            let entry = format!("{name}_v{version}{stream}");
+            assert_eq!(arity.get(&entry), Some(&list.matches(':').count()), "{entry}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 60, "{checked}");
+}
+
+#[test]
+fn each_opencl_function_has_its_slot_and_its_parameters() {
+    let header =
+        |name| read_to_string(installed("python", "include/CL").unwrap().join(name)).unwrap();
+    let table = header("cl_icd.h");
+    let table = table.split_once("struct _cl_icd_dispatch {").unwrap().1;
+    // Each branch of an `#if` declares the same slot.
+    let mut seen = std::collections::BTreeSet::new();
+    let slots = all(r"[ *](cl\w+);", table).into_iter().map(|[name]| name);
+    let slots = Vec::from_iter(slots.filter(|name| seen.insert(name.clone())));
+    // The parameters of a callback are not the function's.
+    let callbacks = Regex::new(r"\)\s*\([^()]*\)").unwrap();
+    let prototypes = callbacks.replace_all(&header("cl.h"), ")").into_owned();
+    let prototypes = all(r"\n(cl\w+)\(([^;]*);", &prototypes);
+    let arity = BTreeMap::from_iter(
+        prototypes.into_iter().map(|[name, list]| (name, list.split(',').count())),
+    );
+    let declared =
+        all(r"(\d+) (cl\w+)\(([^)]*)\)", &(ours("opencl/hooked.rs") + &ours("opencl/api.rs")));
+    assert!(declared.len() > 50);
+    for [slot, name, list] in declared {
+        assert_eq!(slots[slot.parse::<usize>().unwrap()], name);
+        assert_eq!(arity[&name], list.matches(": ").count(), "{name}");
+    }
+}
