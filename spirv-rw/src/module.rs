@@ -1,5 +1,7 @@
 //! A module as raw words in file order, so that what is not understood passes through.
 
+use std::sync::LazyLock;
+
 use bbprof_counters::limits;
 use spirv::Op;
 
@@ -155,7 +157,11 @@ impl Module {
 impl Inst<'_> {
     /// The opcode, if it is a known one.
     pub fn op(self) -> Option<Op> {
-        Op::from_u32(self.opcode.into())
+        // `from_u32` is a jump that the processor cannot predict.
+        static CORE: LazyLock<[Option<Op>; 512]> =
+            LazyLock::new(|| std::array::from_fn(|opcode| Op::from_u32(opcode as u32)));
+        CORE.get(usize::from(self.opcode))
+            .map_or_else(|| Op::from_u32(self.opcode.into()), |&op| op)
     }
 
     /// Whether the opcode is `op`.

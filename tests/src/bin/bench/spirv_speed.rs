@@ -11,8 +11,11 @@ use crate::measure::{peak_bytes, program, seconds};
 pub(crate) fn run() -> Result<()> {
     let library = libclc()?.context("this benchmark needs libclc")?;
     let folder = tempfile::tempdir()?;
-    let tenfold = folder.path().join("tenfold.spv");
-    link_copies(&library, 10, &tenfold)?;
+    // Linking takes minutes, so the result is kept beside the programs.
+    let tenfold = program("libclc-tenfold.spv")?;
+    if !tenfold.exists() {
+        link_copies(&library, 10, folder.path(), &tenfold)?;
+    }
 
     println!("spv-instrument against `spirv-opt --skip-validation` with no passes; medians");
     println!(
@@ -44,7 +47,7 @@ pub(crate) fn run() -> Result<()> {
 }
 
 /// Links `count` copies of `library`, each with exports of its own.
-fn link_copies(library: &Path, count: usize, linked: &Path) -> Result<()> {
+fn link_copies(library: &Path, count: usize, scratch: &Path, linked: &Path) -> Result<()> {
     const HEADER_WORDS: usize = 5;
     const DECORATE: [u8; 2] = [71, 0];
     const LINKAGE: [u8; 4] = [41, 0, 0, 0];
@@ -59,7 +62,7 @@ fn link_copies(library: &Path, count: usize, linked: &Path) -> Result<()> {
             }
             at += usize::from(u16::from_le_bytes([length, longer]));
         }
-        let path = linked.with_file_name(format!("copy{copy}.spv"));
+        let path = scratch.join(format!("copy{copy}.spv"));
         std::fs::write(&path, renamed)?;
         link.arg(path);
     }
