@@ -12,6 +12,7 @@ mod outputs;
 mod programs;
 mod ptx;
 mod reports;
+mod run;
 mod sandbox;
 mod spirv;
 mod tracer;

@@ -1,0 +1,149 @@
+//! Each way that an application reaches OpenCL and makes its programs, and what it can observe.
+
+use bbprof_counters::Size;
+use bbprof_tests::tools;
+
+use super::{Desk, ITEMS, LAUNCHES, assert_exact};
+
+#[test]
+fn spirv_has_the_counts_of_its_arithmetic_and_what_the_host_saw() {
+    let desk = Desk::new();
+    desk.to_spirv("walk");
+    desk.profile_of("./app plain walk.spv");
+    desk.walked(LAUNCHES);
+    let profile = desk.profile();
+    let size = Size { global: [ITEMS, 1, 1], local: Some([64, 1, 1]), launches: LAUNCHES };
+    assert_eq!(profile.kernels[0].sizes, [size]);
+    assert_eq!((profile.transfers.to_device, profile.transfers.to_host), (4 * ITEMS, 4 * ITEMS));
+    assert_eq!(profile.command, ["./app", "plain", "walk.spv"]);
+    assert_eq!((profile.devices.len(), profile.timeline.len() as u64), (1, LAUNCHES));
+    let time = profile.timeline.iter().map(|launch| launch.duration_ns).sum();
+    assert!(time > 0 && profile.kernels[0].time_ns == Some(time));
+    assert!(profile.timeline.is_sorted_by(|a, b| a.start_ns + a.duration_ns <= b.start_ns));
+}
+
+#[test]
+fn each_launch_is_seen_once_however_the_loader_is_reached() {
+    let desk = Desk::new();
+    desk.run("cc -DOPENED -Iinclude app.c -o opened -pthread");
+    // Without its variable, this loader is as good as one that has no layers.
+    for without in ["", "-u OPENCL_LAYERS", "-u LD_PRELOAD"] {
+        for program in ["./app", "./opened"] {
+            desk.run(&format!("bbprof run -- env {without} {program} plain walk.cl"));
+            desk.walked(LAUNCHES);
+        }
+    }
+}
+
+#[test]
+fn dlsym_still_knows_its_caller() {
+    let desk = Desk::new();
+    std::fs::copy(tools::repository("fixtures/apps/lookups.c"), desk.path("lookups.c")).unwrap();
+    for name in ["linked", "opened"] {
+        desk.run(&format!("cc -DLIBRARY -DNAME={name} -shared -fPIC lookups.c -o lib/{name}.so"));
+    }
+    desk.run("cc lookups.c -o lookups lib/linked.so");
+    desk.profile_of("./lookups lib/opened.so");
+}
+
+#[test]
+fn the_application_observes_no_difference() {
+    let desk = Desk::new();
+    desk.to_spirv("walk");
+    for line in ["./app queries walk.cl -cl-kernel-arg-info", "./app queries walk.spv"] {
+        desk.profile_of(line);
+        desk.walked(1);
+    }
+}
+
+#[test]
+fn constants_clones_and_shared_memory_reach_the_shadow() {
+    let desk = Desk::new();
+    desk.to_spirv("special");
+    for line in ["specialised special.spv", "cloned walk.cl", "svm walk.cl", "usm walk.cl"] {
+        desk.profile_of(&format!("./app {line}"));
+        desk.walked(LAUNCHES);
+        let transfers = desk.profile().transfers;
+        assert_eq!((transfers.to_device, transfers.to_host), (4 * ITEMS, 4 * ITEMS), "{line}");
+    }
+}
+
+#[test]
+fn programs_that_are_compiled_apart_are_counted_together() {
+    let desk = Desk::new();
+    desk.profile_of("./app linked callee.cl caller.cl");
+    desk.walked(LAUNCHES);
+    assert!(desk.run("bbprof annotate bbprof.json").contains("STEP(at);"));
+    desk.write("parts/step.h", "#define STEP(at) atomic_inc(at)\n");
+    desk.to_spirv("callee");
+    desk.to_spirv("caller");
+    desk.profile_of("./app linked callee.spv caller.spv");
+    desk.walked(LAUNCHES);
+}
+
+#[test]
+fn source_is_built_with_the_applications_options_and_the_devices_features() {
+    let desk = Desk::new();
+    let checks = "\u{feff}#if TRIPS != 3 || !defined(cl_khr_fp64) || __OPENCL_VERSION__ != 300\r\n\
+                  #error\r\n#endif\r\n#include \"walk.cl\"\r\n";
+    desk.write("outer.cl", checks);
+    std::fs::create_dir(desk.path("in here")).unwrap();
+    std::fs::rename(desk.path("walk.cl"), desk.path("in here/walk.cl")).unwrap();
+    for (more, level) in [("", "2"), (" -cl-opt-disable", "0")] {
+        let options = format!("-D TRIPS=3 -I \"in here\" -cl-mad-enable{more}");
+        tools::output(desk.command("bbprof run -- ./app plain outer.cl").arg(&options)).unwrap();
+        desk.walked(LAUNCHES);
+        let module = desk.profile().modules.first().unwrap().clone();
+        let build = module.build.unwrap();
+        assert_eq!((build.options, build.optimisation.as_deref()), (options, Some(level)));
+        assert!(build.compiler.starts_with("clang 19"));
+        assert!(module.sources.values().any(|text| text.contains("atomic_inc(out + i);")));
+    }
+}
+
+#[test]
+fn a_kernel_that_takes_all_local_memory_is_counted_without_any() {
+    let desk = Desk::new();
+    desk.profile_of("./app greedy walk.cl");
+    assert_exact(&desk.report(), "stage", LAUNCHES);
+    assert_exact(&desk.report(), "walk", LAUNCHES);
+}
+
+#[test]
+fn where_bbprof_fails_the_original_runs_and_the_reason_says_what_to_do() {
+    let desk = Desk::new();
+    let mut command = desk.command("bbprof run -- ./app plain walk.cl");
+    assert_eq!(tools::output(command.env("BBPROF_CLANG", "/no/clang")).unwrap(), "done\n");
+    assert!(desk.skipped(LAUNCHES).contains("cannot start /no/clang"));
+
+    let walk = String::from_utf8(desk.read("walk.cl")).unwrap();
+    desk.write(
+        "vendor.cl",
+        format!("#ifndef POCL_DEVICE_ADDRESS_BITS\n#error no PoCL\n#endif\n{walk}"),
+    );
+    desk.profile_of("./app plain vendor.cl");
+    assert!(desk.skipped(LAUNCHES).contains("error: no PoCL"));
+
+    desk.write(
+        "vendor.cl",
+        format!("#ifdef POCL_DEVICE_ADDRESS_BITS\n{walk}#else\nkernel void walk() {{}}\n#endif\n"),
+    );
+    desk.profile_of("./app plain vendor.cl");
+    assert!(desk.skipped(LAUNCHES).contains("other kernels or arguments"));
+}
+
+#[test]
+fn intels_runtime_gives_the_same_counts() {
+    if tools::optional("intel").unwrap().is_none() {
+        return;
+    }
+    let desk = Desk::on("intel");
+    desk.to_spirv("special");
+    let lines = ["specialised special.spv", "usm walk.cl", "linked callee.cl caller.cl"];
+    for line in lines.into_iter().chain(["cached walk.cl"; 2]) {
+        desk.run(&format!("bbprof run -- ./app {line}"));
+        desk.walked(LAUNCHES);
+    }
+    desk.profile_of("./app queries walk.cl -cl-kernel-arg-info");
+    desk.walked(1);
+}
