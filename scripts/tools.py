@@ -82,6 +82,7 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
             "nvidia-cuda-cccl==13.0.85",
         ],
     ),
+    "cuda-opencl": (pip, ["nvidia-cuda-opencl==13.0.85"]),
     "triton": (pip, ["triton==3.6.0"]),
     "gcc-nvptx": (debian, ["gcc-12-offload-nvptx"]),
     "warp": (pip, ["warp-lang==1.20.1"]),
