@@ -4,7 +4,7 @@
 mod common;
 
 use bbprof_counters::{Target, limits};
-use bbprof_ptx_rw::{Error, Module, Options, instrument};
+use bbprof_ptx_rw::{Buffer, Error, Module, Options, instrument};
 use common::{assemble, kernel, root};
 
 fn message(ptx: impl AsRef<[u8]>) -> String {
@@ -58,6 +58,21 @@ fn what_ptxas_takes_between_statements_changes_no_count() {
     // The linker may supply a function that ends the thread.
     let importing = listing(&kernel(".extern .func f(); call f; ret;"));
     assert!(importing.functions.first().unwrap().edges.iter().any(|e| e.to == Target::Escape));
+}
+
+#[test]
+fn opencls_metadata_is_kept_unless_an_argument_is_added() {
+    let metadata = ".metadata_section {\n.metadata 0 { \"cl_kernel_arg_info\", \"k\", \"}\" }\n}";
+    let ptx = format!("{}{metadata} // end\n.entry later() {{ ret; }}\n", kernel("ret;"));
+    let module = Module::parse(ptx.as_bytes()).unwrap();
+    assert_eq!(module.to_bytes(), ptx.as_bytes());
+    assert!(module.kernels().eq(["k", "later"]));
+    assert!(instrument(&module, &Options::default()).unwrap().text.contains(metadata));
+    let argument = Options { buffer: Buffer::Argument, ..Options::default() };
+    let text = instrument(&module, &argument).unwrap().text;
+    assert!(!text.contains("metadata"));
+    assemble(&text, "-c");
+    assert!(message(kernel("ret;") + ".metadata_section { {}").contains("expected `}`"));
 }
 
 #[test]

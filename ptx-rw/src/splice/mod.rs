@@ -222,6 +222,7 @@ impl<'a> Splicer<'a> {
             },
         );
         self.change_signatures(&mut edits);
+        self.drop_stale_metadata(&mut edits);
         self.cap_registers(&mut edits);
         let mut owners = Table::filled(None, trips.len());
         for (id, kernel) in self.description.listing.kernels.entries() {
@@ -231,6 +232,15 @@ impl<'a> Splicer<'a> {
             body::splice(self, id, owners[id], trips, &mut edits);
         }
         edits.apply(&self.module.original)
+    }
+
+    /// NVIDIA's OpenCL answers queries from it, and would find one argument too few there.
+    fn drop_stale_metadata(&self, edits: &mut Edits) {
+        for item in &self.module.items {
+            if let (Item::Metadata(span), Buffer::Argument) = (item, self.options.buffer) {
+                edits.replace(*span, "");
+            }
+        }
     }
 
     /// Whether wrappers find the buffer through a variable.

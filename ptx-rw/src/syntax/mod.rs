@@ -56,6 +56,7 @@ pub(crate) enum Item {
     File { span: Span, number: u32, directory: Option<Span>, path: Span },
     Section { span: Span, name: Span, contents: Span },
     Alias { span: Span, alias: Span, target: Span },
+    Metadata(Span),
     Other(Span),
 }
 
@@ -195,6 +196,7 @@ impl Module {
                 | Item::File { span, .. }
                 | Item::Section { span, .. }
                 | Item::Alias { span, .. }
+                | Item::Metadata(span)
                 | Item::Other(span) => write(*span),
             }
         }

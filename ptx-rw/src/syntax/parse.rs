@@ -161,6 +161,21 @@ fn until_semicolon(input: &str, operands: bool) -> Parsed<'_, &str> {
     fail("`;`", &input[at..])
 }
 
+/// A pair of braces, with all that is inside.
+fn braced(input: &str) -> Parsed<'_, ()> {
+    let (mut rest, mut depth) = (expect("`{`", char('{'))(input)?.0, 1usize);
+    while depth > 0 {
+        (rest, _) = take_till(|c| "{}\"".contains(c)).parse(rest)?;
+        match rest.as_bytes().first() {
+            None => return fail("`}`", rest),
+            Some(b'{') => (rest, depth) = (&rest[1..], depth + 1),
+            Some(b'}') => (rest, depth) = (&rest[1..], depth - 1),
+            Some(_) => (rest, _) = string(rest)?,
+        }
+    }
+    Ok((rest, ()))
+}
+
 pub(super) fn module(code: &str) -> Result<(Header, Vec<Item>), Fault<'_>> {
     Grammar { code }.module().map(|(_, module)| module).map_err(|error| match error {
         Err::Error(fault) | Err::Failure(fault) => fault,
@@ -236,6 +251,9 @@ impl<'a> Grammar<'a> {
                 let Some((contents, rest)) = rest.split_once('}') else { return fail("`}`", "") };
                 let (name, contents) = (self.span(name.trim_ascii()), self.span(contents));
                 return Ok((rest, Item::Section { span: span(rest), name, contents }));
+            }
+            ".metadata_section" => {
+                return braced(rest).map(|(rest, ())| (rest, Item::Metadata(span(rest))));
             }
             ".alias" => {
                 let function = || expect("a function", name);
