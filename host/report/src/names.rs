@@ -10,7 +10,11 @@ pub(crate) fn demangle(symbol: &str) -> String {
     // Without its prefix, a kernel named `f` or `i` would pass for a mangled type.
     let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let options = DemangleOptions::new().no_params().no_return_type();
-    parsed.and_then(|name| name.demangle(&options).ok()).unwrap_or_else(|| symbol.into())
+    let Some(name) = parsed.and_then(|name| name.demangle(&options).ok()) else {
+        return symbol.into();
+    };
+    // SYCL names a kernel after a type.
+    name.strip_prefix("typeinfo name for ").map(Into::into).unwrap_or(name)
 }
 
 /// A long name without its namespaces, which would fill a column before it said anything.
@@ -88,6 +92,7 @@ mod tests {
         assert_eq!(demangle("_Z5saxpyifPfS_"), "saxpy");
         assert_eq!(demangle("_ZN2ns6reduceIfLi256EEEvPT_"), "ns::reduce<float, 256>");
         assert_eq!(demangle("_ZN4demo3add17h0123456789abcdefE"), "demo::add");
+        assert_eq!(demangle("_ZTSN2ns4scanIiEE"), "ns::scan<int>");
         for plain in ["f", "saxpy", "_Z", "_Z99x"] {
             assert_eq!(demangle(plain), plain);
         }
