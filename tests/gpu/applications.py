@@ -184,41 +184,47 @@ def test_torch_compile(here: Folder) -> None:
     assert all("no PTX" in reason or "licence" in reason for reason in reasons.values()), reasons
 
 
-def check_opencl(here: Folder, loader: str) -> None:
+def check_opencl(here: Folder, loader: str, line: str, **launches: int) -> None:
     """Each launch of `walk` or `stage` makes 3 + i % 4 atomic increments in each of 256 work-items."""
     opencl = HERE / "opencl"
     for source in opencl.glob("*.cl"):
         shutil.copy(source, here.path)
     libraries = [str(opencl / loader), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     here.environment.update(LD_LIBRARY_PATH=":".join(libraries), OCL_ICD_VENDORS=f"{opencl}/vendors/")
-    for line, launches in {
-        "linked plain walk.cl": {"walk": 5},
-        "opened plain walk.cl": {"walk": 5},
-        "linked cached walk.cl": {"walk": 5},
-        "linked linked callee.cl caller.cl": {"walk": 5},
-        "linked queries walk.cl -cl-kernel-arg-info": {"walk": 1},
-        "linked cloned walk.cl": {"walk": 5},
-        "linked svm walk.cl": {"walk": 5},
-        "linked greedy walk.cl": {"stage": 5, "walk": 5},
-        "linked unordered walk.cl": {"walk": 5},
-        "linked own_queues walk.cl": {"walk": 40},
-    }.items():
-        report = here.profile(f"opencl/{line}")
-        seen = {
-            kernel["name"]: sum(n for name, n in kernel["opcodes"].items() if name.startswith(("atom.", "red.")))
-            for kernel in report["kernels"]
-        }
-        problems = report["skipped"], report.get("partial")
-        expected = {name: count * (256 * 3 + 64 * 6) for name, count in launches.items()}
-        assert seen == expected and not any(problems), (line, seen, problems)
+    report = here.profile(f"opencl/{line}")
+    seen = {
+        kernel["name"]: sum(n for name, n in kernel["opcodes"].items() if name.startswith(("atom.", "red.")))
+        for kernel in report["kernels"]
+    }
+    problems = report["skipped"], report.get("partial")
+    expected = {name: count * (256 * 3 + 64 * 6) for name, count in launches.items()}
+    assert seen == expected and not any(problems), (seen, problems)
 
 
 def test_opencl_as_a_layer(here: Folder) -> None:
-    check_opencl(here, "layers")
+    check_opencl(here, "layers", "linked plain walk.cl -nv-line-info", walk=5)
+    assert here.stored()["modules"][0]["build"]["options"] == "-nv-line-info"
+    assert "atomic_inc(out + i);" in here.run(BBPROF, "annotate"), here.stored()["modules"][0]["listing"]["files"]
 
 
-def test_opencl_through_the_toolkits_loader(here: Folder) -> None:
-    check_opencl(here, "toolkit")
+def test_opencl_without_layers(here: Folder) -> None:
+    check_opencl(here, "toolkit", "linked own_queues walk.cl", walk=40)
+
+
+def test_opencl_opened_and_from_a_binary(here: Folder) -> None:
+    check_opencl(here, "toolkit", "opened cached walk.cl", walk=5)
+
+
+def test_opencl_compiled_apart(here: Folder) -> None:
+    check_opencl(here, "toolkit", "linked linked callee.cl caller.cl", walk=5)
+
+
+def test_opencl_queries(here: Folder) -> None:
+    check_opencl(here, "toolkit", "linked queries walk.cl -cl-kernel-arg-info", walk=1)
+
+
+def test_opencl_local_memory(here: Folder) -> None:
+    check_opencl(here, "toolkit", "linked greedy walk.cl", stage=5, walk=5)
 
 
 def bench(scratch: str) -> None:

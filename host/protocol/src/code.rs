@@ -15,6 +15,8 @@ pub enum Recipe {
     Link { parts: Vec<Recipe>, options: String },
     /// A module for CUDA.
     Ptx(Ptx),
+    /// The PTX that a driver made of OpenCL C. The text is empty unless it was one piece of source.
+    Compiled { code: Vec<u8>, text: Vec<u8>, options: String },
 }
 
 /// The PTX behind something that a CUDA application loads.

@@ -22,25 +22,33 @@ fn launches(kernels: &[KernelProfile], start: &str) -> u64 {
     kernels.iter().filter(|k| k.name.starts_with(start)).map(|kernel| kernel.launches).sum()
 }
 
-/// Runs `script` under bbprof twice, so that its caches are warm the second time.
-fn twice(
+/// Runs `script` under bbprof twice with its own cache on, which is warm the second time. Then it
+/// does so as a user would, with that cache full and no memory of how. All must give one profile.
+fn cold_and_warm(
     script: &str,
+    cache_on: &str,
     set_up: impl Fn(&mut Command) -> &mut Command,
 ) -> (Desk, Vec<KernelProfile>) {
     let desk = Desk::new();
     desk.link("python", "bin/python", "python");
-    let run = |line: String| tools::output(set_up(&mut desk.command(&line))).unwrap();
-    let [cold, warm] = [(); 2].map(|()| {
-        (run(format!("bbprof run -- ./python {script}")), counted(&desk), desk.profile().modules)
-    });
-    assert!(cold == warm, "the second run differs");
-    assert_eq!(cold.0, run(format!("env ./python {script}")));
+    let run = |before: &str| {
+        let mut command = desk.command(&format!("{before} ./python {script}"));
+        tools::output(set_up(&mut command)).unwrap()
+    };
+    let profiled = |setting: &str| {
+        (run(&format!("bbprof run -- env {setting}")), counted(&desk), desk.profile().modules)
+    };
+    let cold = profiled(cache_on);
+    assert!(cold == profiled(cache_on), "the second run differs");
+    assert_eq!(cold.0, run("env"));
+    desk.cache_entries().into_iter().for_each(|entry| std::fs::remove_file(entry).unwrap());
+    assert!(cold == profiled(""), "the run after one without bbprof differs");
     (desk, cold.1)
 }
 
 #[test]
 fn pyopencl_sums_scans_and_sorts() {
-    let (desk, kernels) = twice("arrays.py", |command| command);
+    let (desk, kernels) = cold_and_warm("arrays.py", "-u PYOPENCL_NO_CACHE", |command| command);
     assert_eq!(launches(&kernels, "reduce_kernel_stage1"), 1);
     // One scan, and one for each two of the sort's eight bits.
     assert_eq!(launches(&kernels, "scan_lev1"), 5);
@@ -51,7 +59,7 @@ fn pyopencl_sums_scans_and_sorts() {
 
 #[test]
 fn opencv_filters_also_from_its_cached_binaries() {
-    let (desk, kernels) = twice("filters.py", |command| {
+    let (desk, kernels) = cold_and_warm("filters.py", "OPENCV_OPENCL_CACHE_ENABLE=1", |command| {
         command
             .env("PYTHONPATH", installed("opencv", "").unwrap())
             .env("OPENCV_OPENCL_DEVICE", ":CPU:")
@@ -62,8 +70,8 @@ fn opencv_filters_also_from_its_cached_binaries() {
     assert!(desk.path("caches/opencv").exists());
     let modules = desk.profile().modules;
     let fallback = modules.iter().find(|module| !module.notes.is_empty()).unwrap();
-    assert!(fallback.notes[0].starts_with("compiled at -O0, since llvm-spirv failed"));
-    assert_eq!(fallback.build.as_ref().unwrap().optimisation.as_deref(), Some("0"));
+    assert!(fallback.notes[0].starts_with("compiled without vectorising, since llvm-spirv failed"));
+    assert_eq!(fallback.build.as_ref().unwrap().optimisation.as_deref(), Some("2"));
 }
 
 /// A desk with Debian's OpenCL programs in `bin`.

@@ -2,7 +2,6 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
 
 use bbprof_tests::tools;
 
@@ -10,16 +9,12 @@ use super::{Desk, LAUNCHES};
 
 const PLAIN: &str = "bbprof run -- ./app plain walk.cl";
 
-fn entries(desk: &Desk) -> Vec<PathBuf> {
-    desk.path("caches/bbprof").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
-}
-
 #[test]
 fn an_entry_is_shared_reused_and_rebuilt_when_damaged() {
     let desk = Desk::new();
     std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| desk.run(PLAIN)))));
     desk.walked(LAUNCHES);
-    let [entry] = &entries(&desk)[..] else { panic!("{:?}", entries(&desk)) };
+    let [entry] = &desk.cache_entries()[..] else { panic!("{:?}", desk.cache_entries()) };
     let (whole, file) = (fs::read(entry).unwrap(), entry.metadata().unwrap().ino());
     desk.run(PLAIN);
     desk.walked(LAUNCHES);
@@ -42,7 +37,7 @@ fn a_changed_header_is_a_new_entry() {
     for _ in 0..2 {
         desk.run("bbprof run -- ./app plain outer.cl -I.");
         desk.walked(LAUNCHES);
-        assert_eq!(entries(&desk).len(), 2);
+        assert_eq!(desk.cache_entries().len(), 2);
     }
 }
 
@@ -53,7 +48,7 @@ fn a_cache_that_others_can_write_to_is_left_alone() {
     fs::set_permissions(desk.path("caches/bbprof"), Permissions::from_mode(0o777)).unwrap();
     desk.run(PLAIN);
     desk.walked(LAUNCHES);
-    assert!(entries(&desk).is_empty());
+    assert!(desk.cache_entries().is_empty());
     assert!(desk.profile().notes[0].contains("other users can write"));
 }
 

@@ -7,6 +7,7 @@ mod processes;
 mod programs;
 
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::process::Command;
 
 use bbprof_tests::tools::{self, installed, repository};
@@ -72,6 +73,11 @@ impl Desk {
 
     fn run(&self, line: &str) -> String {
         tools::output(&mut self.command(line)).unwrap()
+    }
+
+    fn cache_entries(&self) -> Vec<PathBuf> {
+        let all = self.path("caches/bbprof").read_dir().unwrap();
+        all.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect()
     }
 
     /// Checks that `line` prints the same under `bbprof run` as it does alone.

@@ -26,7 +26,7 @@ fn time_only_builds_nothing() {
     let desk = Desk::new();
     desk.run("bbprof run --time-only -- ./app plain walk.cl");
     assert_eq!(desk.skipped(LAUNCHES), "run with --time-only");
-    assert_eq!(desk.path("caches/bbprof").read_dir().unwrap().count(), 0);
+    assert!(desk.cache_entries().is_empty());
 }
 
 #[test]

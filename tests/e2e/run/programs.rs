@@ -113,7 +113,8 @@ fn a_kernel_that_takes_all_local_memory_is_counted_without_any() {
 fn where_bbprof_fails_the_original_runs_and_the_reason_says_what_to_do() {
     let desk = Desk::new();
     let mut command = desk.command("bbprof run -- ./app plain walk.cl");
-    assert_eq!(tools::output(command.env("BBPROF_CLANG", "/no/clang")).unwrap(), "done\n");
+    command.env("BBPROF_CLANG", "/no/clang").env("BBPROF_LLVM_SPIRV", "/no/llvm-spirv");
+    assert_eq!(tools::output(&mut command).unwrap(), "done\n");
     assert!(desk.skipped(LAUNCHES).contains("cannot start /no/clang"));
 
     let walk = String::from_utf8(desk.read("walk.cl")).unwrap();
@@ -133,13 +134,38 @@ fn where_bbprof_fails_the_original_runs_and_the_reason_says_what_to_do() {
 }
 
 #[test]
+fn kernels_that_share_variables_fall_back_together() {
+    let desk = Desk::new();
+    let source = String::from_utf8(desk.read("variables.cl")).unwrap();
+    let rename = "#ifndef POCL_DEVICE_ADDRESS_BITS\n#define keep other\n#endif\n";
+    desk.write("vendor.cl", format!("{rename}{source}"));
+    desk.profile_of("./app variables vendor.cl -cl-std=CL3.0");
+    let profile = desk.profile();
+    assert!(profile.kernels.is_empty() && profile.skipped.len() == 2);
+}
+
+#[test]
+fn a_fallback_to_no_optimisation_is_recorded() {
+    let desk = Desk::new();
+    // LLVM finds this sum in closed form, with a 33-bit product that SPIR-V has no type for.
+    let sum = "kernel void sum(global uint *n) { uint s = 0; \
+               for (uint t = 0; t < n[0]; t++) s += t; n[1] = s; }";
+    desk.write("both.cl", [&desk.read("walk.cl"), sum.as_bytes()].concat());
+    desk.run("bbprof run -- ./app plain both.cl");
+    desk.walked(LAUNCHES);
+    let module = desk.profile().modules.first().unwrap().clone();
+    assert!(module.notes[0].starts_with("compiled at -O0, since llvm-spirv failed"));
+    assert_eq!(module.build.unwrap().optimisation.as_deref(), Some("0"));
+}
+
+#[test]
 fn intels_runtime_gives_the_same_counts() {
     if tools::optional("intel").unwrap().is_none() {
         return;
     }
     let desk = Desk::on("intel");
     desk.to_spirv("special");
-    let lines = ["specialised special.spv", "usm walk.cl", "linked callee.cl caller.cl"];
+    let lines = ["specialised special.spv", "usm walk.cl -w", "linked callee.cl caller.cl"];
     for line in lines.into_iter().chain(["cached walk.cl"; 2]) {
         desk.run(&format!("bbprof run -- ./app {line}"));
         desk.walked(LAUNCHES);

@@ -70,7 +70,7 @@ impl Stage {
     pub(super) fn run(
         &self,
         words: &[OsString],
-        environment: Vec<(&str, PathBuf)>,
+        environment: Vec<(&str, OsString)>,
     ) -> io::Result<(ExitStatus, Signals)> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(environment);

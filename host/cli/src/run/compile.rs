@@ -35,6 +35,15 @@ pub(super) struct Origin {
     pub(super) notes: Vec<String>,
 }
 
+impl Origin {
+    fn add_source(&mut self, name: String, text: &[u8]) {
+        if text.len() as u64 <= limits::SOURCE_BYTES {
+            let text = String::from_utf8_lossy(without_mark(text)).replace("\r\n", "\n");
+            self.sources.push((name, text));
+        }
+    }
+}
+
 pub(super) struct Compiler {
     scratch: PathBuf,
     tools: OnceLock<Toolchain>,
@@ -44,8 +53,25 @@ pub(super) struct Compiler {
 #[derive(Clone, Copy)]
 struct Attempt {
     optimises: bool,
+    vectorises: bool,
     has_lines: bool,
+    /// What a profile says of it, if an earlier attempt has failed.
+    loss: &'static str,
 }
+
+/// Best first.
+const ATTEMPTS: [Attempt; 5] = {
+    let best = Attempt { optimises: true, vectorises: true, has_lines: true, loss: "" };
+    let scalar = Attempt { vectorises: false, loss: "without vectorising", ..best };
+    let plain = Attempt { optimises: false, loss: "at -O0", ..scalar };
+    [
+        best,
+        scalar,
+        Attempt { has_lines: false, loss: "without vectorising or line tables", ..scalar },
+        plain,
+        Attempt { has_lines: false, loss: "at -O0 and without line tables", ..plain },
+    ]
+};
 
 /// Tells one build of the program at `path` from another.
 pub(super) fn identity(path: &Path) -> String {
@@ -68,7 +94,7 @@ impl Compiler {
 
     /// Tells apart the tools that `recipe` may be built with.
     pub(super) fn identity(&self, recipe: &Recipe) -> String {
-        if matches!(recipe, Recipe::Module { .. } | Recipe::Ptx(_)) {
+        if matches!(recipe, Recipe::Module { .. } | Recipe::Ptx(_) | Recipe::Compiled { .. }) {
             return String::new();
         }
         let Toolchain { clang, translator, linker } = self.tools();
@@ -114,6 +140,9 @@ impl Compiler {
                     built.load.options = load.options;
                 }
                 Recipe::Binary(code) | Recipe::Ptx(Ptx { code, .. }) => modules.push(code),
+                Recipe::Compiled { code, text, options } => {
+                    return Ok(by_driver(&code, text, options));
+                }
                 Recipe::Link { parts, options } => {
                     pending.extend(parts.into_iter().rev());
                     link_options.get_or_insert(options);
@@ -150,17 +179,12 @@ impl Compiler {
             let headers =
                 source.headers.iter().map(|(name, text)| (format!("{HEADERS}/{name}"), text));
             for (name, text) in headers.chain([(name_of(source), &source.text)]) {
-                if text.len() as u64 <= limits::SOURCE_BYTES {
-                    let text = String::from_utf8_lossy(without_mark(text)).replace("\r\n", "\n");
-                    origin.sources.push((name, text));
-                }
+                origin.add_source(name, text);
             }
         }
         let may_optimise = !sources.iter().any(|source| source.options.contains("-cl-opt-disable"));
-        let attempts = [(true, true), (true, false), (false, true), (false, false)]
-            .map(|(optimises, has_lines)| Attempt { optimises, has_lines });
         let mut first_failure = None;
-        for attempt in attempts.into_iter().filter(|attempt| may_optimise || !attempt.optimises) {
+        for attempt in ATTEMPTS.into_iter().filter(|attempt| may_optimise || !attempt.optimises) {
             to_bitcode(clang, sources, device, attempt, work)?;
             let mut command = translator.command();
             command.current_dir(work).args(flags::for_translator(device));
@@ -168,11 +192,8 @@ impl Compiler {
                 first_failure.get_or_insert(failure);
                 continue;
             }
-            let lost = match attempt {
-                Attempt { optimises: false, .. } if may_optimise => "at -O0",
-                _ => "without line tables",
-            };
-            origin.notes.extend(first_failure.map(|why| format!("compiled {lost}, since {why}")));
+            let loss = attempt.loss;
+            origin.notes.extend(first_failure.map(|why| format!("compiled {loss}, since {why}")));
             origin.build = Some(Build {
                 compiler: clang.version(),
                 options: sources[0].options.clone(),
@@ -197,6 +218,22 @@ impl Compiler {
     }
 }
 
+/// The module that NVIDIA's driver has made of `text`.
+fn by_driver(ptx: &[u8], text: Vec<u8>, options: String) -> Built {
+    let mut built = Built { code: ptx.into(), ..Built::default() };
+    if !text.is_empty() {
+        let source = Source { text, ..Source::default() };
+        // The driver's line tables have this one name for the text of every program.
+        let named = format!("{}\"", name_of(&source));
+        built.code = String::from_utf8_lossy(ptx).replace("<kernel>\"", &named).into();
+        built.origin.add_source(name_of(&source), &source.text);
+    }
+    built.load.options.clone_from(&options);
+    let compiler = "NVIDIA's OpenCL driver".into();
+    built.origin.build = Some(Build { compiler, options, optimisation: None });
+    built
+}
+
 /// Compiles `sources` to `all.bc`. Each takes in those before it, so calls between them inline.
 fn to_bitcode(
     clang: &Tool,
@@ -214,6 +251,9 @@ fn to_bitcode(
             command.args(["-c", "-emit-llvm", "-fgnu89-inline", "-fdebug-compilation-dir="]);
             command.arg(format!("-fdebug-prefix-map={}=", work.display()));
             command.arg(if attempt.optimises { "-O2" } else { "-O0" });
+            if !attempt.vectorises {
+                command.args(["-fno-vectorize", "-fno-slp-vectorize"]);
+            }
             command.args(attempt.has_lines.then_some("-gline-tables-only"));
             if at > 0 {
                 command.args(["-Xclang", "-mlink-bitcode-file", "-Xclang", "all.bc"]);

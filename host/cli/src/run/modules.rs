@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -16,8 +17,10 @@ use super::server::lock;
 const RECIPES: &[u8] = b"recipe 1";
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 const UNKNOWN_BINARY: &str = "the application loaded it as a driver's binary that bbprof has not \
-    seen built; empty the application's kernel cache, or turn it off (PYOPENCL_NO_CACHE=1, \
-    OPENCV_OPENCL_CACHE_ENABLE=0), and run again";
+    seen built; empty the application's kernel cache, or turn it off, and run again";
+/// Turns off caches that runs without bbprof have filled with such binaries.
+const NO_BINARY_CACHES: [(&str, &str); 2] =
+    [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")];
 
 /// A module with counters, as the cache holds it. The map is read only if the module ran.
 pub(super) struct Counted {
@@ -36,7 +39,7 @@ pub(super) struct Modules {
     program: String,
     cache: Option<Cache>,
     /// The environment that the application gets, for the sake of its own caches.
-    pub(super) environment: Vec<(&'static str, PathBuf)>,
+    pub(super) environment: Vec<(&'static str, OsString)>,
     /// Why the cache is of no use, for the profile.
     trouble: OnceLock<String>,
     /// Threads and processes that load one module share a slot, and so wait for one rewrite.
@@ -54,12 +57,15 @@ impl Modules {
             trouble.get_or_init(|| format!("{}: {error}", folder.display()));
             Cache::open(&scratch.join("cache"))
         });
+        let unset = NO_BINARY_CACHES.into_iter().filter(|(name, _)| env::var_os(name).is_none());
+        let mut environment: Vec<_> = unset.map(|(name, value)| (name, value.into())).collect();
+        environment.extend(cupy.map(|folder| ("CUPY_CACHE_DIR", folder.into())));
         Self {
             compiler: Compiler::new(scratch),
             options,
             program: super::compile::identity(Path::new("/proc/self/exe")),
             cache: cache.ok(),
-            environment: Vec::from_iter(cupy.map(|folder| ("CUPY_CACHE_DIR", folder))),
+            environment,
             trouble,
             slots: Mutex::default(),
         }

@@ -77,7 +77,7 @@ impl Tool {
             return Ok(done.stdout);
         }
         let errors = String::from_utf8_lossy(&done.stderr);
-        let gist = match errors.lines().find(|line| line.contains("error")) {
+        let gist = match errors.lines().find(|line| line.to_lowercase().contains("error: ")) {
             Some(line) => line.into(),
             None => errors.lines().take(2).collect::<Vec<_>>().join(" "),
         };

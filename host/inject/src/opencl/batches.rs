@@ -134,9 +134,8 @@ pub(super) fn close_queue(queue: Queue) {
 /// how many references we hold to an event.
 pub(super) fn when_settled<T>(event: Event, question: impl FnOnce(u32) -> T) -> T {
     let mut harvest = lock(HARVEST.get());
-    if event.0 == 0 {
-        harvest.run(Moment::Tick);
-    }
+    // Besides our own references, a counter buffer may hold the event that last wrote to it.
+    harvest.run(Moment::Tick);
     let lists = lock(LISTS.get());
     let mut batches = lists.open.values().map(|(batch, _)| batch).chain(&lists.closed);
     let is_held = batches.any(|batch| lock(&batch.running).iter().any(|own| own.event == event));

@@ -14,8 +14,18 @@ const COMMAND_BUFFERS: &str = "kernels that are launched through command buffers
 
 pub(super) unsafe extern "C" fn find(platform: Platform, name: *const c_char) -> Raw {
     // SAFETY: these are the application's arguments.
-    let real = unsafe { clGetExtensionFunctionAddressForPlatform(platform, name) };
-    // SAFETY: the driver has found a function by that name.
+    unsafe { in_place_of(clGetExtensionFunctionAddressForPlatform(platform, name), name) }
+}
+
+pub(super) unsafe extern "C" fn find_anywhere(name: *const c_char) -> Raw {
+    // SAFETY: this is the application's argument.
+    unsafe { in_place_of(clGetExtensionFunctionAddress(name), name) }
+}
+
+/// # Safety
+/// Unless `real` is null, `name` is a C string.
+unsafe fn in_place_of(real: Raw, name: *const c_char) -> Raw {
+    // SAFETY: by the caller.
     let hook = guard(|| (!real.is_null()).then(|| hook(unsafe { CStr::from_ptr(name) })));
     hook.flatten().flatten().unwrap_or(real)
 }

@@ -82,6 +82,7 @@ macro_rules! with_hooked {
         60 clEnqueueTask(
             a: Queue, b: Kernel, waits: u32, list: Raw, event: *mut Event
         ) -> Status = launch::task;
+        65 clGetExtensionFunctionAddress(name: *const c_char) -> Raw = extensions::find_anywhere;
         86 clEnqueueReadBufferRect(
             a: Queue, b: Memory, blocks: u32, origin: Raw, host_origin: Raw,
             region: *const [usize; 3], row: usize, slice: usize, host_row: usize, host_slice: usize,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::api::*;
 use super::programs;
-use super::shadow::{Diet, Shadow};
+use super::shadow::{self, Diet, Shadow};
 use crate::process::{PerProcess, guard, lock};
 use crate::{client, ledger};
 
@@ -234,10 +234,8 @@ impl Twin {
             client::wants(vec![name.into()])?;
         }
         let last_argument = original.get(KERNEL_NUM_ARGS).unwrap_or(0);
-        if !shadow.facts.kernels.iter().any(|(own, count)| own == name && *count == last_argument) {
-            return Err("its source gives other kernels or arguments under clang than under the \
-                driver's compiler, perhaps through a vendor's macro"
-                .into());
+        if !shadow::has(&shadow.facts, name, last_argument) {
+            return Err(shadow::MISMATCH.into());
         }
         let (c_name, mut status) = (CString::new(name).unwrap_or_default(), SUCCESS);
         // SAFETY: the name is a C string.

@@ -14,6 +14,9 @@ use super::extensions;
 use crate::client;
 use crate::process::{PerProcess, lock};
 
+pub(super) const MISMATCH: &str = "its source gives other kernels or arguments under clang than \
+    under the driver's compiler, perhaps through a vendor's macro";
+
 /// Whether counters may take local memory, where they are summed fastest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Diet {
@@ -70,11 +73,12 @@ impl Build {
         let recipe = match form {
             Form::Spirv => self.recipe.clone()?,
             Form::Ptx => {
-                let load = Load { options: self.options.clone(), constants: Vec::new() };
-                Recipe::Module {
-                    code: self.binary(device).ok_or("the driver gave no PTX for it")?,
-                    load,
-                }
+                let code = self.binary(device).ok_or("the driver gave no PTX for it")?;
+                let text = match &self.recipe {
+                    Ok(Recipe::Source(source)) => source.text.clone(),
+                    _ => Vec::new(),
+                };
+                Recipe::Compiled { code, text, options: self.options.clone() }
             }
         };
         let prepare = |diet| {
@@ -89,6 +93,11 @@ impl Build {
         if facts.has_variables && diet == Diet::Full && form == Form::Spirv {
             facts = prepare(Diet::Lean)?;
         }
+        // For the same reason, one kernel that does not fit keeps the others from being counted.
+        let fits = |name| self.arguments_of(name).is_none_or(|count| has(&facts, name, count));
+        if facts.has_variables && !names.split(';').all(fits) {
+            return Err(MISMATCH.into());
+        }
         let context: Context =
             self.original.get(PROGRAM_CONTEXT).ok_or("its program has no context")?;
         let count = || context.get::<u32>(CONTEXT_REFERENCE_COUNT).unwrap_or(0);
@@ -102,6 +111,18 @@ impl Build {
         Ok(shadow)
     }
 
+    /// How many arguments the original kernel `name` takes.
+    fn arguments_of(&self, name: &str) -> Option<u32> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the name is a C string, and the kernel is ours to release.
+        unsafe {
+            let kernel = clCreateKernel(self.original, name.as_ptr(), null_mut());
+            let count = (kernel.0 != 0).then(|| kernel.get(KERNEL_NUM_ARGS))?;
+            clReleaseKernel(kernel);
+            count
+        }
+    }
+
     fn binary(&self, device: Device) -> Option<Vec<u8>> {
         let at = self.original.list::<Device>(PROGRAM_DEVICES).iter().position(|&d| d == device)?;
         let sizes = self.original.list::<usize>(PROGRAM_BINARY_SIZES);
@@ -113,6 +134,11 @@ impl Build {
             unsafe { clGetProgramInfo(self.original, PROGRAM_BINARIES, size, out, null_mut()) };
         binaries.into_iter().nth(at).filter(|binary| status == SUCCESS && !binary.is_empty())
     }
+}
+
+/// Whether a module has the kernel `name`, with so many arguments before that of the counters.
+pub(super) fn has(facts: &Prepared, name: &str, arguments: u32) -> bool {
+    facts.kernels.iter().any(|(own, count)| own == name && *count == arguments)
 }
 
 fn create(
