@@ -223,6 +223,10 @@ def test_opencl_queries(here: Folder) -> None:
     check_opencl(here, "toolkit", "linked queries walk.cl -cl-kernel-arg-info", walk=1)
 
 
+def test_opencl_clone(here: Folder) -> None:
+    check_opencl(here, "toolkit", "linked cloned walk.cl", walk=5)
+
+
 def test_opencl_local_memory(here: Folder) -> None:
     check_opencl(here, "toolkit", "linked greedy walk.cl", stage=5, walk=5)
 

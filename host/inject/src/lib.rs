@@ -6,6 +6,7 @@
 //! |---|---|
 //! | Be found by callers of `dlsym` | [`lookup`] |
 //! | Keep panics in; forks, exit and a background thread | [`process`] |
+//! | Take a last snapshot before `_exit` | `exits` |
 //! | Ask `bbprof run` | [`client`] |
 //! | Add up launches and copies, and report them | [`ledger`] |
 //! | Stand between the application and OpenCL | `opencl` |
@@ -18,6 +19,7 @@
 
 pub mod client;
 mod cuda;
+mod exits;
 pub mod ledger;
 pub mod lookup;
 mod opencl;

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::thread::{self, Thread};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::{client, ledger};
 
@@ -130,6 +130,7 @@ impl Collector {
         let mut thread = lock(&state.thread);
         if thread.is_none() {
             *thread = spawn_deaf(keep_collecting);
+            COLLECTING_IN.store(std::process::id(), Ordering::Release);
         }
     }
 }
@@ -154,15 +155,17 @@ fn spawn_deaf(work: fn()) -> Option<Thread> {
 
 fn keep_collecting() {
     let state = STATE.get();
-    let mut next = std::time::Instant::now() + TICK;
+    let mut next = Instant::now() + TICK;
     loop {
-        thread::park_timeout(next.saturating_duration_since(std::time::Instant::now()));
+        if TICKS_OWED.load(Ordering::Acquire) == 0 {
+            thread::park_timeout(next.saturating_duration_since(Instant::now()));
+        }
         let is_exiting = lock(&state.turn);
         if *is_exiting {
             return;
         }
-        let now = std::time::Instant::now();
-        let moment = if now < next { Moment::Woken } else { Moment::Tick };
+        let (now, is_owed) = (Instant::now(), TICKS_OWED.load(Ordering::Acquire) > 0);
+        let moment = if now < next && !is_owed { Moment::Woken } else { Moment::Tick };
         let collectors = lock(&state.collectors).clone();
         for collector in collectors {
             guard(|| (collector.collect)(moment));
@@ -171,6 +174,27 @@ fn keep_collecting() {
             guard(ledger::flush);
             next = now + TICK;
         }
+        TICKS_OWED.fetch_sub(is_owed.into(), Ordering::Release);
+    }
+}
+
+/// The process in which our thread runs. Only its id tells a child of `vfork` from its parent.
+static COLLECTING_IN: AtomicU32 = AtomicU32::new(0);
+/// Ticks that are to come at once.
+static TICKS_OWED: AtomicU32 = AtomicU32::new(0);
+
+/// Gives our thread a second at most to report what has finished. A signal handler may call this.
+pub(crate) fn last_snapshot() {
+    if COLLECTING_IN.load(Ordering::Acquire) != std::process::id() {
+        return;
+    }
+    TICKS_OWED.store(2, Ordering::Release);
+    if let Ok(thread) = STATE.get().thread.try_lock() {
+        thread.iter().for_each(Thread::unpark);
+    }
+    let started = Instant::now();
+    while TICKS_OWED.load(Ordering::Acquire) > 0 && started.elapsed() < 2 * TICK {
+        thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -184,6 +208,7 @@ pub(crate) extern "C" fn at_exit() {
         }
         let mut is_exiting = lock(&state.turn);
         *is_exiting = true;
+        COLLECTING_IN.store(0, Ordering::Release);
         for collector in collectors {
             guard(|| (collector.collect)(Moment::Exit));
             collector.is_armed.get().store(false, Ordering::Relaxed);

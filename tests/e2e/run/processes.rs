@@ -101,7 +101,15 @@ fn a_killed_or_interrupted_process_leaves_a_consistent_part() {
 }
 
 #[test]
-fn an_idle_process_has_reported_before_it_calls_exit_abruptly() {
+fn an_idle_process_has_reported_before_it_is_killed() {
+    let desk = Desk::new();
+    let done = desk.command("bbprof run -- ./app idle walk.cl").output().unwrap();
+    assert_eq!(done.status.signal(), Some(Signal::KILL.as_raw()));
+    assert_exact(&desk.report(), "walk", LAUNCHES);
+}
+
+#[test]
+fn an_exit_without_handlers_keeps_what_had_finished() {
     let desk = Desk::new();
     let done = desk.command("bbprof run -- ./app abrupt walk.cl").output().unwrap();
     assert_eq!(done.status.code(), Some(7));

@@ -166,7 +166,7 @@ fn intels_runtime_gives_the_same_counts() {
     let desk = Desk::on("intel");
     desk.to_spirv("special");
     let lines = ["specialised special.spv", "usm walk.cl -w", "linked callee.cl caller.cl"];
-    for line in lines.into_iter().chain(["cached walk.cl"; 2]) {
+    for line in lines.into_iter().chain(["cloned walk.cl", "cached walk.cl", "cached walk.cl"]) {
         desk.run(&format!("bbprof run -- ./app {line}"));
         desk.walked(LAUNCHES);
     }

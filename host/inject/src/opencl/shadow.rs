@@ -29,6 +29,8 @@ type Slot = Arc<OnceLock<Result<Arc<Shadow>, String>>>;
 /// One build of one of the application's programs.
 pub(super) struct Build {
     original: Program,
+    /// Asked for early: Intel's runtime answers nothing of a program that only its kernels hold.
+    context: Option<Context>,
     options: String,
     pub(super) recipe: Result<Recipe, String>,
     shadows: Mutex<FxHashMap<(Device, Diet), Slot>>,
@@ -55,7 +57,8 @@ pub(super) fn references_to(context: Context) -> u32 {
 
 impl Build {
     pub(super) fn new(original: Program, options: &str, recipe: Result<Recipe, String>) -> Self {
-        Self { original, options: options.into(), recipe, shadows: Mutex::default() }
+        let context = original.get(PROGRAM_CONTEXT);
+        Self { original, context, options: options.into(), recipe, shadows: Mutex::default() }
     }
 
     /// The shadow for `device`, or the reason to skip all kernels of the program.
@@ -98,8 +101,7 @@ impl Build {
         if facts.has_variables && !names.split(';').all(fits) {
             return Err(MISMATCH.into());
         }
-        let context: Context =
-            self.original.get(PROGRAM_CONTEXT).ok_or("its program has no context")?;
+        let context = self.context.ok_or("its program has no context")?;
         let count = || context.get::<u32>(CONTEXT_REFERENCE_COUNT).unwrap_or(0);
         let (code, before) = (std::mem::take(&mut facts.code), count());
         let program = create(context, device, form, code)?;
