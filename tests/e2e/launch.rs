@@ -42,6 +42,9 @@ fn numpy_files_of_each_type_order_and_shape_reach_the_kernel_in_row_major_order(
         ("text.npy", "cannot hold the type"),
         ("empty.npy", "the array is empty"),
         ("cut.npy", "truncated"),
+        ("records.npy", "cannot hold the type of records"),
+        ("nested.npy", "cannot hold the type"),
+        ("vast.npy", "truncated"),
         ("several.npz", "not a .npy file"),
     ] {
         sandbox.refuses(&format!("bbprof launch m.spv --global 1 --arg @{file}"), &[file, cause]);
@@ -67,6 +70,16 @@ random = passed("f32[1000]:random")
 assert (random == passed("f32[1000]:random")).all() and 0 <= random.min() < 0.1 < 0.9 < random.max() < 1
 np.save("text.npy", ["a"]); np.save("empty.npy", []); np.savez("several.npz", base)
 open("cut.npy", "wb").write(open("in file.npy", "rb").read()[:-1])
+np.save("records.npy", np.zeros(2, "u4,f4"))
+def by_hand(name, descr, shape):
+    header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}".encode()
+    open(name, "wb").write(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header + b"\7\0")
+by_hand("nested.npy", "[" * 40 + "]" * 40, (1,)); by_hand("vast.npy", "'<u2'", (1 << 32,) * 3)
+by_hand("python2.npy", "'=u2'", "(1L,)")
+assert passed("@python2.npy") == 7
+for version in (2, 3):
+    with open("in file.npy", "wb") as file: np.lib.format.write_array(file, base, (version, 0))
+    assert (passed("@in file.npy") == base).all()
 print("ok")
 "#;
 

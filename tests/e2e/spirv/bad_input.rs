@@ -83,6 +83,8 @@ fn arguments_that_do_not_fit_get_the_signature() {
         sandbox.refuses(&format!("bbprof launch m.spv --global 16 {options}"), &[cause, signature]);
     }
     sandbox.refuses("bbprof launch m.spv --global 16 --arg u8:256", &["not a value of type u8"]);
+    sandbox.refuses("bbprof launch m.spv --global 16 --arg f16:7e4", &["not a value of type f16"]);
+    sandbox.refuses("bbprof launch m.spv --global 4,096", &["a comma separates dimensions"]);
     sandbox.refuses("bbprof launch m.spv --global 0", &["not a size"]);
     sandbox.refuses(&format!("bbprof launch m.spv {LAUNCH} --local 5"), &["divide --global"]);
     sandbox.refuses(

@@ -1,15 +1,20 @@
-//! Buffers from and to NumPy files.
+//! Buffers from and to NumPy files. Their header is a Python literal, but a general parser of those
+//! takes exponential time on nested brackets, so only the three fields are looked for.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bbprof_counters::{Scalar, limits};
-use half::f16;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use regex_lite::Regex;
 
 use super::spec::{Array, SCALARS, Shape};
 use crate::files;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// As many as NumPy allows.
+const MOST_DIMENSIONS: usize = 64;
+const SAVE: &str = "help: write one array of numbers with `numpy.save`";
 
 /// The array in `path`, little-endian and in row-major order, however the file has it.
 pub(super) fn read(path: &Path) -> Result<Array> {
@@ -17,38 +22,65 @@ pub(super) fn read(path: &Path) -> Result<Array> {
     parse(&file).with_context(|| path.display().to_string())
 }
 
-fn parse(mut rest: &[u8]) -> Result<Array> {
-    const SAVE: &str = "help: write one array of numbers with `numpy.save`";
-    let header = NpyHeader::from_reader(&mut rest)
-        .map_err(|cause| anyhow::anyhow!("this is not a .npy file ({cause})\n{SAVE}"))?;
-    let unusable = || format!("a buffer cannot hold the type {}\n{SAVE}", header.dtype().descr());
-    let DType::Plain(ty) = header.dtype() else { bail!(unusable()) };
-    let (letter, parts) = match ty.type_char() {
-        TypeChar::Bool | TypeChar::Uint => ('u', 1),
-        TypeChar::Int => ('i', 1),
-        TypeChar::Float => ('f', 1),
-        TypeChar::Complex => ('f', 2),
-        _ => bail!(unusable()),
+/// The header and the data of `file`.
+fn split(file: &[u8]) -> Result<(&str, &[u8])> {
+    let rest =
+        file.strip_prefix(MAGIC).with_context(|| format!("this is not a .npy file\n{SAVE}"))?;
+    let parts = match *rest {
+        [1, _, a, b, ref rest @ ..] => rest.split_at_checked(u16::from_le_bytes([a, b]).into()),
+        [2 | 3, _, a, b, c, d, ref rest @ ..] => {
+            rest.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)
+        }
+        _ => None,
     };
-    let name = format!("{letter}{}", ty.size_field().saturating_mul(8) / parts);
-    let scalar = SCALARS.into_iter().find(|scalar| scalar.to_string() == name);
-    let scalar = scalar.with_context(unusable)?;
+    let parts = parts.and_then(|(header, data)| Some((str::from_utf8(header).ok()?, data)));
+    parts.with_context(|| format!("its header is truncated, or of an unknown version\n{SAVE}"))
+}
 
-    let mut sizes: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
-    let element = scalar.size() * parts as usize;
+fn parse(file: &[u8]) -> Result<Array> {
+    let (header, rest) = split(file)?;
+    let field = |name: &str, value: &str| {
+        let found = Regex::new(&format!(r#"['"]{name}['"]\s*:\s*{value}"#))?.captures(header);
+        let found = found.and_then(|found| found.get(1)).map(|value| value.as_str());
+        found.with_context(|| format!("its header has no plain {name:?}\n{SAVE}"))
+    };
+    let ty = field("descr", r#"['"]?([^'",]*)"#)?;
+    let name = ty.trim_start_matches(['<', '>', '=', '|']);
+    let (name, parts) = match name {
+        "b1" => ("u1", 1),
+        "c8" => ("f4", 2),
+        "c16" => ("f8", 2),
+        _ => (name, 1),
+    };
+    let scalar = SCALARS.into_iter().find(|&scalar| type_name(scalar) == name);
+    let ty = if ty.starts_with('[') { "of records" } else { ty };
+    let scalar =
+        scalar.with_context(|| format!("a buffer cannot hold the type {ty:.20}\n{SAVE}"))?;
+
+    // Python 2 put an L after each size.
+    let sizes = field("shape", r"\(([\d\sL,]*)\)")?.split(|c: char| !c.is_ascii_digit());
+    let sizes =
+        sizes.filter(|size| !size.is_empty()).map(|size| size.parse().unwrap_or(usize::MAX));
+    let (mut sizes, element) = (Vec::from_iter(sizes), scalar.size() * parts);
+    ensure!(sizes.len() <= MOST_DIMENSIONS, "the array has over {MOST_DIMENSIONS} dimensions");
     let total = sizes.iter().try_fold(element, |total, &size| total.checked_mul(size));
     let data = total.and_then(|total| rest.get(..total));
     let data = data.context("the file is truncated\nhelp: copy or save it again")?;
     ensure!(!data.is_empty(), "the array is empty\nhelp: pass `null` for a pointer to nothing");
-    let mut bytes = match header.order() {
-        Order::C => data.to_vec(),
-        Order::Fortran => row_major(data, element, &sizes),
+    let mut bytes = match field("fortran_order", "(True|False)")? {
+        "True" => row_major(data, element, &sizes),
+        _ => data.to_vec(),
     };
-    if ty.endianness() == Endianness::Big {
+    if ty.starts_with('>') {
         bytes.chunks_mut(scalar.size()).for_each(<[u8]>::reverse);
     }
     sizes.extend((parts == 2).then_some(2));
     Ok(Array { shape: Shape { scalar, sizes }, bytes })
+}
+
+/// NumPy's name for `scalar`, such as `f4`.
+fn type_name(scalar: Scalar) -> String {
+    format!("{:.1}{}", scalar.to_string(), scalar.size())
 }
 
 /// Reorders `data`, in which the first index changes fastest, so that the last one does.
@@ -64,27 +96,15 @@ fn row_major(data: &[u8], element: usize, sizes: &[usize]) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn write(out: impl Write, shape: &Shape, bytes: &[u8]) -> io::Result<()> {
-    let sizes: Vec<u64> = shape.sizes.iter().map(|&size| size as u64).collect();
-    macro_rules! write_as {
-        ($ty:ty) => {{
-            let options = WriteOptions::<$ty>::new().default_dtype().shape(&sizes);
-            let mut writer = options.writer(out).begin_nd()?;
-            writer.extend(bytes.as_chunks().0.iter().map(|bytes| <$ty>::from_le_bytes(*bytes)))?;
-            writer.finish()
-        }};
-    }
-    match shape.scalar {
-        Scalar::U8 => write_as!(u8),
-        Scalar::U16 => write_as!(u16),
-        Scalar::U32 => write_as!(u32),
-        Scalar::U64 => write_as!(u64),
-        Scalar::I8 => write_as!(i8),
-        Scalar::I16 => write_as!(i16),
-        Scalar::I32 => write_as!(i32),
-        Scalar::I64 => write_as!(i64),
-        Scalar::F16 => write_as!(f16),
-        Scalar::F32 => write_as!(f32),
-        Scalar::F64 => write_as!(f64),
-    }
+pub(super) fn write(mut out: impl Write, shape: &Shape, bytes: &[u8]) -> io::Result<()> {
+    let sizes: String = shape.sizes.iter().map(|size| format!("{size},")).collect();
+    let ty = type_name(shape.scalar);
+    let header = format!("{{'descr': '<{ty}', 'fortran_order': False, 'shape': ({sizes}), }}");
+    // The data starts at a multiple of 64 bytes.
+    let start = MAGIC.len() + 4;
+    let length = (start + header.len() + 1).next_multiple_of(64) - start;
+    let stated = u16::try_from(length).map_err(io::Error::other)?.to_le_bytes();
+    out.write_all(&[MAGIC, &[1, 0], &stated].concat())?;
+    writeln!(out, "{header:<0$}", length - 1)?;
+    out.write_all(bytes)
 }

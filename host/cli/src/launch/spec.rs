@@ -59,6 +59,11 @@ pub(super) enum Fill {
 /// Reads `1024`, `1024,768` or `1024x768`.
 pub(super) fn sizes(text: &str) -> Result<Vec<usize>> {
     let size = |part: &str| {
+        // 4,096 must not pass for 4 by 96.
+        ensure!(
+            !(text.contains(',') && part.starts_with('0') && part.len() > 1),
+            "a comma separates dimensions: write thousands as 4096 or 4_096"
+        );
         let size = part.trim().replace('_', "").parse().ok().filter(|&size| size > 0);
         size.with_context(|| format!("{part:?} is not a size: expected a whole number from 1"))
     };
@@ -89,7 +94,11 @@ fn number(scalar: Scalar, text: &str) -> Result<Vec<u8>> {
     let (text, bits) = (text.trim(), 8 * scalar.size());
     let wrong = || format!("{text:?} is not a value of type {scalar}");
     let bytes = if scalar.is_float() {
-        encode(scalar, 0, text.parse().ok().with_context(wrong)?)
+        let value: f64 = text.parse().ok().with_context(wrong)?;
+        let bytes = encode(scalar, 0, value);
+        let overflows = bytes == encode(scalar, 0, f64::INFINITY.copysign(value));
+        ensure!(!overflows || text.to_lowercase().contains("inf"), wrong());
+        bytes
     } else {
         let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
         let is_signed = matches!(scalar, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64);
