@@ -55,7 +55,7 @@ fn merging_keeps_what_each_profile_knows() {
 fn only_regular_files_of_bounded_size_are_read() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
-    std::fs::write(path("windows.cl"), "\u{feff}one\r\ntwo\r\n\0\0").unwrap();
+    std::fs::write(path("windows.cl"), "\u{feff}one\r\ntwo\r\0\0").unwrap();
     std::fs::File::create(path("huge.cl")).unwrap().set_len(limits::SOURCE_BYTES + 1).unwrap();
     let files = [&path("windows.cl"), &path("huge.cl"), &path("absent"), &path(""), "/dev/zero"];
     let mut profile = rank(&files, 1);

@@ -16,6 +16,11 @@ pub enum Error {
     /// The input is text in a two-byte encoding.
     #[error("this file is UTF-16, and PTX is ASCII\nhelp: save it as ASCII or UTF-8")]
     Utf16,
+    /// The input has no line feed, so its first comment would never end.
+    #[error(
+        "this file's lines end in CR alone, which PTX does not take\nhelp: save it with LF or CRLF"
+    )]
+    CarriageReturns,
     /// The input breaks PTX's grammar.
     #[error(
         "syntax error at line {line}, column {column}: expected {expected}\n\

@@ -88,7 +88,9 @@ fn a_syntax_error_shows_its_place() {
         (kernel("ret"), "line 7, column 1: expected `;`"),
         (kernel("{ ret;"), "line 7, column 2: expected `}` before the end of the file"),
         (kernel("/* ret;"), "line 6, column 1: expected an instruction"),
-        (kernel("mov.u32 \u{e9}, 1;"), "line 6, column 9: expected `;`"),
+        (kernel("mov.u32 \u{e9}, 1;"), "line 6, column 9: expected ASCII"),
+        (format!("\u{a0}{}", kernel("ret;")), "line 1, column 1: expected ASCII"),
+        (format!("Fatbin ptx code:\n{}", kernel("ret;")), "line 1, column 1: expected `.version`"),
         (kernel("ret;").repeat(2), "line 8, column 1: expected one module"),
         (".version 8.0\n.entry k() {}".into(), "line 2, column 1: expected `.target`"),
     ];
@@ -101,6 +103,7 @@ fn a_syntax_error_shows_its_place() {
 #[test]
 fn each_refusal_names_its_cause() {
     assert!(message("__global__ void k() {}").contains("nvcc -ptx"));
+    assert!(message(kernel("ret; // a").replace('\n', "\r")).contains("CR alone"));
     assert!(message("").contains("not PTX"));
     assert!(message(b"\xff\xfe.\0v\0").contains("UTF-16"));
     assert!(message(kernel("ret;").replace("size 64", "size 32")).contains("32-bit"));

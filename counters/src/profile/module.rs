@@ -95,5 +95,6 @@ fn read_bytes(path: &Path) -> Option<Vec<u8>> {
 
 fn text(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    text.trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n")
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }

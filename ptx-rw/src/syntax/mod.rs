@@ -131,7 +131,13 @@ impl Module {
         if matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Err(Error::Utf16);
         }
-        if !Self::is_ptx(bytes) {
+        let has = |part: &[u8]| memchr::memmem::find(bytes, part).is_some();
+        if !has(b"\n") && has(b"\r.target") {
+            return Err(Error::CarriageReturns);
+        }
+        // Text that has a header somewhere gets a syntax error for what stands ahead of that.
+        let is_text_with_header = || has(b"\n.target") && has(b".version") && !has(b"\0");
+        if !Self::is_ptx(bytes) && !is_text_with_header() {
             return Err(Error::NotPtx);
         }
         let code = comments::blank(bytes);

@@ -45,6 +45,9 @@ impl Fault<'_> {
         let at =
             if rest.is_empty() { code.trim_ascii_end().len() } else { code.len() - rest.len() };
         let (before, after) = original.split_at(at);
+        let is_foreign = after.first().is_some_and(|byte| !byte.is_ascii() || *byte == 0);
+        let expected =
+            if is_foreign { "ASCII text, outside comments and strings" } else { expected };
         let start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
         let left = before[start.max(at.saturating_sub(EXCERPT))..].trim_ascii_start();
         let right = after.iter().take(EXCERPT).take_while(|byte| !b"\r\n".contains(byte));
