@@ -85,6 +85,23 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     "cuda-opencl": (pip, ["nvidia-cuda-opencl==13.0.85"]),
     "triton": (pip, ["triton==3.6.0"]),
     "gcc-nvptx": (debian, ["gcc-12-offload-nvptx"]),
+    "gcc-offload": (
+        debian,
+        [
+            "gcc-12",
+            "cpp-12",
+            "gfortran-12",
+            "libgcc-12-dev",
+            "libgfortran-12-dev",
+            "libgfortran5",
+            "libquadmath0",
+            "libgomp1",
+            "gcc-12-offload-nvptx",
+            "libgomp-plugin-nvptx1",
+            "nvptx-tools",
+        ],
+    ),
+    "gcc-15": (conda, ["gcc_impl_linux-64=15", "gfortran_impl_linux-64=15"]),
     "warp": (pip, ["warp-lang==1.20.1"]),
 }
 
