@@ -56,6 +56,8 @@ ids! {
     OperationId,
     /// Whom counts are credited to: a kernel, which has the same number, or the outside.
     OwnerId,
+    /// A region of a measurement.
+    RegionId,
 }
 
 impl BlockId {

@@ -51,3 +51,12 @@ pub const TIMELINE_LAUNCHES: u64 = 10_000;
 
 /// The most distinct launch sizes that `bbprof run` lists for one kernel of one process.
 pub const KERNEL_SIZES: usize = 1000;
+
+/// The fewest sizes that `bbprof advise` fits models to.
+pub const FEWEST_SIZES: usize = 3;
+
+/// The most sizes in one measurement.
+pub const MEASURED_SIZES: usize = 100;
+
+/// The largest size in a measurement.
+pub const LARGEST_SIZE: u64 = 1 << 48;

@@ -6,6 +6,7 @@ mod exact;
 mod figures;
 mod launches;
 mod long;
+mod offload;
 mod programs;
 
 use bbprof_counters::Profile;

@@ -1,7 +1,8 @@
 //! What the GPU tests and benchmark need, which `scripts/gpu-kit` gathers in one folder so that
 //! they run on a machine without the sources.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use bbprof_counters::{Placement, Profile};
@@ -35,6 +36,14 @@ pub fn gpu() -> Option<Device> {
     let found = devices.find(|device| matches!(device.target, Target::Cuda { .. }));
     found.is_none().then(|| skipped("no NVIDIA GPU"));
     found
+}
+
+/// A command for a program that offloads with libgomp. Without the driver's cache, each of its runs
+/// would spend seconds on compiling libgomp's device code.
+pub fn offloading(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_remove("CUDA_CACHE_DISABLE");
+    command
 }
 
 /// The tuned placement, the plain one, and the tuned one with warps.

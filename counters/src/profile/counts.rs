@@ -120,7 +120,7 @@ impl KernelProfile {
     }
 
     /// Adds `more`, whose counts refer to the same listing.
-    pub(crate) fn add(&mut self, more: Self) {
+    pub fn add(&mut self, more: Self) {
         self.launches = self.launches.saturating_add(more.launches);
         self.work_items = self.work_items.saturating_add(more.work_items);
         self.time_ns = add_times(self.time_ns, more.time_ns);

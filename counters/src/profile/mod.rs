@@ -3,6 +3,7 @@
 mod counts;
 mod launches;
 mod module;
+mod regions;
 
 use std::io::{self, Write};
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use counts::{FunctionCounts, KernelProfile, Sharing};
 pub use launches::{Launch, Size, Transfers};
 pub use module::{Build, Module, read_source};
+pub use regions::{Region, SourceLine, Standard};
 
 use crate::document::{self, Check, Document, ensure};
 use crate::{FileError, ModuleId, Table, limits};
@@ -36,6 +38,9 @@ pub struct Profile {
     pub kernels: Vec<KernelProfile>,
     /// The kernels that were launched and have no counts.
     pub skipped: Vec<Skipped>,
+    /// The OpenMP or OpenACC regions that ran, on a device or on the host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<Region>,
     /// The bytes copied between the host and devices.
     #[serde(default, skip_serializing_if = "Transfers::is_empty")]
     pub transfers: Transfers,
@@ -100,6 +105,7 @@ impl Profile {
         add_new(&mut self.notes, other.notes);
         add_new(&mut self.devices, other.devices);
         self.transfers.add(other.transfers);
+        join(&mut self.regions, other.regions, |region| region.name.clone(), Region::add);
         let modules: Table<ModuleId, ModuleId> =
             other.modules.into_iter().map(|module| self.add_module(module)).collect();
         let renumber = |mut kernel: KernelProfile| {

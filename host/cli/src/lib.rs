@@ -2,6 +2,7 @@
 //! alone, and has no stable interface.
 #![doc(hidden)]
 
+mod advise;
 mod annotate;
 mod commands;
 mod completions;

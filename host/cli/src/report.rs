@@ -156,8 +156,9 @@ fn gaps(profile: &Profile, format: Format) -> Vec<String> {
 }
 
 pub(crate) const LINES_HELP: &str =
-    "help: compile with -gline-tables-only (clang) or -lineinfo (nvcc, NVRTC)";
+    "help: compile with -gline-tables-only (clang), -lineinfo (nvcc, NVRTC) or -g (GCC)";
 
 pub(crate) fn lacks_lines(profile: &Profile) -> bool {
-    profile.kernels.iter().any(|kernel| profile.modules[kernel.module].listing.locations.is_empty())
+    let mut launched = profile.kernels.iter().filter(|kernel| kernel.shared.is_none());
+    launched.any(|kernel| profile.modules[kernel.module].listing.locations.is_empty())
 }

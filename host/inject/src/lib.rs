@@ -10,6 +10,7 @@
 //! | Ask `bbprof run` | [`client`] |
 //! | Add up launches and copies, and report them | [`ledger`] |
 //! | Stand between the application and OpenCL | `opencl` |
+//! | Tell the regions of OpenMP and OpenACC apart, and time them | `offload` |
 //!
 //! ```
 //! // Nobody asked for a profile of this process.
@@ -22,5 +23,6 @@ mod cuda;
 mod exits;
 pub mod ledger;
 pub mod lookup;
+mod offload;
 mod opencl;
 pub mod process;

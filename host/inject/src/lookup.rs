@@ -1,7 +1,8 @@
 //! Stands in for `dlsym`, so that applications which open a driver at run time find our hooks.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -140,6 +141,21 @@ fn place_of(address: Address) -> Option<libc::Dl_info> {
 pub fn library_of(address: Address) -> Option<CString> {
     // SAFETY: the name is a C string while the library is loaded.
     place_of(address).map(|place| unsafe { CStr::from_ptr(place.dli_fname) }.into())
+}
+
+/// The path of the ELF file that holds `address`, and that address as the file has it.
+pub fn in_file(address: Address) -> (Vec<u8>, u64) {
+    const LINK_MAP: c_int = 2;
+    let mut map: *const [usize; 2] = ptr::null();
+    // SAFETY: `dladdr1` takes any address. A `link_map` starts with the load bias and the path.
+    let (bias, path) = unsafe {
+        libc::dladdr1(address, &mut std::mem::zeroed(), (&raw mut map).cast(), LINK_MAP);
+        let Some([bias, path]) = map.as_ref() else { return (Vec::new(), address as u64) };
+        (*bias, CStr::from_ptr(*path as *const c_char).to_bytes())
+    };
+    let path = OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path });
+    let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    (path.into_os_string().into_encoded_bytes(), (address as usize).wrapping_sub(bias) as u64)
 }
 
 fn is_ours(address: Address) -> bool {

@@ -8,7 +8,7 @@
 //! | Subject | Here |
 //! |---|---|
 //! | Getting code with counters | [`Recipe`], [`Device`], [`Prepared`] |
-//! | Saying what ran | [`Report`] |
+//! | Saying what ran | [`Report`], [`Offload`] |
 //! | Bytes | [`send`], [`receive`], [`encode`], [`decode`] |
 //!
 //! ```
@@ -23,9 +23,11 @@
 #![allow(clippy::question_mark, reason = "in derived code")]
 
 mod code;
+mod region;
 mod report;
 mod wire;
 
 pub use code::*;
+pub use region::*;
 pub use report::*;
 pub use wire::*;

@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::ModuleKey;
+use crate::{ModuleKey, Offload};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -16,6 +16,7 @@ pub struct Report {
     /// Bytes copied.
     pub to_device: u64,
     pub to_host: u64,
+    pub offload: Offload,
     pub devices: Vec<String>,
     pub notes: Vec<String>,
     /// Why launches are missing.

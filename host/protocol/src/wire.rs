@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Device, OpenClDevice, Prepared, Ptx, Recipe, Report, Source};
+use crate::{Device, OpenClDevice, Prepared, Ptx, Recipe, Report, Source, Stopwatch};
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
 pub const SOCKET: &CStr = c"BBPROF_SOCKET";
@@ -50,6 +50,8 @@ pub struct Settings {
     pub per_launch: bool,
     /// Load no counters. `Wants` and `Prepare` are refused, with the reason.
     pub time_only: bool,
+    /// Time OpenMP and OpenACC directives, and watch nothing else. Goes with `time_only`.
+    pub stopwatch: Option<Stopwatch>,
     /// The most launches that one process puts on the timeline.
     pub timeline: u64,
 }

@@ -15,6 +15,13 @@ pub enum Error {
     /// See [`SourceMap`](crate::SourceMap).
     #[error("expected OLD=NEW, two paths such as /build/src=./src")]
     SourceMap,
+    /// A measurement stopped before it had timed enough sizes.
+    #[error(
+        "too few sizes: a fit needs {fewest}, and regions were timed at {0}\n\
+         help: measure more, with `bbprof advise --resume --sizes`",
+        fewest = bbprof_counters::limits::FEWEST_SIZES
+    )]
+    TooFewSizes(usize),
     /// See [`Percent`](crate::Percent).
     #[error("expected a percentage that is not negative, such as 2% or 0.5%")]
     Percent,

@@ -3,6 +3,7 @@
 use bbprof_counters::{Class, Precision, Space, Unit};
 
 use crate::analysis::{Kernel, LoopCounts, Work, total};
+use crate::regions::is_runtime;
 use crate::units::{bytes, count, counted, decimal, mean, percent, share};
 
 /// One remark on a kernel.
@@ -18,7 +19,19 @@ pub(crate) struct Finding {
 
 /// The findings of `kernel`, weightiest first.
 pub(crate) fn findings(kernel: &Kernel) -> Vec<Finding> {
-    let rules = [doubles, idle_lanes, notable_loop, even_branch, intensity, private, dead_lines];
+    if is_runtime(kernel.counts) {
+        return Vec::new();
+    }
+    let rules = [
+        redundant_lanes,
+        doubles,
+        idle_lanes,
+        notable_loop,
+        even_branch,
+        intensity,
+        private,
+        dead_lines,
+    ];
     let mut found: Vec<Finding> = rules.iter().filter_map(|rule| rule(kernel)).collect();
     found.extend(costly_classes(kernel));
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -30,6 +43,24 @@ fn worst_line(kernel: &Kernel, measure: impl Fn(&Work) -> u128) -> Option<String
     let lines = kernel.lines.iter().rev().map(|(place, line)| (measure(&line.work), place));
     let worst = lines.filter(|&(amount, _)| amount > 0).max_by_key(|&(amount, _)| amount);
     worst.map(|(_, &place)| kernel.spell(place))
+}
+
+/// Judged by flops where there are any, since setting up a short loop is redundant too.
+fn redundant_lanes(kernel: &Kernel) -> Option<Finding> {
+    let lanes = kernel.lanes.as_ref()?;
+    let part = match kernel.work.flops_of(Unit::Arithmetic) {
+        0 => share(lanes.redundant.instructions, kernel.work.instructions),
+        flops => share(lanes.redundant.all_flops(), flops),
+    };
+    let what = if lanes.redundant.flops.is_empty() { "instructions" } else { "flops" };
+    (part >= 0.5).then(|| Finding {
+        at: None,
+        message: format!(
+            "{} of {what} are redundant: outside `simd`, all 32 lanes do the work of one thread",
+            percent(part)
+        ),
+        weight: 1.0 + part,
+    })
 }
 
 /// Doubles among narrower floats are often a literal without its `f`.

@@ -4,9 +4,11 @@
 //! | For | Here |
 //! |---|---|
 //! | Narrowing a profile, and finding its sources | [`select`], [`find_sources`] |
+//! | Sorting the counts of OpenMP and OpenACC into regions | [`credit_regions`] |
 //! | A terminal | [`text`], [`full_text`], [`annotate`], [`annotate_ir`] |
 //! | A browser | [`html`] |
 //! | Other programs | [`json`], [`csv`], [`lcov`], [`callgrind`], [`trace`] |
+//! | Whether offloading pays | [`advise`], from runs noted with [`useful_work`] and [`read_directive`] |
 //! | Comparing two profiles | [`diff`], with a [`Gate`] |
 //!
 //! ```
@@ -20,6 +22,7 @@
 //! assert!(json(&profile).contains(r#""name": "gemm""#));
 //! ```
 
+mod advice;
 mod analysis;
 mod annotate;
 mod diff;
@@ -28,16 +31,19 @@ mod export;
 mod findings;
 mod html;
 mod names;
+mod regions;
 mod select;
 mod sources;
 mod text;
 mod units;
 
+pub use advice::{Advice, advise, read_directive, useful_work};
 pub use annotate::{annotate, annotate_ir};
 pub use diff::{Comparison, Gate, Metric, Percent, diff};
 pub use error::Error;
 pub use export::{callgrind, csv, json, lcov, trace};
 pub use html::html;
+pub use regions::credit_regions;
 pub use select::select;
 pub use sources::{SourceMap, SourceWarning, find_sources};
 pub use text::{TextOptions, full_text, text};

@@ -2,8 +2,13 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use crate::regions::Outlined;
+
 /// The name that a programmer wrote, with template arguments but without parameters.
 pub(crate) fn demangle(symbol: &str) -> String {
+    if let Some(outlined) = Outlined::parse(symbol) {
+        return outlined.to_string();
+    }
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");
     }

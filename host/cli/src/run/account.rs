@@ -173,8 +173,13 @@ impl Account {
         }
         for (mut launch, bytes) in singles {
             if profile.kernels.iter().any(|kernel| kernel.name == launch.kernel) {
-                let mut kernels = module.counts(&bytes).into_iter();
-                launch.counts = kernels.find(|kernel| kernel.name == launch.kernel);
+                let mut kernels = module.counts(&bytes);
+                launch.counts = kernels.extract_if(.., |own| own.name == launch.kernel).next();
+                // The launch ran alone, so the shared functions ran for it.
+                for mut shared in kernels.into_iter().filter(|other| other.shared.is_some()) {
+                    shared.shared = None;
+                    launch.counts.iter_mut().for_each(|own| own.add(shared.clone()));
+                }
             }
             profile.timeline.push(launch);
         }

@@ -24,7 +24,7 @@ const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
 const LONGEST_PARENT: usize = 80;
 
 /// While this lives, signals do not end `bbprof`, so that it can finish the profile.
-pub(super) type Signals = SignalsInfo<WithRawSiginfo>;
+pub(crate) type Signals = SignalsInfo<WithRawSiginfo>;
 
 /// A private folder that holds the library and the socket.
 pub(super) struct Stage(TempDir);
@@ -66,14 +66,8 @@ impl Stage {
         self.folder().join("libbbprof.so")
     }
 
-    /// Runs `words` to its end.
-    pub(super) fn run(
-        &self,
-        words: &[OsString],
-        environment: Vec<(&str, OsString)>,
-    ) -> io::Result<(ExitStatus, Signals)> {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).envs(environment);
+    /// Runs `command` to its end.
+    pub(super) fn run(&self, command: &mut Command) -> io::Result<(ExitStatus, Signals)> {
         command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));

@@ -6,21 +6,24 @@ mod compile;
 mod cuda;
 mod flags;
 mod modules;
+mod regions;
 mod server;
 mod toolchain;
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Result;
-use bbprof_counters::{Placement, limits};
+use bbprof_counters::{Placement, Profile, limits};
 use bbprof_pipeline::Options;
 use bbprof_protocol::Settings;
 use regex_lite::Regex;
 
-use application::Stage;
+use application::{Signals, Stage};
 use modules::Modules;
+pub(crate) use regions::{Offloads, Seen};
 use server::Server;
 pub(crate) use toolchain::tools_found;
 
@@ -98,24 +101,20 @@ impl Run {
         let settings = Settings {
             per_launch: self.per_launch,
             time_only: self.time_only,
+            stopwatch: None,
             timeline: limits::TIMELINE_LAUNCHES,
         };
-
-        let stage = Stage::new()?;
-        let modules = Modules::new(options, stage.folder());
-        let environment = if self.time_only { Vec::new() } else { modules.environment.clone() };
-        let server =
-            Server::start(&stage.socket(), modules, Choice { kernel: self.kernel, settings })?;
-        let (status, _signals) = match stage.run(&self.command, environment) {
-            Ok(ended) => ended,
-            Err(error) => return Ok(application::cannot_start(program, &error)),
-        };
-        crate::progress::step("solving the counts");
-        let mut profile = server.finish();
-        drop(stage);
+        let mut command = Command::new(program);
+        command.args(&self.command[1..]);
+        let Observed { status, mut profile, signals: _signals, .. } =
+            match observe(&mut command, options, self.kernel, settings)? {
+                Ok(observed) => observed,
+                Err(error) => return Ok(application::cannot_start(program, &error)),
+            };
 
         profile.command = self.command.iter().map(|word| word.to_string_lossy().into()).collect();
-        if profile.kernels.is_empty() && profile.skipped.is_empty() && profile.partial.is_none() {
+        let has_launched = !profile.kernels.is_empty() || !profile.skipped.is_empty();
+        if !has_launched && profile.regions.is_empty() && profile.partial.is_none() {
             profile.notes.push(NO_KERNEL.into());
         }
         match output.write_profile(profile) {
@@ -125,6 +124,34 @@ impl Run {
         }
         Ok(application::end_like(status))
     }
+}
+
+/// What was seen of an application that has ended.
+pub(crate) struct Observed {
+    pub(crate) status: ExitStatus,
+    pub(crate) profile: Profile,
+    pub(crate) offloads: Offloads,
+    pub(crate) signals: Signals,
+}
+
+/// Runs `command` with the injected library. The inner error says that it could not be started.
+pub(crate) fn observe(
+    command: &mut Command,
+    options: Options,
+    kernel: Option<Regex>,
+    settings: Settings,
+) -> Result<io::Result<Observed>> {
+    let stage = Stage::new()?;
+    let modules = Modules::new(options, stage.folder());
+    if !settings.time_only {
+        command.envs(modules.environment.clone());
+    }
+    let server = Server::start(&stage.socket(), modules, Choice { kernel, settings })?;
+    Ok(stage.run(command).map(|(status, signals)| {
+        crate::progress::step("solving the counts");
+        let (profile, offloads) = server.finish();
+        Observed { status, profile, offloads, signals }
+    }))
 }
 
 /// `path`, with the rank before its extension if an MPI launcher started this process.

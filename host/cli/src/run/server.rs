@@ -14,6 +14,7 @@ use bbprof_protocol::{Device, Reply, Request, receive, send};
 use super::Choice;
 use super::account::{Account, End};
 use super::modules::Modules;
+use super::regions::Offloads;
 
 /// How long processes that outlive the command get to end too.
 const GRACE: Duration = Duration::from_secs(2);
@@ -23,6 +24,7 @@ pub(super) struct Server {
     choice: Choice,
     /// One for each process that has said hello.
     accounts: Mutex<Vec<Account>>,
+    offloads: Mutex<Offloads>,
     ended: Condvar,
 }
 
@@ -34,8 +36,8 @@ impl Server {
     pub(super) fn start(socket: &Path, modules: Modules, choice: Choice) -> Result<Arc<Self>> {
         let listener = UnixListener::bind(socket)
             .with_context(|| format!("cannot listen at {}", socket.display()))?;
-        let server =
-            Arc::new(Self { modules, choice, accounts: Mutex::default(), ended: Condvar::new() });
+        let (accounts, offloads, ended) = Default::default();
+        let server = Arc::new(Self { modules, choice, accounts, offloads, ended });
         let shared = server.clone();
         thread::Builder::new().spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -72,7 +74,10 @@ impl Server {
                 accounts.push(Account::new(process, self.choice.settings.per_launch));
                 return Ok(Reply::Settings(self.choice.settings));
             }
-            Request::Report(report) => self.with_account(*own, |account| account.add(report)),
+            Request::Report(mut report) => {
+                lock(&self.offloads).add(std::mem::take(&mut report.offload));
+                self.with_account(*own, |account| account.add(report));
+            }
             Request::Goodbye => self.with_account(*own, |account| account.end(End::Orderly)),
             Request::Wants { kernels } => self.choice.wants(kernels.iter().map(String::as_str))?,
             Request::Prepare { recipe, device } => {
@@ -99,7 +104,7 @@ impl Server {
     }
 
     /// The profile of all that has been reported. Call it when the command has ended.
-    pub(super) fn finish(&self) -> Profile {
+    pub(super) fn finish(&self) -> (Profile, Offloads) {
         let is_any_open = |all: &mut Vec<Account>| all.iter().any(Account::is_open);
         let waited = self.ended.wait_timeout_while(lock(&self.accounts), GRACE, is_any_open);
         let accounts = std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0);
@@ -109,6 +114,8 @@ impl Server {
         }
         profile.timeline.sort_by_key(|launch| launch.start_ns);
         profile.notes.extend(self.modules.close());
-        profile
+        let offloads = std::mem::take(&mut *lock(&self.offloads));
+        offloads.add_to(&mut profile);
+        (profile, offloads)
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint};
 
 use super::context;
 use super::driver::{self, Handle, out};
-use crate::ledger;
+use crate::{ledger, offload};
 
 /// `CUmemorytype`
 const HOST: c_uint = 1;
@@ -63,8 +63,14 @@ pub(super) fn record(to: End, from: End, bytes: usize, stream: Option<Handle>) {
     }
     context::COLLECTOR.arm();
     match (from.is_host(), to.is_host()) {
-        (true, false) => ledger::copied_to_device(bytes as u64),
-        (false, true) => ledger::copied_to_host(bytes as u64),
+        (true, false) => {
+            ledger::copied_to_device(bytes as u64);
+            offload::copied(bytes as u64, 0);
+        }
+        (false, true) => {
+            ledger::copied_to_host(bytes as u64);
+            offload::copied(0, bytes as u64);
+        }
         _ => {}
     }
 }

@@ -15,9 +15,9 @@ use super::launches::{self, Config, DeviceLaunch, stream};
 use super::shadow::{Kind, REGISTERS};
 use super::units::{self, substitute};
 use super::{context, graphs};
-use crate::client;
 use crate::lookup::{Address, Hooks};
 use crate::process::guard;
+use crate::{client, offload};
 
 const LEGACY: Handle = Handle::LEGACY_STREAM;
 const OWN: Handle = Handle::PER_THREAD_STREAM;
@@ -194,6 +194,12 @@ hooks! {
     cuFuncGetAttribute 2020: (value: *mut c_int, attribute: c_int, function: Handle) {
         then(real(value, attribute, function), || keep_registers(&mut *value, attribute, function))
     }
+    cuOccupancyMaxPotentialBlockSize 6050: (
+        blocks: Address, threads: Address, function: Handle, shared: Address, bytes: usize, limit: c_int
+    ) {
+        let sized_by = guard(|| units::original_of_region(function)).flatten().unwrap_or(function);
+        real(blocks, threads, sized_by, shared, bytes, limit)
+    }
     cuKernelGetAttribute 12000: (value: *mut c_int, attribute: c_int, kernel: Handle, device: c_int) {
         then(real(value, attribute, kernel, device), || keep_registers(&mut *value, attribute, kernel))
     }
@@ -264,10 +270,10 @@ hooks! {
         then(real(to, from, bytes), || copies::record(End::At(to), End::At(from), bytes, None))
     }
     cuMemcpyHtoD_v2 3020, cuMemcpyHtoD_v2_ptds 7000: (to: u64, from: u64, bytes: usize) {
-        then(real(to, from, bytes), || copies::record(End::Device, End::Host, bytes, None))
+        offload::copying(|| then(real(to, from, bytes), || copies::record(End::Device, End::Host, bytes, None)))
     }
     cuMemcpyDtoH_v2 3020, cuMemcpyDtoH_v2_ptds 7000: (to: u64, from: u64, bytes: usize) {
-        then(real(to, from, bytes), || copies::record(End::Host, End::Device, bytes, None))
+        offload::copying(|| then(real(to, from, bytes), || copies::record(End::Host, End::Device, bytes, None)))
     }
     cuMemcpyAsync 4000 LEGACY, cuMemcpyAsync_ptsz 7000 OWN: (to: u64, from: u64, bytes: usize, on: Handle) {
         then(real(to, from, bytes, on), || copies::record(End::At(to), End::At(from), bytes, Some(stream(on, null))))

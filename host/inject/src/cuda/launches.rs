@@ -2,6 +2,7 @@
 
 use std::ffi::c_uint;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use bbprof_protocol::Shape;
 
@@ -9,7 +10,7 @@ use super::context::{self, Work};
 use super::driver::{self, Handle, Status, out};
 use super::units;
 use crate::process::{PerProcess, guard, lock};
-use crate::{client, ledger};
+use crate::{client, ledger, offload};
 
 /// `CUlaunchConfig`, as far as it is read.
 #[repr(C)]
@@ -47,7 +48,28 @@ pub(super) fn kernel(
     if function == Handle::NULL {
         return real();
     }
-    launch(stream, || Work::Kernel(units::function(function), shape(sizes)), real)
+    if offload::is_timing() {
+        return timed(function, stream, real);
+    }
+    let status = launch(stream, || Work::Kernel(units::function(function), shape(sizes)), real);
+    if status == Status::SUCCESS {
+        guard(|| offload::launched(&units::function(function).kernel.name, 0));
+    }
+    status
+}
+
+/// Waits for a region's kernel, as libgomp is about to. Events would cost as much as a short one.
+fn timed(function: Handle, stream: Handle, real: &mut dyn FnMut() -> Status) -> Status {
+    let (start, status) = (Instant::now(), real());
+    guard(|| {
+        let function = (status == Status::SUCCESS).then(|| units::function(function))?;
+        offload::is_region(&function.kernel.name).then(|| {
+            // SAFETY: the driver has just accepted this stream.
+            unsafe { driver::cuStreamSynchronize(stream) };
+            offload::launched(&function.kernel.name, start.elapsed().as_nanos() as u64);
+        })
+    });
+    status
 }
 
 /// One call that launches on several devices.

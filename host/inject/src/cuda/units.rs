@@ -1,6 +1,6 @@
 //! The modules and libraries that the application has loaded, and the functions it got from them.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CString, c_char, c_int};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -11,6 +11,7 @@ use super::image::Image;
 use super::pace::Pace;
 use super::shadow::{FAULT, Kind, Shadow};
 use crate::ledger::Kernel;
+use crate::offload;
 use crate::process::{PerProcess, guard, lock};
 
 const UNSEEN: &str =
@@ -127,6 +128,15 @@ pub(super) fn same_function(function: Handle, kernel: Handle) {
 
 pub(super) fn known_function(handle: Handle) -> Option<Arc<Function>> {
     lock(KNOWN.get()).functions.get(&handle).cloned()
+}
+
+/// The original of the kernel of an OpenACC region, whose occupancy libgomp sizes launches by. A
+/// CUDA kernel is left out: it may be launched cooperatively, and so needs its true occupancy.
+pub(super) fn original_of_region(handle: Handle) -> Option<Handle> {
+    let function = known_function(handle).filter(|known| offload::is_region(&known.kernel.name))?;
+    let name = CString::new(function.kernel.name.as_str()).ok()?;
+    // SAFETY: libgomp loads modules, and the original stays loaded as long as its shadow.
+    out(|found| unsafe { driver::cuModuleGetFunction(found, function.unit, name.as_ptr()) }).ok()
 }
 
 /// What `handle` stands for. One that came from an enumeration is looked up in the driver.

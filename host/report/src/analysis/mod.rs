@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{
     BlockId, Function, FunctionCounts, FunctionId, KernelProfile, Listing, LocationId, LoopId,
-    Module, Profile, Table, Target,
+    Module, Profile, Region, Table, Target,
 };
 use rustc_hash::FxHashSet;
 
@@ -20,6 +20,7 @@ pub(crate) use lines::{Line, Place, add_lines, frames, own_places};
 pub(crate) use work::{CLASSES, PRECISIONS, SPACES, WARP, Work, add, total};
 
 use crate::names::{brief, clipped, demangle, file_name};
+use crate::regions::{Lanes, is_runtime, title};
 use crate::units::{mean, percent, share};
 
 /// Everything that is known of one kernel.
@@ -28,6 +29,9 @@ pub(crate) struct Kernel<'a> {
     pub counts: &'a KernelProfile,
     pub module: &'a Module,
     pub listing: &'a Listing,
+    /// The OpenMP or OpenACC region that it was made of, and how much of its work is useful.
+    pub region: Option<&'a Region>,
+    pub lanes: Option<Lanes>,
     pub work: Work,
     pub opcodes: BTreeMap<&'a str, u128>,
     /// The functions that it entered, hottest first.
@@ -48,22 +52,27 @@ pub(crate) struct Body<'a> {
     pub loops: Table<LoopId, LoopCounts>,
 }
 
-/// The kernels of `profile`, hottest first.
+/// The kernels of `profile`, hottest first, and then the offload runtime.
 pub(crate) fn kernels(profile: &Profile) -> Vec<Kernel<'_>> {
     let shared = profile.kernels.iter().filter(|counts| counts.shared.is_some());
     let has_shared: FxHashSet<_> = shared.map(|counts| counts.module).collect();
     let mut kernels: Vec<_> = profile.kernels.iter().map(|k| Kernel::new(profile, k)).collect();
     let alone = kernels.iter_mut().filter(|kernel| !has_shared.contains(&kernel.counts.module));
     alone.for_each(Kernel::add_idle_callees);
-    kernels.sort_by_key(|kernel| (Reverse(kernel.work.instructions), &kernel.counts.name));
+    kernels.sort_by_key(|kernel| {
+        (is_runtime(kernel.counts), Reverse(kernel.work.instructions), &kernel.counts.name)
+    });
     kernels
 }
 
 impl<'a> Kernel<'a> {
     pub(crate) fn new(profile: &'a Profile, counts: &'a KernelProfile) -> Self {
         let module = &profile.modules[counts.module];
+        let region = profile.regions.iter().find(|region| region.name == counts.name);
         let mut kernel = Self {
-            name: demangle(&counts.name),
+            name: title(&counts.name, region.and_then(|region| region.source.as_ref())),
+            region,
+            lanes: Lanes::new(&module.listing, counts),
             counts,
             module,
             listing: &module.listing,

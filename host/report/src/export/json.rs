@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 
 use bbprof_counters::{
     Build, Class, Ir, Listing, Location, LocationId, Precision, Profile, Sharing, Size, Space,
-    Transfers, Unit,
+    Standard, Transfers, Unit,
 };
 use serde::Serialize;
 
 use crate::analysis::{self, Body, Kernel, Place, Work, frames};
 use crate::findings::{Finding, findings};
 use crate::names::{demangle, inert_json};
+use crate::regions::{Counted, Outlined, Share, regions};
+
+/// The precisions that are always listed.
+const NO_FLOPS: [(Precision, u128); 3] =
+    [(Precision::F16, 0), (Precision::F32, 0), (Precision::F64, 0)];
 
 /// Every figure of `profile`, as JSON. Kernels, functions and lines come hottest first.
 pub fn json(profile: &Profile) -> String {
@@ -22,6 +27,7 @@ pub fn json(profile: &Profile) -> String {
         partial: profile.partial.as_deref(),
         notes: &profile.notes,
         transfers: profile.transfers,
+        regions: regions(profile, &kernels).into_iter().map(region).collect(),
         kernels: kernels.iter().map(kernel).collect(),
         skipped: (profile.skipped.iter())
             .map(|skipped| SkippedEntry {
@@ -46,8 +52,34 @@ struct Report<'a> {
     partial: Option<&'a str>,
     notes: &'a [String],
     transfers: Transfers,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    regions: Vec<RegionEntry<'a>>,
     kernels: Vec<KernelEntry<'a>>,
     skipped: Vec<SkippedEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct RegionEntry<'a> {
+    name: String,
+    symbol: &'a str,
+    function: Option<String>,
+    #[serde(flatten)]
+    at: Option<At<'a>>,
+    standard: Standard,
+    launches: u64,
+    host_runs: u64,
+    transfers: Transfers,
+    shares_data_with: &'a [String],
+    useful: Option<ShareEntry>,
+    redundant: Option<ShareEntry>,
+    unsplit: Option<ShareEntry>,
+    is_incomplete: bool,
+}
+
+#[derive(Serialize)]
+struct ShareEntry {
+    instructions: u128,
+    flops: BTreeMap<Precision, u128>,
 }
 
 #[derive(Serialize)]
@@ -204,6 +236,29 @@ fn at(listing: &Listing, place: Place) -> At<'_> {
     At { file: &listing.files[place.file], line: place.line }
 }
 
+fn region(counted: Counted<'_>) -> RegionEntry<'_> {
+    let Counted { region, lanes, .. } = counted;
+    let entry = |share: &Share| ShareEntry {
+        instructions: share.instructions,
+        flops: NO_FLOPS.into_iter().chain(share.flops.clone()).collect(),
+    };
+    RegionEntry {
+        name: counted.title,
+        symbol: &region.name,
+        function: Outlined::parse(&region.name).map(|name| name.function),
+        at: region.source.as_ref().map(|source| At { file: &source.file, line: source.line }),
+        standard: region.standard,
+        launches: region.launches,
+        host_runs: region.host_runs,
+        transfers: region.transfers,
+        shares_data_with: &region.shares_data_with,
+        useful: lanes.as_ref().map(|lanes| entry(&lanes.useful)),
+        redundant: lanes.as_ref().map(|lanes| entry(&lanes.redundant)),
+        unsplit: lanes.as_ref().map(|lanes| entry(&lanes.unsplit)),
+        is_incomplete: counted.is_incomplete,
+    }
+}
+
 fn kernel<'a>(kernel: &'a Kernel) -> KernelEntry<'a> {
     let Kernel { counts, listing, .. } = kernel;
     let stack = |(&call, &instructions): (&LocationId, &u128)| {
@@ -246,7 +301,6 @@ fn kernel<'a>(kernel: &'a Kernel) -> KernelEntry<'a> {
 }
 
 fn work(work: &Work) -> WorkEntry<'_> {
-    let usual = [Precision::F16, Precision::F32, Precision::F64].map(|precision| (precision, 0));
     let positive = |count: u128| (count > 0).then_some(count);
     let global = work.space(Space::Global);
     let spaces = [(&Space::Global, &global)].into_iter().chain(&work.traffic);
@@ -262,7 +316,7 @@ fn work(work: &Work) -> WorkEntry<'_> {
     WorkEntry {
         instructions: work.instructions,
         classes: &work.classes,
-        flops: usual.into_iter().chain(work.precisions(Unit::Arithmetic)).collect(),
+        flops: NO_FLOPS.into_iter().chain(work.precisions(Unit::Arithmetic)).collect(),
         math_calls: work.precisions(Unit::Math).collect(),
         tensor_flops: work.precisions(Unit::Tensor).collect(),
         unsized_products: positive(work.unsized_products),

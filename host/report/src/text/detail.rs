@@ -76,6 +76,26 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
         ("math calls", flops(Unit::Math)),
         ("tensor flops", flops(Unit::Tensor)),
     ];
+    if let Some(lanes) = &kernel.lanes {
+        let parts = [
+            ("useful", &lanes.useful),
+            ("redundant", &lanes.redundant),
+            ("either", &lanes.unsplit),
+        ];
+        let is_split = lanes.useful.instructions < work.instructions;
+        for (label, part) in parts.into_iter().filter(|(_, part)| is_split && part.instructions > 0)
+        {
+            let instructions = counted(part.instructions, "instruction", "instructions");
+            facts.push((
+                label,
+                list(vec![instructions, counted(part.all_flops(), "flop", "flops")]),
+            ));
+        }
+    }
+    if let Some(region) = kernel.region {
+        let [there, back] = [region.transfers.to_device, region.transfers.to_host].map(bytes);
+        facts.push(("copied", format!("{there} to the device · {back} back")));
+    }
     if work.unsized_products > 0 {
         facts.push((
             "tensor",

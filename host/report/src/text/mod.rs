@@ -2,6 +2,7 @@
 
 pub(crate) mod detail;
 pub(crate) mod page;
+mod regions;
 
 use std::cmp::Reverse;
 
@@ -10,6 +11,7 @@ use bbprof_counters::{Profile, Space};
 use crate::analysis::{self, Kernel, Work, total};
 use crate::findings::findings;
 use crate::names::{brief, clipped, demangle};
+use crate::regions::is_runtime;
 use crate::units::{bytes, count, counted, decimal, percent, share, time};
 use page::Column::{Bar, Extra, Number, Text};
 use page::{BAD, BOLD, DIM, PLACE, Page, WARNING, bar, cell, plain};
@@ -57,7 +59,11 @@ fn render(profile: &Profile, options: &TextOptions, room: &Room) -> String {
     let kernels = analysis::kernels(profile);
     let mut page = Page::new(options);
     heading(&mut page, profile, &kernels);
-    overview(&mut page, &kernels, room);
+    if profile.regions.is_empty() {
+        overview(&mut page, &kernels, room);
+    } else {
+        regions::table(&mut page, profile, &kernels, room);
+    }
     for kernel in kernels.iter().take(room.details) {
         detail::kernel(&mut page, kernel, room);
     }
@@ -235,7 +241,8 @@ pub(crate) fn caveats(profile: &Profile, kernels: &[Kernel]) -> Vec<String> {
                 [&kernel.name, &function].map(|name| clipped(&brief(name), 60));
             format!("the counts of {kernel} leave out {function}: {reason}")
         }));
-        if let Some(sharing) = &kernel.counts.shared {
+        if let Some(sharing) = kernel.counts.shared.as_ref().filter(|_| !is_runtime(kernel.counts))
+        {
             let mut callers: Vec<String> =
                 sharing.kernels.iter().map(|k| clipped(&brief(&demangle(k)), 60)).collect();
             callers.extend(sharing.other_modules.then(|| "other modules".into()));

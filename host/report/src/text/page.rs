@@ -118,6 +118,13 @@ impl Page {
         self.out.push('\n');
     }
 
+    /// Writes all of `code` on one line, however long, since it is there to be copied.
+    pub(crate) fn whole_line(&mut self, indent: usize, code: Cell) {
+        let width = std::mem::replace(&mut self.options.width, usize::MAX);
+        self.line([plain(" ".repeat(indent)), code]);
+        self.options.width = width;
+    }
+
     /// Writes `lead`, and beside it all of `body`, on as many lines as that takes.
     pub(crate) fn paragraph(&mut self, mut lead: Vec<Cell>, body: &Cell) {
         let mut used: usize = lead.iter().map(|cell| cell.text.width()).sum();

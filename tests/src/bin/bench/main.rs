@@ -4,6 +4,7 @@
 mod gpu;
 mod measure;
 mod oclgrind;
+mod offload;
 mod overhead;
 mod ptx_speed;
 mod scaling;
@@ -19,6 +20,7 @@ const PARTS: &[(&str, Part)] = &[
     ("ptx-speed", ptx_speed::run),
     ("scaling", scaling::run),
     ("gpu", gpu::run),
+    ("offload", offload::run),
 ];
 
 fn main() -> Result<()> {

@@ -1,0 +1,72 @@
+//! The regions of an OpenMP or OpenACC program.
+
+use serde::{Deserialize, Serialize};
+
+use super::Transfers;
+
+/// The directives that a region is written with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standard {
+    /// OpenMP's `target`.
+    #[default]
+    OpenMp,
+    /// OpenACC's `parallel`, `kernels` or `serial`.
+    OpenAcc,
+}
+
+impl std::fmt::Display for Standard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::OpenMp => "OpenMP",
+            Self::OpenAcc => "OpenACC",
+        })
+    }
+}
+
+/// Where a directive stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// The path, as the program spells it.
+    pub file: String,
+    /// From 1.
+    pub line: u32,
+}
+
+/// Code that a directive sends to the device, as one kernel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Region {
+    /// The name of its kernel. If it never had one and the program is stripped, an address.
+    pub name: String,
+    /// What it is written with.
+    pub standard: Standard,
+    /// Its directive, if the program has line information.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
+    /// How often it ran on a device.
+    pub launches: u64,
+    /// How often it fell back to the host.
+    pub host_runs: u64,
+    /// Its own copies, those to the device since the region before it, and those to the host until
+    /// the next.
+    pub transfers: Transfers,
+    /// Whether it ran while data directives kept data on the device.
+    pub uses_resident_data: bool,
+    /// Other regions that ran while the same data stayed there. Sharing is mutual and transitive,
+    /// and not every pair is listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares_data_with: Vec<String>,
+}
+
+impl Region {
+    /// Adds more runs of the same region.
+    pub fn add(&mut self, more: Self) {
+        self.source = self.source.take().or(more.source);
+        self.launches = self.launches.saturating_add(more.launches);
+        self.host_runs = self.host_runs.saturating_add(more.host_runs);
+        self.transfers.add(more.transfers);
+        self.uses_resident_data |= more.uses_resident_data;
+        super::add_new(&mut self.shares_data_with, more.shares_data_with);
+    }
+}
