@@ -144,7 +144,7 @@ pub fn library_of(address: Address) -> Option<CString> {
 }
 
 /// The path of the ELF file that holds `address`, and that address as the file has it.
-pub fn in_file(address: Address) -> (Vec<u8>, u64) {
+pub(crate) fn in_file(address: Address) -> (Vec<u8>, u64) {
     const LINK_MAP: c_int = 2;
     let mut map: *const [usize; 2] = ptr::null();
     // SAFETY: `dladdr1` takes any address. A `link_map` starts with the load bias and the path.
