@@ -107,6 +107,8 @@ functions! {
     cuDevicePrimaryCtxRelease_v2(device: c_int);
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxGetDevice(device: *mut c_int);
+    cuCtxGetLimit(value: *mut usize, limit: c_int);
+    cuCtxSetLimit(limit: c_int, value: usize);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
     cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: c_uint, options: *const c_int, values: *mut usize);

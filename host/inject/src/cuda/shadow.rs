@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::driver::{self, Handle, Status, out};
 use super::image::{Image, PTX, Part};
-use crate::client;
+use crate::{client, offload};
 
 pub(super) const FAULT: &str = "bbprof failed on this module";
 
@@ -23,6 +23,16 @@ pub(super) enum Kind {
     Module(Handle),
     /// A `CUlibrary`, which has variables of its own in each context.
     Library,
+}
+
+/// What is held to the registers of the original.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cap {
+    /// Each kernel, to its own.
+    Kernels,
+    /// All functions, to those of the kernel that has fewest.
+    Functions,
+    None,
 }
 
 /// The variable that holds the counters of one PTX module.
@@ -152,12 +162,20 @@ impl Shadow {
             };
             part.registers = part.kernels.iter().filter_map(registers).collect();
         }
-        let mut shadow = Self::attempt(original, kind, image, &parts, architecture, true);
-        if shadow.is_err() && image.is_linked {
-            // A kernel cannot be held to fewer registers than a function compiled apart from it.
-            shadow = Self::attempt(original, kind, image, &parts, architecture, false);
+        let attempt = |cap| Self::attempt(original, kind, image, &parts, architecture, cap);
+        if !image.is_linked {
+            return attempt(Cap::Kernels);
         }
-        shadow
+        // A kernel cannot be held to fewer registers than a function that it calls, and an OpenMP
+        // kernel calls much of libgomp.
+        let mut kernels = parts.iter().flatten().flat_map(|part| &part.kernels);
+        let is_openmp = parts.len() > 1 && kernels.any(|name| offload::is_region(name));
+        if is_openmp {
+            deepen_stack();
+        } else if let Ok(shadow) = attempt(Cap::Kernels) {
+            return Ok(shadow);
+        }
+        attempt(Cap::Functions).or_else(|_| attempt(Cap::None))
     }
 
     fn attempt(
@@ -166,7 +184,7 @@ impl Shadow {
         image: &Image,
         parts: &[Unpacked],
         architecture: u32,
-        caps_registers: bool,
+        cap: Cap,
     ) -> Result<Self, String> {
         let (mut variables, mut kernels, mut inputs) =
             (Vec::new(), FxHashMap::default(), Vec::new());
@@ -175,7 +193,7 @@ impl Shadow {
                 inputs.push(given.clone());
                 continue;
             };
-            let registers = if caps_registers { part.registers.clone() } else { Vec::new() };
+            let registers = if cap == Cap::Kernels { part.registers.clone() } else { Vec::new() };
             let recipe = Recipe::Ptx(Ptx { registers, ..part.clone() });
             let Prepared { module, mut code, counter_bytes, variable, .. } =
                 client::prepare(recipe, Device::Cuda { architecture })?;
@@ -191,12 +209,13 @@ impl Shadow {
             code.push(0);
             inputs.push(Part { kind: PTX, bytes: code.into() });
         }
-        let mut log = Log::new();
+        let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
+        let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), Log::new());
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
             match &inputs[..] {
                 [text] if !image.is_linked => kind.load(text.bytes.as_ptr(), &mut log),
-                _ => link(kind, &inputs, &mut log),
+                _ => link(kind, &inputs, most, &mut log),
             }
         };
         let shadow =
@@ -238,25 +257,37 @@ impl Shadow {
     }
 }
 
-/// Links `inputs`, and loads the result.
-unsafe fn link(kind: Kind, inputs: &[Part], log: &mut Log) -> Result<Handle, Status> {
+/// libgomp calls through pointers, so the driver cannot work out how much stack a thread needs, and
+/// gives it a fixed amount. Counters make every frame on it larger.
+fn deepen_stack() {
+    const STACK_SIZE: c_int = 0;
+    const MORE_BYTES: usize = 3 << 10;
+    // SAFETY: both take plain numbers, and act on the current context.
+    unsafe {
+        if let Ok(bytes) = out(|bytes| driver::cuCtxGetLimit(bytes, STACK_SIZE)) {
+            driver::cuCtxSetLimit(STACK_SIZE, bytes + MORE_BYTES);
+        }
+    }
+}
+
+/// Links `inputs`, with at most `registers` for each function in PTX, and loads the result.
+unsafe fn link(
+    kind: Kind,
+    inputs: &[Part],
+    registers: Option<usize>,
+    log: &mut Log,
+) -> Result<Handle, Status> {
+    const MAX_REGISTERS: c_int = 0;
     let (options, values) = log.options();
     // SAFETY: the log outlives the link, and so does the cubin its load.
     unsafe {
         let link = out(|link| driver::cuLinkCreate_v2(2, options, values, link))?;
         let added = inputs.iter().try_for_each(|&Part { kind, ref bytes }| {
-            let (name, none, no_values) = (c"bbprof".as_ptr(), ptr::null(), ptr::null_mut());
-            driver::cuLinkAddData_v2(
-                link,
-                kind,
-                bytes.as_ptr(),
-                bytes.len(),
-                name,
-                0,
-                none,
-                no_values,
-            )
-            .check()
+            let (name, mut most) = (c"bbprof".as_ptr(), registers.unwrap_or(0));
+            let (data, size, count) =
+                (bytes.as_ptr(), bytes.len(), (most > 0 && kind == PTX).into());
+            driver::cuLinkAddData_v2(link, kind, data, size, name, count, &MAX_REGISTERS, &mut most)
+                .check()
         });
         let cubin = added.and_then(|()| out(|cubin| driver::cuLinkComplete(link, cubin, &mut 0)));
         let loaded = cubin.and_then(|cubin| kind.load(cubin, &mut Log::new()));

@@ -33,6 +33,8 @@ fn devices() -> c_int {
     type Count = unsafe extern "C" fn(*mut c_int) -> c_int;
     let (address, mut count) = (lookup::next(c"cuDeviceGetCount", &["libcuda.so"]), 0);
     // SAFETY: the signature is that of `cuda.h`, and the function only writes its result.
-    unsafe { std::mem::transmute::<lookup::Address, Option<Count>>(address).map(|get| get(&mut count)) };
+    unsafe {
+        std::mem::transmute::<lookup::Address, Option<Count>>(address).map(|get| get(&mut count))
+    };
     count
 }
