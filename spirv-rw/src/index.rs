@@ -52,7 +52,8 @@ pub(crate) struct Definition {
     pub(crate) body: usize,
 }
 
-pub(crate) struct Index<'m> {
+/// Finds the definitions, functions, names and decorations of a module by their ids.
+pub struct Index<'m> {
     pub(crate) module: &'m Module,
     /// By id, the position of its definition plus 1.
     definitions: Vec<u32>,
@@ -69,7 +70,8 @@ pub(crate) struct Index<'m> {
 }
 
 impl<'m> Index<'m> {
-    pub(crate) fn new(module: &'m Module) -> Result<Self, Error> {
+    /// Indexes `module`, which must be one of OpenCL's.
+    pub fn new(module: &'m Module) -> Result<Self, Error> {
         let mut index = Self {
             module,
             definitions: vec![0; module.bound() as usize],
@@ -191,24 +193,26 @@ impl<'m> Index<'m> {
         declared.any(|inst| inst.is(Op::Capability) && inst.word(0) == capability as u32)
     }
 
-    pub(crate) fn definition(&self, id: Id) -> Option<Inst<'m>> {
+    /// The instruction whose result is `id`.
+    pub fn definition(&self, id: Id) -> Option<Inst<'m>> {
         let at = self.definitions.get(id.0 as usize)?.checked_sub(1)?;
         Some(self.module.inst(at as usize))
     }
 
     /// The type of the value `id`, or 0.
-    pub(crate) fn type_of(&self, id: Id) -> Id {
+    pub fn type_of(&self, id: Id) -> Id {
         self.definition(id).and_then(|inst| grammar::result(inst).0).unwrap_or_default()
     }
 
     /// The value of an integer constant that no specialisation can change.
-    pub(crate) fn constant(&self, id: Id) -> Option<u64> {
+    pub fn constant(&self, id: Id) -> Option<u64> {
         let inst = self.definition(id)?;
         let value = u64::from(inst.word(3)) << 32 | u64::from(inst.word(2));
         (inst.is(Op::Constant) || inst.is(Op::ConstantNull)).then_some(value)
     }
 
-    pub(crate) fn string(&self, id: Id) -> Option<String> {
+    /// The text of the `OpString` `id`.
+    pub fn string(&self, id: Id) -> Option<String> {
         self.definition(id).filter(|inst| inst.is(Op::String)).map(|inst| inst.string(1).0)
     }
 
@@ -232,31 +236,37 @@ impl<'m> Index<'m> {
         self.module.range(self.functions[id].range.clone())
     }
 
+    /// The instructions of the function `id`, header included, if it has a body.
+    pub fn code(&self, id: Id) -> Option<impl Iterator<Item = Inst<'m>> + use<'m>> {
+        Some(self.body(self.function(id)?))
+    }
+
     /// The calls in a function to functions with a body.
     pub(crate) fn calls(&self, id: FunctionId) -> impl Iterator<Item = (Inst<'m>, FunctionId)> {
         self.body(id).filter_map(|inst| Some((inst, self.callee(inst)?)))
     }
 
     /// The names, decorations and execution modes of `id`.
-    pub(crate) fn notes(&self, id: Id) -> impl Iterator<Item = Inst<'m>> {
+    pub fn notes(&self, id: Id) -> impl Iterator<Item = Inst<'m>> {
         let first = self.notes.partition_point(|&(about, _)| about < id);
         let own = self.notes[first..].iter().take_while(move |&&(about, _)| about == id);
         own.map(|&(_, at)| self.module.inst(at as usize))
     }
 
-    pub(crate) fn name(&self, id: Id) -> Option<String> {
+    /// What an `OpName` calls `id`.
+    pub fn name(&self, id: Id) -> Option<String> {
         self.notes(id).find(|inst| inst.is(Op::Name)).map(|inst| inst.string(1).0)
     }
 
     /// The `OpDecorate` that gives `id` the decoration `kind`, itself or through a group.
-    pub(crate) fn decoration(&self, id: Id, kind: Decoration) -> Option<Inst<'m>> {
+    pub fn decoration(&self, id: Id, kind: Decoration) -> Option<Inst<'m>> {
         let groups = self.notes(id).filter(|inst| inst.is(Op::GroupDecorate));
         let mut all = self.notes(id).chain(groups.flat_map(|group| self.notes(group.id(0))));
         all.find(|inst| inst.is(Op::Decorate) && inst.word(1) == kind as u32)
     }
 
     /// The name under which other modules can call `id`.
-    pub(crate) fn export(&self, id: Id) -> Option<String> {
+    pub fn export(&self, id: Id) -> Option<String> {
         let linkage = self.decoration(id, Decoration::LinkageAttributes)?;
         let (name, kind) = linkage.string(2);
         (linkage.word(kind) != LinkageType::Import as u32).then_some(name)
@@ -273,7 +283,7 @@ impl<'m> Index<'m> {
     }
 
     /// Whether `inst` only annotates the code.
-    pub(crate) fn is_debug(&self, inst: Inst) -> bool {
+    pub fn is_debug(&self, inst: Inst) -> bool {
         inst.is(Op::Line)
             || inst.is(Op::NoLine)
             || self.set_of(inst).is_some_and(|set| !matches!(set, Set::OpenClStd | Set::Other(_)))

@@ -3,6 +3,7 @@
 //! | Layer | Here |
 //! |---|---|
 //! | Raw words, in file order | [`Module`], [`Inst`] |
+//! | The same, by id | [`Index`] |
 //! | Kernels, blocks, edges and instructions | [`describe`] |
 //! | The same module with counters, and their map | [`instrument`], with [`Options`] |
 //!
@@ -38,6 +39,7 @@ mod splice;
 mod types;
 
 pub use error::Error;
+pub use index::Index;
 pub use instrument::{Instrumented, describe, instrument};
 pub use module::{Id, Inst, Module};
 pub use options::{Features, Options};
