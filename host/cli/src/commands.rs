@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::{
-    advise, annotate, completions, decode, devices, diff, extract, inspect, launch, merge, report,
-    run, terminal,
+    advise, annotate, completions, decode, devices, diff, extract, inspect, launch, lower, merge,
+    report, run, terminal,
 };
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
@@ -31,6 +31,7 @@ pub(crate) enum Command {
     Merge(merge::Merge),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
+    Lower(lower::Lower),
     Advise(advise::Advise),
     Devices(devices::Devices),
     Completions(completions::Completions),
@@ -49,6 +50,7 @@ pub fn main() -> ExitCode {
         Command::Merge(command) => command.run().map(done),
         Command::Inspect(command) => command.run().map(done),
         Command::Extract(command) => command.run().map(done),
+        Command::Lower(command) => command.run().map(done),
         Command::Advise(command) => command.run().map(done),
         Command::Devices(command) => command.run().map(done),
         Command::Completions(command) => command.run().map(done),

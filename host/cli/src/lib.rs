@@ -14,6 +14,7 @@ mod extract;
 mod files;
 mod inspect;
 mod launch;
+mod lower;
 mod merge;
 mod progress;
 mod ptx_instrument;

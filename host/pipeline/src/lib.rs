@@ -8,6 +8,7 @@
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
+//! | Turn SPIR-V into PTX, for an NVIDIA device | [`Loadable::lower`] |
 //! | Keep the result for the next run | [`Cache`], by a [`Key`] |
 //!
 //! ```

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::{Ir, Listing, Map, Placement};
+use bbprof_lower as lower;
 use bbprof_ptx_rw as ptx;
 use bbprof_spirv_rw as spirv;
 
@@ -18,6 +19,9 @@ pub enum Error {
     /// The PTX rewriter refused it.
     #[error(transparent)]
     Ptx(#[from] ptx::Error),
+    /// It cannot be lowered to PTX.
+    #[error(transparent)]
+    Lower(#[from] lower::Error),
     /// The container that it is in cannot be unpacked.
     #[error(transparent)]
     Container(#[from] ptx::ExtractError),
@@ -71,6 +75,16 @@ pub struct Loadable {
     pub code: Vec<u8>,
     /// Its map, if it has counters.
     pub map: Option<Map>,
+    /// For SPIR-V that is lowered, the most registers that a kernel may take.
+    pub max_registers: Option<u32>,
+}
+
+impl Loadable {
+    /// This SPIR-V as PTX. [`Target::lowering`] gives the options that suit a device.
+    pub fn lower(&self, mut options: lower::Options) -> Result<lower::Lowered, Error> {
+        options.max_registers = self.max_registers.or(options.max_registers);
+        Ok(lower::lower(&spirv::Module::parse(&self.code)?, &options)?)
+    }
 }
 
 impl Module {
@@ -119,7 +133,7 @@ impl Module {
             Self::Spirv(module) => module.to_loadable_bytes(),
             Self::Ptx(module) => module.to_loadable_text().into_bytes(),
         };
-        Loadable { ir: self.ir(), code, map: None }
+        Loadable { ir: self.ir(), code, map: None, max_registers: None }
     }
 
     /// The module with the counters that suit `target` best.
@@ -127,7 +141,7 @@ impl Module {
         self.instrument_within(options, target, BTreeMap::new())
     }
 
-    /// The same, with the named PTX kernels held to so many registers each.
+    /// The same, with the named kernels held to so many registers each.
     /// See [`register_cap`](crate::register_cap).
     pub fn instrument_within(
         &self,
@@ -135,6 +149,7 @@ impl Module {
         target: &Target,
         max_registers: BTreeMap<String, u32>,
     ) -> Result<Loadable, Error> {
+        let least_cap = max_registers.values().min().copied();
         let (code, map) = match self {
             Self::Ptx(module) => {
                 let Options { placement, warps, library } = options;
@@ -152,6 +167,6 @@ impl Module {
                 (counted.bytes, counted.map)
             }
         };
-        Ok(Loadable { ir: self.ir(), code, map: Some(map) })
+        Ok(Loadable { ir: self.ir(), code, map: Some(map), max_registers: least_cap })
     }
 }

@@ -1,5 +1,6 @@
 //! What is known of the device that a module will run on, and what counters make of it.
 
+use bbprof_lower as lower;
 use bbprof_spirv_rw::{self as spirv, Features};
 
 use crate::Options;
@@ -34,6 +35,8 @@ pub struct OpenClFacts {
     pub is_cpu: bool,
     /// `CL_DEVICE_LOCAL_MEM_SIZE`, less what the kernel is known to take.
     pub local_bytes: u64,
+    /// The architecture of an NVIDIA device, for which SPIR-V is lowered to PTX.
+    pub architecture: Option<u32>,
 }
 
 impl OpenClFacts {
@@ -44,9 +47,24 @@ impl OpenClFacts {
 }
 
 impl Target {
+    /// How SPIR-V is lowered for this device, unless the device loads it as it is.
+    pub fn lowering(&self) -> Option<lower::Options> {
+        let mut options = lower::Options::default();
+        (options.architecture, options.host) = match self {
+            Self::Any => return None,
+            Self::OpenCl(device) => (device.architecture?, lower::Host::OpenCl),
+            Self::Cuda { architecture } => (*architecture, lower::Host::Cuda),
+        };
+        Some(options)
+    }
+
     pub(crate) fn spirv_options(&self, options: Options) -> spirv::Options {
         let mut chosen = spirv::Options::default();
         chosen.placement = options.placement;
+        if self.lowering().is_some() {
+            (chosen.features, chosen.local_memory) = (Some(Features::all()), Some(0));
+            return chosen;
+        }
         let Self::OpenCl(device) = self else { return chosen };
         let mut features = Features::empty();
         features.set(Features::INT64, device.is_full_profile || device.has("cles_khr_int64"));

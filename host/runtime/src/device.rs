@@ -32,8 +32,12 @@ impl Device {
     /// Starts a session, and copies `arguments` to the device.
     pub fn open(&self, arguments: &[Argument]) -> Result<Box<dyn Session>, Error> {
         match self.backend {
-            Backend::Cuda(device) => Ok(Box::new(cuda::Cuda::open(device, arguments)?)),
-            Backend::OpenCl(device) => Ok(Box::new(opencl::OpenCl::open(device, arguments)?)),
+            Backend::Cuda(device) => {
+                Ok(Box::new(cuda::Cuda::open(device, &self.target, arguments)?))
+            }
+            Backend::OpenCl(device) => {
+                Ok(Box::new(opencl::OpenCl::open(device, &self.target, arguments)?))
+            }
         }
     }
 }

@@ -38,7 +38,7 @@ pub enum Error {
         /// What to try.
         help: String,
     },
-    /// The module cannot be instrumented.
+    /// The module cannot be instrumented or lowered.
     #[error(transparent)]
     Instrument(#[from] bbprof_pipeline::Error),
     /// The kernel was stopped in mid-launch, so its counters are incomplete.

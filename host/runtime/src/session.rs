@@ -13,7 +13,7 @@ pub enum Argument {
     Value(Vec<u8>),
     /// A buffer in device memory with these contents. An empty one is a null pointer.
     Buffer(Vec<u8>),
-    /// This many bytes of local memory. On CUDA it is dynamic shared memory, and no parameter.
+    /// This many bytes of local memory. On CUDA it is dynamic shared memory, and in PTX no parameter.
     Local(usize),
 }
 
@@ -33,6 +33,18 @@ pub struct Specialisation {
     pub id: u32,
     /// Its value.
     pub bytes: Vec<u8>,
+}
+
+/// `module` as PTX, with only its kernel `name`.
+pub(crate) fn lower(
+    module: &Loadable,
+    mut options: bbprof_lower::Options,
+    name: &str,
+    constants: &[Specialisation],
+) -> Result<bbprof_lower::Lowered, Error> {
+    options.kernel = Some(name.into());
+    options.constants = constants.iter().map(|given| (given.id, given.bytes.clone())).collect();
+    Ok(module.lower(options)?)
 }
 
 /// What a launch promises its blocks.
@@ -58,6 +70,9 @@ pub trait Session {
         name: &str,
         constants: &[Specialisation],
     ) -> Result<KernelHandle, Error>;
+
+    /// Makes the global ids of later launches start at `offset`. PTX on CUDA has no such ids.
+    fn set_offset(&mut self, offset: [usize; 3]);
 
     /// Runs a kernel to its end, and returns its time by the device's clock.
     fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error>;

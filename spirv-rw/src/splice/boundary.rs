@@ -5,14 +5,16 @@ use bbprof_counters::{FunctionId, Outside, Request, Table, Traits};
 use rustc_hash::FxHashSet;
 use spirv::Op;
 
-use crate::Options;
 use crate::arrival::is_opaque;
 use crate::describe::Description;
 use crate::index::Index;
+use crate::{Features, Options};
 
 /// More private counters than this spill, and make each flush long.
 const PRIVATE_COUNTERS: usize = 48;
 const SHARDS: u32 = 16;
+/// Each subgroup of a GPU adds its own sums, and thousands run at once.
+const SUBGROUP_SHARDS: u32 = 128;
 
 /// How one function can be entered.
 #[derive(Clone, Copy, Default)]
@@ -85,10 +87,12 @@ impl Boundary {
             can_be_guest: ways.is_called,
             cheap_blocks: Vec::new(),
         };
+        let is_for_gpu = options.local_memory == Some(0)
+            && options.features.is_some_and(|features| features.contains(Features::SUBGROUPS));
         Request {
             placement: options.placement,
             private_counters: PRIVATE_COUNTERS,
-            shards: SHARDS,
+            shards: if is_for_gpu { SUBGROUP_SHARDS } else { SHARDS },
             functions: self.functions.iter().map(traits).collect(),
             outside: self.outside.clone(),
             ..Request::default()

@@ -49,6 +49,9 @@ pub(crate) struct Launch {
     /// Work-items in a group [default: what the kernel requires, or the driver's choice]
     #[arg(long, value_name = "X[,Y,Z]", value_parser = extent)]
     local: Option<Extent>,
+    /// The global id of the first work-item [default: 0]
+    #[arg(long, value_name = "X[,Y,Z]", value_delimiter = ',')]
+    offset: Vec<usize>,
     /// The next argument of the kernel
     #[arg(long = "arg", value_name = "SPEC", num_args = 1..)]
     arguments: Vec<Spec>,
@@ -95,7 +98,7 @@ fn save(text: &str) -> Result<(usize, PathBuf)> {
     Ok((index.parse().context("INDEX counts the arguments, from 0")?, path.into()))
 }
 
-fn specialisation(text: &str) -> Result<Specialisation> {
+pub(crate) fn specialisation(text: &str) -> Result<Specialisation> {
     let (id, value) = text.split_once('=').context("expected ID=SPEC, as in 3=u32:7")?;
     let Spec::Number(value) = value.parse()? else { bail!("expected a number, as in 3=u32:7") };
     Ok(Specialisation {
@@ -140,6 +143,7 @@ impl Launch {
         self.check_options(module.ir(), &device.target)?;
         arguments.extend(self.shared.map(Argument::Local));
         let mut session = device.open(&arguments)?;
+        session.set_offset([0, 1, 2].map(|axis| self.offset.get(axis).copied().unwrap_or(0)));
         progress::step(format!("building for {device}"));
         let (handle, loadable) = if self.time_only {
             let original = module.original();
@@ -199,8 +203,12 @@ impl Launch {
     fn check_options(&self, ir: Ir, target: &Target) -> Result<()> {
         let is_cuda = matches!(target, Target::Cuda { .. });
         ensure!(
-            is_cuda || self.shared.is_none(),
-            "--shared is for CUDA\nhelp: on OpenCL, pass `--arg local:BYTES`"
+            is_cuda && ir == Ir::Ptx || self.shared.is_none(),
+            "--shared is for CUDA kernels\nhelp: for OpenCL's, pass `--arg local:BYTES`"
+        );
+        ensure!(
+            !is_cuda || ir == Ir::Spirv || self.offset.is_empty(),
+            "--offset is for OpenCL kernels, and this is CUDA's\nhelp: leave it out"
         );
         ensure!(
             ir == Ir::Ptx || self.detail != Detail::Warps,
@@ -214,6 +222,10 @@ impl Launch {
     }
 
     fn grid(&self, kernel: &Kernel) -> Result<Grid> {
+        ensure!(
+            self.offset.len() <= self.global.0.len(),
+            "--offset has more dimensions than --global\nhelp: give one number for each"
+        );
         let required = kernel.required_group.map(|sizes| sizes.map(|size| size as usize).to_vec());
         let (mut global, mut local) =
             (self.global.0.clone(), self.local.clone().map(|local| local.0));

@@ -110,6 +110,7 @@ impl Modules {
             (Device::Cuda { .. }, _) => return Err("it is not PTX".into()),
             (Device::OpenCl(device), recipe) => {
                 let facts = OpenClFacts {
+                    architecture: None,
                     extensions: device.extensions.clone(),
                     is_full_profile: device.is_full_profile,
                     is_cpu: device.is_cpu,

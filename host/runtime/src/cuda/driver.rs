@@ -44,6 +44,14 @@ driver! {
     retain_context = b"cuDevicePrimaryCtxRetain"(*mut Object, Handle);
     set_context = b"cuCtxSetCurrent"(Object);
     load_module = b"cuModuleLoadDataEx"(*mut Object, *const u8, c_uint, *const c_int, *mut *mut c_void);
+    create_link = b"cuLinkCreate_v2"(c_uint, *const c_int, *mut *mut c_void, *mut Object);
+    add_to_link = b"cuLinkAddData_v2"(
+        Object, c_int, *const u8, usize, *const c_char, c_uint, *const c_int, *mut *mut c_void
+    );
+    complete_link = b"cuLinkComplete"(Object, *mut *const u8, *mut usize);
+    destroy_link = b"cuLinkDestroy"(Object);
+    set_limit = b"cuCtxSetLimit"(c_int, usize);
+    synchronise = b"cuCtxSynchronize"();
     unload_module = b"cuModuleUnload"(Object);
     get_function = b"cuModuleGetFunction"(*mut Object, Object, *const c_char);
     get_variable = b"cuModuleGetGlobal_v2"(*mut Address, *mut usize, Object, *const c_char);

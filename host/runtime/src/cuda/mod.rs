@@ -1,6 +1,7 @@
-//! The CUDA back end. It needs the driver, and nothing of the toolkit.
+//! The CUDA back end. It needs the driver, and of the toolkit only what device enqueue links.
 
 mod driver;
+mod linker;
 mod session;
 
 use bbprof_counters::Ir;
@@ -32,7 +33,7 @@ fn describe(driver: &Driver, device: Handle) -> Device {
     Device {
         name: driver.name(device),
         driver: format!("CUDA {}", driver.version()),
-        loads: vec![Ir::Ptx],
+        loads: vec![Ir::Ptx, Ir::Spirv],
         abilities,
         target: Target::Cuda { architecture },
         backend: Backend::Cuda(device),

@@ -5,20 +5,19 @@ use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 use std::time::Duration;
 
-use bbprof_counters::Delivery;
-use bbprof_pipeline::Loadable;
+use bbprof_counters::{Delivery, Ir};
+use bbprof_lower::{LOCAL_ALIGNMENT, RANGE_VARIABLE, entry_name};
+use bbprof_pipeline::{Loadable, Target};
 
-use super::driver::{self, Address, Attribute, Driver, Handle, Object, Status};
+use super::driver::{Address, Attribute, Driver, Handle, Object, Status};
+use crate::session::lower;
 use crate::{Argument, Error, Grid, KernelHandle, Manner, Session, Specialisation};
 
-// Values of `CUfunction_attribute`, `CUjit_option` and `CUresult`.
+// Values of `CUfunction_attribute` and `CUresult`.
 const MOST_THREADS: c_int = 0;
 const REGISTERS: c_int = 4;
 const MOST_DYNAMIC_SHARED: c_int = 8;
-const ERROR_LOG: [c_int; 2] = [5, 6];
 const INVALID_VALUE: Status = 1;
-const NO_BINARY_FOR_GPU: Status = 209;
-const UNSUPPORTED_PTX_VERSION: Status = 222;
 const OUT_OF_RESOURCES: Status = 701;
 const COOPERATIVE_LAUNCH_TOO_LARGE: Status = 720;
 /// A stray address, a failed assertion, a stack overflow, a trap, and their like.
@@ -27,8 +26,19 @@ const TRAPS: [Status; 8] = [700, 710, 714, 715, 716, 717, 718, 719];
 /// The block size that is aimed for when the user names none.
 const USUAL_BLOCK: usize = 256;
 
+/// An argument as the device has it.
+enum Resident {
+    Value(Vec<u8>),
+    Buffer(Address, usize),
+    Local(usize),
+}
+
 struct Loaded {
     function: Object,
+    parameters: Vec<Vec<u8>>,
+    shared_bytes: usize,
+    /// Where a lowered kernel reads its offset and its number of dimensions.
+    range: Option<Address>,
     counters: Option<(Address, usize)>,
 }
 
@@ -44,11 +54,10 @@ pub(crate) struct Cuda {
     driver: &'static Driver,
     device: Handle,
     context: Object,
-    /// The bytes of each parameter.
-    parameters: Vec<Vec<u8>>,
-    /// For each argument, its buffer.
-    buffers: Vec<Option<(Address, usize)>>,
-    shared_bytes: usize,
+    lowering: Option<bbprof_lower::Options>,
+    offset: [usize; 3],
+    arguments: Vec<Resident>,
+    allocations: Vec<Address>,
     modules: Vec<Object>,
     kernels: Vec<Loaded>,
     lanes: Vec<Lane>,
@@ -61,7 +70,11 @@ extern "C" fn hold(_: *mut c_void) {
 }
 
 impl Cuda {
-    pub(crate) fn open(device: Handle, arguments: &[Argument]) -> Result<Self, Error> {
+    pub(crate) fn open(
+        device: Handle,
+        target: &Target,
+        arguments: &[Argument],
+    ) -> Result<Self, Error> {
         let driver = Driver::get().map_err(|code| Error::Driver {
             action: "open the device".into(),
             code,
@@ -71,9 +84,10 @@ impl Cuda {
             driver,
             device,
             context: ptr::null_mut(),
-            parameters: Vec::new(),
-            buffers: Vec::new(),
-            shared_bytes: 0,
+            lowering: target.lowering(),
+            offset: [0; 3],
+            arguments: Vec::new(),
+            allocations: Vec::new(),
             modules: Vec::new(),
             kernels: Vec::new(),
             lanes: Vec::new(),
@@ -83,12 +97,12 @@ impl Cuda {
         session.check(status, "open the device")?;
         session.enter()?;
         for argument in arguments {
-            session.buffers.push(None);
-            match argument {
-                Argument::Value(bytes) => session.parameters.push(bytes.clone()),
-                Argument::Local(bytes) => session.shared_bytes += bytes,
-                Argument::Buffer(bytes) => session.upload(bytes)?,
-            }
+            let resident = match argument {
+                Argument::Value(bytes) => Resident::Value(bytes.clone()),
+                Argument::Local(bytes) => Resident::Local(*bytes),
+                Argument::Buffer(bytes) => Resident::Buffer(session.upload(bytes)?, bytes.len()),
+            };
+            session.arguments.push(resident);
         }
         Ok(session)
     }
@@ -113,19 +127,18 @@ impl Cuda {
         self.check(unsafe { (self.driver.set_context)(self.context) }, "open the device")
     }
 
-    /// Makes `bytes` the buffer of the latest argument.
-    fn upload(&mut self, bytes: &[u8]) -> Result<(), Error> {
+    /// A new buffer that holds `bytes`, or null if there are none.
+    fn upload(&mut self, bytes: &[u8]) -> Result<Address, Error> {
         let (mut address, size) = (0, bytes.len());
-        if let Some(last) = self.buffers.len().checked_sub(1).filter(|_| size > 0) {
+        if size > 0 {
             let action = format!("allocate {size} bytes");
             // SAFETY: it writes one address.
             self.check(unsafe { (self.driver.allocate)(&mut address, size) }, &action)?;
-            self.buffers[last] = Some((address, size));
+            self.allocations.push(address);
             // SAFETY: both sides have `size` bytes, and the driver has read them when it returns.
             self.check(unsafe { (self.driver.upload)(address, bytes.as_ptr(), size) }, &action)?;
         }
-        self.parameters.push(address.to_ne_bytes().into());
-        Ok(())
+        Ok(address)
     }
 
     fn download(&self, buffer: Option<(Address, usize)>) -> Result<Vec<u8>, Error> {
@@ -137,36 +150,43 @@ impl Cuda {
         self.check(status, "read a buffer back").map(|()| bytes)
     }
 
-    fn build(&mut self, ptx: &[u8]) -> Result<Object, Error> {
-        let (text, mut log, mut module) =
-            ([ptx, &[0]].concat(), vec![0u8; 1 << 14], ptr::null_mut());
-        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        // SAFETY: the text ends in a NUL, and the two options give a buffer and its size.
-        let status = unsafe {
-            (self.driver.load_module)(
-                &mut module,
-                text.as_ptr(),
-                2,
-                ERROR_LOG.as_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        if status == 0 {
-            self.modules.push(module);
-            return Ok(module);
+    /// The address and size of a module's variable.
+    fn variable(&self, module: Object, name: &str) -> Result<(Address, usize), Error> {
+        let (mut address, mut size, text) = (0, 0, CString::new(name).unwrap_or_default());
+        // SAFETY: the module is loaded, the name ends in a NUL, and the call writes two numbers.
+        let status =
+            unsafe { (self.driver.get_variable)(&mut address, &mut size, module, text.as_ptr()) };
+        self.check(status, &format!("find {name}")).map(|()| (address, size))
+    }
+
+    /// The bytes of each parameter, and of dynamic shared memory. In a kernel that was lowered,
+    /// local memory is a parameter too: its offset.
+    fn parameters(&self, is_lowered: bool) -> (Vec<Vec<u8>>, usize) {
+        let (mut parameters, mut shared) = (Vec::new(), 0usize);
+        for argument in &self.arguments {
+            match argument {
+                Resident::Value(bytes) => parameters.push(bytes.clone()),
+                Resident::Buffer(address, _) => parameters.push(address.to_ne_bytes().into()),
+                Resident::Local(bytes) if is_lowered => {
+                    let offset = shared.checked_next_multiple_of(LOCAL_ALIGNMENT).unwrap_or(shared);
+                    parameters.push((offset as u32).to_ne_bytes().into());
+                    shared = offset.saturating_add(*bytes);
+                }
+                Resident::Local(bytes) => shared = shared.saturating_add(*bytes),
+            }
         }
-        let log = driver::text(&log);
-        let help = match status {
-            UNSUPPORTED_PTX_VERSION => {
-                format!("this driver goes up to CUDA {}: update it, or use a toolkit that is no newer", self.driver.version())
-            }
-            NO_BINARY_FOR_GPU => "compile for this GPU's architecture; `bbprof devices` shows it".into(),
-            _ if log.contains("Unresolved extern") => {
-                "the module has to be linked first: profile its application, with `bbprof run`".into()
-            }
-            _ => "check that its .target suits this GPU; --time-only shows whether the original loads".into(),
-        };
-        Err(Error::Build { code: self.driver.explain(status), log, help })
+        (parameters, shared)
+    }
+
+    /// Tells a lowered kernel what a CUDA launch cannot.
+    fn announce(&self, loaded: &Loaded, grid: &Grid) -> Result<(), Error> {
+        let Some(address) = loaded.range else { return Ok(()) };
+        let [x, y, z] = self.offset;
+        let words = [x, y, z, grid.global.len()].map(|word| word as u64);
+        // SAFETY: the variable is as large as `words`, and the driver has read them on return.
+        let status =
+            unsafe { (self.driver.upload)(address, words.as_ptr().cast(), size_of_val(&words)) };
+        self.check(status, "run the kernel")
     }
 
     fn function_attribute(&self, function: Object, attribute: c_int) -> u32 {
@@ -244,28 +264,38 @@ impl Session for Cuda {
         &mut self,
         module: &Loadable,
         name: &str,
-        _: &[Specialisation],
+        constants: &[Specialisation],
     ) -> Result<KernelHandle, Error> {
         self.enter()?;
-        let (built, action) = (self.build(&module.code)?, format!("load {name:?}"));
-        let c_string = |name: &str| CString::new(name).unwrap_or_default();
-        let mut loaded = Loaded { function: ptr::null_mut(), counters: None };
-        // SAFETY: the module is loaded, the name ends in a NUL, and the call writes one handle.
-        let status = unsafe {
-            (self.driver.get_function)(&mut loaded.function, built, c_string(name).as_ptr())
+        let lowering = self.lowering.clone().filter(|_| module.ir == Ir::Spirv);
+        let lowered =
+            lowering.map(|options| lower(module, options, name, constants)).transpose()?;
+        let (built, entry) = match &lowered {
+            Some(own) => (self.driver.load(own.ptx.as_bytes(), own.enqueues)?, entry_name(name)),
+            None => (self.driver.load(&module.code, false)?, name.into()),
         };
+        self.modules.push(built);
+        let (action, entry) = (format!("load {name:?}"), CString::new(entry).unwrap_or_default());
+        let (parameters, shared_bytes) = self.parameters(lowered.is_some());
+        let range =
+            lowered.as_ref().and_then(|_| Some(self.variable(built, RANGE_VARIABLE).ok()?.0));
+        let mut loaded =
+            Loaded { function: ptr::null_mut(), parameters, shared_bytes, range, counters: None };
+        // SAFETY: the module is loaded, the name ends in a NUL, and the call writes one handle.
+        let status =
+            unsafe { (self.driver.get_function)(&mut loaded.function, built, entry.as_ptr()) };
         self.check(status, &action)?;
-        match module.map.as_ref().map(|map| &map.delivery) {
+        match module.map.as_ref().map(|map| (&map.delivery, map.counter_bytes as usize)) {
             None => {}
-            Some(Delivery::Variable { name }) => {
-                let (address, size) = loaded.counters.insert((0, 0));
-                // SAFETY: likewise; it writes an address and a size.
-                let status = unsafe {
-                    (self.driver.get_variable)(address, size, built, c_string(name).as_ptr())
-                };
-                self.check(status, "find the counters")?;
+            Some((Delivery::Variable { name }, _)) => {
+                loaded.counters = Some(self.variable(built, name)?);
             }
-            Some(Delivery::Argument { .. }) => {
+            Some((Delivery::Argument { .. }, size)) if lowered.is_some() => {
+                let address = self.upload(&vec![0; size])?;
+                loaded.parameters.push(address.to_ne_bytes().into());
+                loaded.counters = Some((address, size));
+            }
+            Some((Delivery::Argument { .. }, _)) => {
                 let help = Some("instrument it for this device".into());
                 return Err(Error::Driver {
                     action,
@@ -274,7 +304,7 @@ impl Session for Cuda {
                 });
             }
         }
-        let shared = self.shared_bytes.try_into().unwrap_or(c_int::MAX);
+        let shared = shared_bytes.try_into().unwrap_or(c_int::MAX);
         if shared > 0 {
             // SAFETY: the function's module is loaded.
             let status = unsafe {
@@ -284,6 +314,10 @@ impl Session for Cuda {
         }
         self.kernels.push(loaded);
         Ok(KernelHandle(self.kernels.len() - 1))
+    }
+
+    fn set_offset(&mut self, offset: [usize; 3]) {
+        self.offset = offset;
     }
 
     fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error> {
@@ -300,11 +334,15 @@ impl Session for Cuda {
         while self.lanes.len() < kernels.len() {
             self.add_lane()?;
         }
-        let (driver, null, shared) = (self.driver, ptr::null_mut(), self.shared_bytes as u32);
-        let mut parameters: Vec<*mut c_void> =
-            self.parameters.iter().map(|p| p.as_ptr().cast_mut().cast()).collect();
+        let (driver, null) = (self.driver, ptr::null_mut());
         for (kernel, lane) in kernels.iter().zip(&self.lanes) {
-            let function = self.kernels.get(kernel.0).map_or(null, |loaded| loaded.function);
+            let Some(loaded) = self.kernels.get(kernel.0) else {
+                return self.check(INVALID_VALUE, "find the kernel").map(|()| Duration::ZERO);
+            };
+            self.announce(loaded, grid)?;
+            let (function, shared) = (loaded.function, loaded.shared_bytes as u32);
+            let mut parameters: Vec<*mut c_void> =
+                loaded.parameters.iter().map(|p| p.as_ptr().cast_mut().cast()).collect();
             let [[x, y, z], [bx, by, bz]] = self.shape(function, grid)?;
             let (stream, parameters) = (lane.stream, parameters.as_mut_ptr());
             // SAFETY: the handles are alive or null, and the driver copies one value for each
@@ -348,6 +386,9 @@ impl Session for Cuda {
             }
             longest = longest.max(milliseconds);
         }
+        // This also shows what the kernels printed.
+        // SAFETY: it takes no pointer.
+        self.check(unsafe { (driver.synchronise)() }, "run the kernel")?;
         Ok(Duration::from_nanos((f64::from(longest) * 1e6) as u64))
     }
 
@@ -356,7 +397,10 @@ impl Session for Cuda {
     }
 
     fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error> {
-        self.download(self.buffers.get(index).copied().flatten())
+        match self.arguments.get(index) {
+            Some(&Resident::Buffer(address, size @ 1..)) => self.download(Some((address, size))),
+            _ => Ok(Vec::new()),
+        }
     }
 
     fn read_counters(&mut self, kernel: KernelHandle) -> Result<Vec<u8>, Error> {
@@ -377,7 +421,7 @@ impl Drop for Cuda {
             for &module in &self.modules {
                 (driver.unload_module)(module);
             }
-            for &(address, _) in self.buffers.iter().flatten() {
+            for &address in &self.allocations {
                 (driver.free)(address);
             }
         }

@@ -42,12 +42,21 @@ pub(super) fn can_enqueue(device: cl::Device) -> bool {
     device.max_on_device_queues().is_ok_and(|queues| queues > 0)
 }
 
+/// The architecture of an NVIDIA device that loads no SPIR-V by itself.
+fn architecture(device: cl::Device) -> Option<u32> {
+    let major = device.compute_capability_major_nv().ok()?;
+    let minor = device.compute_capability_minor_nv().ok()?;
+    let is_nvidia = device.extensions().ok()?.contains("cl_nv_device_attribute_query");
+    (is_nvidia && spirv_versions(device).is_none()).then_some(10 * major + minor)
+}
+
 fn describe(platform: Platform, device: cl::Device) -> Device {
     let facts = OpenClFacts {
         extensions: device.extensions().unwrap_or_default(),
         is_full_profile: device.profile().is_ok_and(|profile| profile == "FULL_PROFILE"),
         is_cpu: device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0),
         local_bytes: device.local_mem_size().unwrap_or(0),
+        architecture: architecture(device),
     };
     let spirv = spirv_versions(device);
     let optional = [
@@ -65,10 +74,11 @@ fn describe(platform: Platform, device: cl::Device) -> Device {
         .replace("Portable Computing Language", "PoCL")
         .replace("NVIDIA CUDA", "NVIDIA OpenCL");
     let ptx = runtime.starts_with("NVIDIA").then_some(Ir::Ptx);
+    let loads_spirv = spirv.is_some() || facts.architecture.is_some();
     Device {
         name: device.name().unwrap_or_default().trim().into(),
         driver: format!("{runtime} {}", device.driver_version().unwrap_or_default()),
-        loads: spirv.iter().map(|_| Ir::Spirv).chain(ptx).collect(),
+        loads: loads_spirv.then_some(Ir::Spirv).into_iter().chain(ptx).collect(),
         abilities: spirv.iter().map(|range| format!("SPIR-V {range}")).chain(optional).collect(),
         target: Target::OpenCl(facts),
         backend: Backend::OpenCl(device),

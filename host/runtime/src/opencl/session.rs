@@ -5,7 +5,7 @@ use std::ptr;
 use std::time::Duration;
 
 use bbprof_counters::Ir;
-use bbprof_pipeline::Loadable;
+use bbprof_pipeline::{Loadable, Target};
 use opencl3::command_queue::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
     CL_QUEUE_PROFILING_ENABLE, CommandQueue,
@@ -43,6 +43,9 @@ pub(crate) struct OpenCl {
     _device_queue: Option<CommandQueue>,
     context: Context,
     device: Device,
+    /// How SPIR-V is lowered, if the device needs that.
+    lowering: Option<bbprof_lower::Options>,
+    offset: [usize; 3],
 }
 
 fn failed(action: impl Into<String>) -> impl FnOnce(ClError) -> Error {
@@ -50,7 +53,11 @@ fn failed(action: impl Into<String>) -> impl FnOnce(ClError) -> Error {
 }
 
 impl OpenCl {
-    pub(crate) fn open(device: Device, arguments: &[Argument]) -> Result<Self, Error> {
+    pub(crate) fn open(
+        device: Device,
+        target: &Target,
+        arguments: &[Argument],
+    ) -> Result<Self, Error> {
         let context = Context::from_device(&device).map_err(failed("open the device"))?;
         // The call that replaces this one is missing from OpenCL 1.2 runtimes.
         #[allow(deprecated)]
@@ -64,8 +71,16 @@ impl OpenCl {
             unsafe { CommandQueue::create_with_properties(&context, device.id(), kind, 0) }
         });
         let _device_queue = device_queue.transpose().map_err(failed("make a device queue"))?;
-        let mut session =
-            Self { kernels: vec![], arguments: vec![], queue, _device_queue, context, device };
+        let mut session = Self {
+            kernels: vec![],
+            arguments: vec![],
+            queue,
+            _device_queue,
+            context,
+            device,
+            lowering: target.lowering(),
+            offset: [0; 3],
+        };
         for argument in arguments {
             session.arguments.push(match argument {
                 Argument::Value(bytes) => Resident::Value(bytes.clone()),
@@ -96,9 +111,9 @@ impl OpenCl {
         Ok(bytes)
     }
 
-    fn build(&self, module: &Loadable, constants: &[Specialisation]) -> Result<Program, Error> {
+    fn build(&self, ir: Ir, code: &[u8], constants: &[Specialisation]) -> Result<Program, Error> {
         let refused = |error: ClError, log: String| {
-            if module.ir == Ir::Ptx {
+            if ir == Ir::Ptx {
                 let help = "only PTX that this driver made is sure to load here; choose a CUDA device for other PTX".into();
                 return Error::Build { code: error.to_string(), log, help };
             }
@@ -109,9 +124,9 @@ impl OpenCl {
             );
             Error::Build { code: error.to_string(), log, help }
         };
-        let program = match module.ir {
-            Ir::Spirv => Program::from_spirv(&self.context, self.device, &module.code),
-            Ir::Ptx => Program::from_ptx(&self.context, self.device, &module.code),
+        let program = match ir {
+            Ir::Spirv => Program::from_spirv(&self.context, self.device, code),
+            Ir::Ptx => Program::from_ptx(&self.context, self.device, code),
         };
         let program = program.map_err(|error| refused(error, String::new()))?;
         for constant in constants {
@@ -124,7 +139,7 @@ impl OpenCl {
         // Under OpenCL C 1.2, which is the default, a launch must be a whole number of groups.
         let version = self.device.version().unwrap_or_default();
         let options = match version.strip_prefix("OpenCL ").and_then(|rest| rest.get(..1)) {
-            _ if module.ir == Ir::Ptx => "",
+            _ if ir == Ir::Ptx => "",
             Some("3") => "-cl-std=CL3.0",
             Some("2") => "-cl-std=CL2.0",
             _ => "",
@@ -171,8 +186,14 @@ impl Session for OpenCl {
         name: &str,
         constants: &[Specialisation],
     ) -> Result<KernelHandle, Error> {
-        let program = self.build(module, constants)?;
-        let kernel = program.kernel(name).map_err(failed(format!("load {name:?}")))?;
+        let (program, entry) = match self.lowering.clone().filter(|_| module.ir == Ir::Spirv) {
+            Some(options) => {
+                let ptx = crate::session::lower(module, options, name, constants)?.ptx;
+                (self.build(Ir::Ptx, ptx.as_bytes(), &[])?, bbprof_lower::entry_name(name))
+            }
+            None => (self.build(module.ir, &module.code, constants)?, name.into()),
+        };
+        let kernel = program.kernel(&entry).map_err(failed(format!("load {name:?}")))?;
         for (index, argument) in self.arguments.iter().enumerate() {
             set_argument(&kernel, index, argument)?;
         }
@@ -183,6 +204,10 @@ impl Session for OpenCl {
         }
         self.kernels.push(Loaded { kernel, counters, _program: program });
         Ok(KernelHandle(self.kernels.len() - 1))
+    }
+
+    fn set_offset(&mut self, offset: [usize; 3]) {
+        self.offset = offset;
     }
 
     fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error> {
@@ -197,12 +222,12 @@ impl Session for OpenCl {
             None => ptr::null(),
         };
         let (handle, global) = (kernel.get(), grid.global.as_ptr());
-        // SAFETY: both sizes have `dimensions` entries, and every argument was set on loading.
+        // SAFETY: the offset and both sizes have `dimensions` entries, and every argument was set on loading.
         let event = unsafe {
             self.queue.enqueue_nd_range_kernel(
                 handle,
                 dimensions as u32,
-                ptr::null(),
+                self.offset.as_ptr(),
                 global,
                 local,
                 &[],
