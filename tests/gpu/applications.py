@@ -184,13 +184,17 @@ def test_torch_compile(here: Folder) -> None:
     assert all("no PTX" in reason or "licence" in reason for reason in reasons.values()), reasons
 
 
-def check_opencl(here: Folder, loader: str, line: str, **launches: int) -> None:
-    """Each launch of `walk` or `stage` makes 3 + i % 4 atomic increments in each of 256 work-items."""
+def use_opencl(here: Folder, loader: str) -> None:
     opencl = HERE / "opencl"
-    for source in opencl.glob("*.cl"):
+    for source in [*opencl.glob("*.cl"), *opencl.glob("*.spv")]:
         shutil.copy(source, here.path)
     libraries = [str(opencl / loader), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     here.environment.update(LD_LIBRARY_PATH=":".join(libraries), OCL_ICD_VENDORS=f"{opencl}/vendors/")
+
+
+def check_opencl(here: Folder, loader: str, line: str, **launches: int) -> None:
+    """Each launch of `walk` or `stage` makes 3 + i % 4 atomic increments in each of 256 work-items."""
+    use_opencl(here, loader)
     report = here.profile(f"opencl/{line}")
     seen = {
         kernel["name"]: sum(n for name, n in kernel["opcodes"].items() if name.startswith(("atom.", "red.")))
@@ -213,6 +217,17 @@ def test_opencl_without_layers(here: Folder) -> None:
 
 def test_opencl_opened_and_from_a_binary(here: Folder) -> None:
     check_opencl(here, "toolkit", "opened cached walk.cl", walk=5)
+
+
+def test_opencl_with_provided_il(here: Folder) -> None:
+    app = str(HERE / "opencl/linked")
+    for loader, line in [("layers", "careful walk.spv"), ("toolkit", "specialised special.spv")]:
+        use_opencl(here, loader)
+        here.run(BBPROF, "run", "--provide-il", "--", app, *line.split())
+        [kernel] = here.report()["kernels"]
+        assert kernel["opcodes"]["OpAtomicIIncrement"] == 5 * (256 * 3 + 64 * 6), kernel["opcodes"]
+    here.run(BBPROF, "run", "--", app, "plain", "walk.spv", status=1)
+    assert "--provide-il" in here.run(BBPROF, "report", "bbprof.json")
 
 
 def test_opencl_compiled_apart(here: Folder) -> None:

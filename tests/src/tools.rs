@@ -96,6 +96,13 @@ pub fn nvcc(fixture: &str, flags: &str, out: &Path) -> Result<()> {
     output(command.arg("-o").arg(out)).map(drop)
 }
 
+/// Has ptxas assemble `ptx` for `sm_{architecture}`, as a part that may be linked.
+pub fn ptxas(ptx: &Path, architecture: u32) -> Result<()> {
+    let mut command = Command::new(installed("cuda", "nvidia/cu13/bin/ptxas")?);
+    command.arg(format!("-arch=sm_{architecture}")).args(["-c", "-o", "/dev/null"]);
+    output(command.arg(ptx)).map(drop)
+}
+
 /// OpenCL's math library as one SPIR-V module of 2.5 MB, if it is installed.
 pub fn libclc() -> Result<Option<PathBuf>> {
     Ok(optional("libclc")?.map(|folder| folder.join("usr/lib/clc/spirv64-mesa3d-.spv")))

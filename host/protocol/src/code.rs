@@ -76,6 +76,8 @@ pub struct OpenClDevice {
     pub is_cpu: bool,
     /// The local memory that counters may reckon with.
     pub local_bytes: u64,
+    /// For a device that takes PTX in place of SPIR-V.
+    pub architecture: Option<u32>,
 }
 
 /// Names a prepared module for the length of one run.

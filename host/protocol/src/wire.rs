@@ -27,6 +27,8 @@ pub enum Request {
     Expand { source: Source, device: OpenClDevice },
     /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture.
     Unpack { image: Vec<u8>, architecture: u32 },
+    /// Gets the `Text` of SPIR-V as PTX for NVIDIA's OpenCL, without counters.
+    Lower { code: Vec<u8>, constants: Vec<(u32, Vec<u8>)>, architecture: u32 },
     /// The application has read `binary`, and may load it in a later run. Gets `Done`.
     Remember { binary: Vec<u8>, recipe: Recipe },
 }
@@ -50,6 +52,8 @@ pub struct Settings {
     pub per_launch: bool,
     /// Load no counters. `Wants` and `Prepare` are refused, with the reason.
     pub time_only: bool,
+    /// Let NVIDIA's OpenCL devices take SPIR-V.
+    pub provide_il: bool,
     /// Time OpenMP and OpenACC directives, and watch nothing else. Goes with `time_only`.
     pub stopwatch: Option<Stopwatch>,
     /// The most launches that one process puts on the timeline.

@@ -5,6 +5,7 @@ mod cache;
 mod options;
 mod processes;
 mod programs;
+mod provided_il;
 
 use std::ops::Deref;
 use std::path::PathBuf;

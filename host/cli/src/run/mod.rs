@@ -67,6 +67,9 @@ pub(crate) struct Run {
     /// Run the original kernels, without counters, for their times
     #[arg(long, conflicts_with_all = ["kernel", "placement", "detail", "per_launch"])]
     time_only: bool,
+    /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX
+    #[arg(long)]
+    provide_il: bool,
     /// The application and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -101,6 +104,7 @@ impl Run {
         let settings = Settings {
             per_launch: self.per_launch,
             time_only: self.time_only,
+            provide_il: self.provide_il,
             stopwatch: None,
             timeline: limits::TIMELINE_LAUNCHES,
         };

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bbprof_counters::{Build, Delivery, KernelProfile, Map, Profile, limits};
+use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Profile, limits};
 use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Target, register_cap};
 use bbprof_protocol::{Device, ModuleKey, Prepared, Recipe, decode, encode};
 
@@ -97,7 +97,7 @@ impl Modules {
 
     fn make(&self, recipe: Recipe, device: &Device) -> Result<Counted, String> {
         let (mut options, mut caps) = (self.options, BTreeMap::new());
-        let (built, target) = match (device, recipe) {
+        let (mut built, target) = match (device, recipe) {
             (&Device::Cuda { architecture }, Recipe::Ptx(ptx)) => {
                 options.library = ptx.is_linked;
                 caps.extend(ptx.registers.into_iter().map(|(name, n)| (name, register_cap(n))));
@@ -110,7 +110,7 @@ impl Modules {
             (Device::Cuda { .. }, _) => return Err("it is not PTX".into()),
             (Device::OpenCl(device), recipe) => {
                 let facts = OpenClFacts {
-                    architecture: None,
+                    architecture: device.architecture,
                     extensions: device.extensions.clone(),
                     is_full_profile: device.is_full_profile,
                     is_cpu: device.is_cpu,
@@ -119,9 +119,12 @@ impl Modules {
                 (self.compiler.build(recipe, device)?, Target::OpenCl(facts))
             }
         };
-        let in_one_line = |error: bbprof_pipeline::Error| error.to_string().replace('\n', "; ");
         let module = Module::parse(&built.code).map_err(in_one_line)?;
-        let loadable = module.instrument_within(options, &target, caps).map_err(in_one_line)?;
+        let mut loadable = module.instrument_within(options, &target, caps).map_err(in_one_line)?;
+        if let Some(mut lowering) = target.lowering().filter(|_| module.ir() == Ir::Spirv) {
+            lowering.constants = std::mem::take(&mut built.load.constants);
+            loadable.code = loadable.lower(lowering).map_err(in_one_line)?.ptx.into();
+        }
         let map = loadable.map.ok_or("the module got no counters")?;
         let kernels = map.listing.kernels.iter();
         let prepared = Prepared {
@@ -189,6 +192,23 @@ impl Modules {
             |why| format!("The cache was not kept ({why}). BBPROF_CACHE can name another folder.");
         self.trouble.get().map(note)
     }
+}
+
+fn in_one_line(error: bbprof_pipeline::Error) -> String {
+    error.to_string().replace('\n', "; ")
+}
+
+/// SPIR-V as PTX for NVIDIA's OpenCL, without counters.
+pub(super) fn lower(
+    code: &[u8],
+    constants: Vec<(u32, Vec<u8>)>,
+    architecture: u32,
+) -> Result<Vec<u8>, String> {
+    let mut options = bbprof_lower::Options::default();
+    (options.host, options.architecture) = (bbprof_lower::Host::OpenCl, architecture);
+    options.constants = constants;
+    let lowered = Module::parse(code).and_then(|module| module.original().lower(options));
+    Ok(lowered.map_err(in_one_line)?.ptx.into())
 }
 
 fn cache_folder() -> Option<PathBuf> {

@@ -98,6 +98,9 @@ impl Server {
             Request::Unpack { image, architecture } => {
                 return super::cuda::unpack(&self.modules, image, architecture).map(Reply::Ptx);
             }
+            Request::Lower { code, constants, architecture } => {
+                return super::modules::lower(&code, constants, architecture).map(Reply::Text);
+            }
             Request::Remember { binary, recipe } => self.modules.remember(&binary, recipe),
         }
         Ok(Reply::Done)

@@ -15,6 +15,7 @@ pub(super) const SUCCESS: Status = 0;
 pub(super) const PROFILING_INFO_NOT_AVAILABLE: Status = -7;
 pub(super) const INVALID_VALUE: Status = -30;
 pub(super) const INVALID_OPERATION: Status = -59;
+pub(super) const INVALID_SPEC_ID: Status = -71;
 
 /// What a function returns where the loader does not have it.
 pub(super) trait Missing {
@@ -81,7 +82,7 @@ macro_rules! unhooked {
 with_hooked!(unhooked);
 
 functions! {
-    3 clGetDeviceInfo(a: Device, what: u32, size: usize, out: Raw, used: *mut usize) -> Status;
+    2 clGetDeviceIDs(a: Platform, kinds: u64, room: u32, out: *mut Device, used: *mut u32) -> Status;
     6 clRetainContext(a: Context) -> Status;
     7 clReleaseContext(a: Context) -> Status;
     18 clReleaseMemObject(a: Memory) -> Status;
@@ -203,7 +204,11 @@ pub(super) const DEVICE_EXTENSIONS: u32 = 0x1030;
 pub(super) const DEVICE_PLATFORM: u32 = 0x1031;
 pub(super) const DEVICE_PARENT_DEVICE: u32 = 0x1042;
 pub(super) const DEVICE_IL_VERSION: u32 = 0x105b;
+pub(super) const DEVICE_EXTENSIONS_WITH_VERSION: u32 = 0x1060;
+pub(super) const DEVICE_ILS_WITH_VERSION: u32 = 0x1061;
 pub(super) const DEVICE_OPENCL_C_FEATURES: u32 = 0x106f;
+pub(super) const DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: u32 = 0x4000;
+pub(super) const DEVICE_COMPUTE_CAPABILITY_MINOR_NV: u32 = 0x4001;
 pub(super) const CONTEXT_REFERENCE_COUNT: u32 = 0x1080;
 pub(super) const CONTEXT_DEVICES: u32 = 0x1081;
 pub(super) const QUEUE_CONTEXT: u32 = 0x1090;
@@ -218,6 +223,7 @@ pub(super) const PROGRAM_DEVICES: u32 = 0x1163;
 pub(super) const PROGRAM_BINARY_SIZES: u32 = 0x1165;
 pub(super) const PROGRAM_BINARIES: u32 = 0x1166;
 pub(super) const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
+pub(super) const PROGRAM_IL: u32 = 0x1169;
 pub(super) const PROGRAM_BUILD_LOG: u32 = 0x1183;
 pub(super) const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 pub(super) const KERNEL_NUM_ARGS: u32 = 0x1191;

@@ -1,6 +1,7 @@
 //! What is known of each device.
 
 use std::ffi::CStr;
+use std::ptr::null_mut;
 
 use bbprof_protocol::OpenClDevice;
 
@@ -8,11 +9,14 @@ use super::api::*;
 
 const NVIDIA: u32 = 0x10de;
 const CPU: u64 = 1 << 1;
+const ALL_KINDS: u64 = 0xffff_ffff;
+/// A version of 4 bytes and a name of 64.
+pub(super) const NAME_VERSION_BYTES: usize = 68;
 
 pub(super) fn describe(device: Device) -> OpenClDevice {
-    // Each feature is a version of 4 bytes and a name of 64.
     let features = device.list::<u8>(DEVICE_OPENCL_C_FEATURES);
-    let features: Vec<_> = features.chunks_exact(68).map(|named| until_nul(&named[4..])).collect();
+    let features: Vec<_> =
+        features.chunks_exact(NAME_VERSION_BYTES).map(|named| until_nul(&named[4..])).collect();
     OpenClDevice {
         version: device.text(DEVICE_VERSION),
         extensions: device.text(DEVICE_EXTENSIONS),
@@ -23,6 +27,7 @@ pub(super) fn describe(device: Device) -> OpenClDevice {
         is_full_profile: device.text(DEVICE_PROFILE) == "FULL_PROFILE",
         is_cpu: device.get::<u64>(DEVICE_TYPE).is_some_and(|kind| kind & CPU != 0),
         local_bytes: device.get(DEVICE_LOCAL_MEM_SIZE).unwrap_or(0),
+        architecture: lowered_for(device),
     }
 }
 
@@ -42,6 +47,24 @@ pub(super) fn form(device: Device) -> Result<Form, String> {
     } else {
         Err("its device loads neither SPIR-V nor PTX; `bbprof devices` shows which runtimes do"
             .into())
+    }
+}
+
+/// The architecture of a device that takes SPIR-V only as PTX.
+pub(super) fn lowered_for(device: Device) -> Option<u32> {
+    form(device).ok().filter(|&form| form == Form::Ptx)?;
+    let major: u32 = device.get(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)?;
+    Some(10 * major + device.get::<u32>(DEVICE_COMPUTE_CAPABILITY_MINOR_NV)?)
+}
+
+pub(super) fn of(platform: Platform) -> Vec<Device> {
+    let mut count = 0;
+    // SAFETY: the second call has room for as many as it is told.
+    unsafe {
+        clGetDeviceIDs(platform, ALL_KINDS, 0, null_mut(), &mut count);
+        let mut all = vec![Device(0); count as usize];
+        let status = clGetDeviceIDs(platform, ALL_KINDS, count, all.as_mut_ptr(), null_mut());
+        if status == SUCCESS { all } else { Vec::new() }
     }
 }
 

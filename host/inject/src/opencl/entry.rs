@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::api::*;
 use super::hooked::with_hooked;
-use super::{extensions, kernels, launch, programs, queues, transfers};
+use super::{extensions, kernels, launch, programs, provide, queues, transfers};
 use crate::lookup::{self, Address, Hooks};
 use crate::process::guard;
 

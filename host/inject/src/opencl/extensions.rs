@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use super::api::*;
 use super::devices::{any_of, extension};
 use super::shadow::Diet;
-use super::{batches, entry, kernels, programs, transfers};
+use super::{batches, entry, kernels, programs, provide, transfers};
 use crate::ledger;
 use crate::process::guard;
 
@@ -14,7 +14,14 @@ const COMMAND_BUFFERS: &str = "kernels that are launched through command buffers
 
 pub(super) unsafe extern "C" fn find(platform: Platform, name: *const c_char) -> Raw {
     // SAFETY: these are the application's arguments.
-    unsafe { in_place_of(clGetExtensionFunctionAddressForPlatform(platform, name), name) }
+    unsafe {
+        let is_provided =
+            || string(name) == "clCreateProgramWithILKHR" && provide::has_function(platform);
+        if guard(is_provided) == Some(true) {
+            return programs::from_il as Raw;
+        }
+        in_place_of(clGetExtensionFunctionAddressForPlatform(platform, name), name)
+    }
 }
 
 pub(super) unsafe extern "C" fn find_anywhere(name: *const c_char) -> Raw {
@@ -53,7 +60,7 @@ macro_rules! hooks {
 hooks! {
     clCreateProgramWithILKHR(context: Context, code: Raw, size: usize, status: *mut Status)
         -> Program, on any_of(context),
-        |real| programs::add_il(real(context, code, size, status), code, size);
+        |real| programs::with_il(context, code, size, status, || real(context, code, size, status));
     clSetKernelArgMemPointerINTEL(kernel: Kernel, index: u32, value: Raw)
         -> Status, on device_of(kernel), |real| kernels::set_through(real, kernel, index, value);
     clSetKernelArgSVMPointerARM(kernel: Kernel, index: u32, value: Raw)

@@ -3,6 +3,9 @@
 /// Gives the list of hooked functions to `$user`: slot, signature and hook.
 macro_rules! with_hooked {
     ($user:ident) => { $user! {
+        3 clGetDeviceInfo(
+            a: Device, what: u32, size: usize, out: Raw, used: *mut usize
+        ) -> Status = provide::device_info;
         8 clGetContextInfo(
             a: Context, what: u32, size: usize, out: Raw, used: *mut usize
         ) -> Status = queues::context_info;

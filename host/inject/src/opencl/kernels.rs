@@ -80,7 +80,7 @@ pub(super) unsafe extern "C" fn create(
     status: *mut Status,
 ) -> Kernel {
     // SAFETY: these are the application's arguments.
-    let kernel = unsafe { clCreateKernel(program, name, status) };
+    let kernel = unsafe { clCreateKernel(programs::in_effect(program), name, status) };
     guard(|| add(kernel, programs::find(program), Settings::default()));
     kernel
 }
@@ -95,7 +95,7 @@ pub(super) unsafe extern "C" fn create_all(
     let used = if used.is_null() { &raw mut own } else { used };
     // SAFETY: these are the application's arguments, and the driver says how many it wrote.
     unsafe {
-        let status = clCreateKernelsInProgram(program, room, out, used);
+        let status = clCreateKernelsInProgram(programs::in_effect(program), room, out, used);
         for &kernel in array(out, if status == SUCCESS { room.min(*used) as usize } else { 0 }) {
             guard(|| add(kernel, programs::find(program), Settings::default()));
         }

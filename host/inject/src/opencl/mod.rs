@@ -14,6 +14,7 @@ mod hooked;
 mod kernels;
 mod launch;
 mod programs;
+mod provide;
 mod queues;
 mod shadow;
 mod transfers;

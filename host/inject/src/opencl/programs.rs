@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::os::unix::ffi::OsStringExt;
+use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, Weak};
 
 use bbprof_protocol::{Load, Recipe, Reply, Request, Source};
@@ -9,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::api::*;
 use super::devices::{self, Form};
+use super::entry;
+use super::provide::{self, Provider, Specialised};
 use super::shadow::Build;
 use crate::client;
 use crate::process::{PerProcess, guard, lock};
@@ -19,7 +22,8 @@ const UNSEEN: &str = "bbprof did not see its program being made: it is built int
 /// What a program was created from.
 enum Input {
     Source(Vec<u8>),
-    Il(Vec<u8>),
+    /// With what lowers it, if the driver does not take it.
+    Il(Vec<u8>, Option<Provider>),
     Binaries(Vec<(Device, Vec<u8>)>),
     Link,
 }
@@ -31,6 +35,7 @@ pub(super) struct Known {
     input: Input,
     constants: Mutex<Vec<(u32, Vec<u8>)>>,
     builds: Mutex<Builds>,
+    specialised: Mutex<Option<Specialised>>,
 }
 
 struct Entry {
@@ -45,6 +50,12 @@ pub(super) fn find(program: Program) -> Option<Arc<Known>> {
     lock(PROGRAMS.get()).get(&program)?.known.upgrade()
 }
 
+/// The program that has the kernels and binaries of `program`.
+pub(super) fn in_effect(program: Program) -> Program {
+    let specialised = guard(|| Some(lock(&find(program)?.specialised).as_ref()?.0));
+    specialised.flatten().unwrap_or(program)
+}
+
 /// The build of `program` that runs on `device`, or the reason to skip its kernels.
 pub(super) fn build_for(program: Option<&Known>, device: Device) -> Result<Arc<Build>, String> {
     let builds = lock(&program.ok_or(UNSEEN)?.builds);
@@ -57,9 +68,8 @@ pub(super) fn build_for(program: Option<&Known>, device: Device) -> Result<Arc<B
 fn add(program: Program, input: impl FnOnce() -> Input) -> Program {
     guard(|| {
         if program.0 != 0 {
-            let known =
-                Known { input: input(), constants: Mutex::default(), builds: Mutex::default() };
-            let known = Arc::new(known);
+            let (constants, builds, specialised) = Default::default();
+            let known = Arc::new(Known { input: input(), constants, builds, specialised });
             let mut programs = lock(PROGRAMS.get());
             if programs.len() == programs.capacity() {
                 programs.retain(|_, entry| entry.known.strong_count() > 0);
@@ -116,14 +126,33 @@ pub(super) unsafe extern "C" fn from_il(
     status: *mut Status,
 ) -> Program {
     // SAFETY: these are the application's arguments.
-    unsafe { add_il(clCreateProgramWithIL(context, code, size, status), code, size) }
+    unsafe {
+        with_il(context, code, size, status, || clCreateProgramWithIL(context, code, size, status))
+    }
 }
 
 /// # Safety
-/// Unless `program` is null, `code` has `size` bytes.
-pub(super) unsafe fn add_il(program: Program, code: Raw, size: usize) -> Program {
+/// The arguments are the application's, and `real` hands them to the driver.
+pub(super) unsafe fn with_il(
+    context: Context,
+    code: Raw,
+    size: usize,
+    status: *mut Status,
+    real: impl FnOnce() -> Program,
+) -> Program {
     // SAFETY: by the caller.
-    add(program, || Input::Il(unsafe { array(code.cast(), size) }.to_vec()))
+    let code = || unsafe { array(code.cast::<u8>(), size) };
+    let Some(provider) = guard(|| Provider::of(context)).flatten() else {
+        let program = real();
+        guard(|| (program.0 == 0).then(|| provide::suggest(context)));
+        return add(program, || Input::Il(code().to_vec(), None));
+    };
+    let made = guard(|| provider.create(code(), &[])).unwrap_or(Err(INVALID_OPERATION));
+    // SAFETY: by the caller.
+    if let Some(status) = unsafe { status.as_mut() } {
+        *status = made.err().unwrap_or(SUCCESS);
+    }
+    add(made.unwrap_or(Missing::MISSING), || Input::Il(code().to_vec(), Some(provider)))
 }
 
 pub(super) unsafe extern "C" fn specialise(
@@ -132,14 +161,21 @@ pub(super) unsafe extern "C" fn specialise(
     size: usize,
     value: Raw,
 ) -> Status {
-    // SAFETY: these are the application's arguments.
-    let status = unsafe { clSetProgramSpecializationConstant(program, id, size, value) };
+    let known = guard(|| find(program)).flatten();
+    // SAFETY: the application gives a value of this size, or null.
+    let constant = || (id, unsafe { array(value.cast::<u8>(), size) }.to_vec());
+    let status = match known.as_deref().and_then(Known::provided) {
+        Some((code, provider)) => {
+            let lowered = guard(|| provider.lower(code, &[constant()])).flatten();
+            if lowered.is_some() { SUCCESS } else { INVALID_SPEC_ID }
+        }
+        // SAFETY: these are the application's arguments.
+        None => unsafe { clSetProgramSpecializationConstant(program, id, size, value) },
+    };
     guard(|| {
-        let known = find(program).filter(|_| status == SUCCESS)?;
-        let mut constants = lock(&known.constants);
+        let mut constants = lock(&known.as_ref().filter(|_| status == SUCCESS)?.constants);
         constants.retain(|constant| constant.0 != id);
-        // SAFETY: the driver has read the same bytes.
-        constants.push((id, unsafe { array(value.cast(), size) }.to_vec()));
+        constants.push(constant());
         Some(())
     });
     status
@@ -166,6 +202,26 @@ pub(super) unsafe extern "C" fn release(program: Program) -> Status {
 }
 
 impl Known {
+    fn provided(&self) -> Option<(&[u8], &Provider)> {
+        let Input::Il(code, provider) = &self.input else { return None };
+        Some((code, provider.as_ref()?))
+    }
+
+    /// Lowers provided IL with its constants, if it has any, and lets `build` build that.
+    fn build_specialised(&self, build: impl FnOnce(Program) -> Status) -> Option<Status> {
+        let (code, provider) = self.provided()?;
+        let constants = Some(lock(&self.constants).clone()).filter(|all| !all.is_empty())?;
+        let program = match provider.create(code, &constants) {
+            Ok(program) => Specialised(program),
+            Err(status) => return Some(status),
+        };
+        let status = build(program.0);
+        if status == SUCCESS {
+            *lock(&self.specialised) = Some(program);
+        }
+        Some(status)
+    }
+
     fn recipe(
         &self,
         device: Device,
@@ -173,7 +229,7 @@ impl Known {
         headers: &[(String, Vec<u8>)],
     ) -> Result<Recipe, String> {
         match &self.input {
-            Input::Il(code) => {
+            Input::Il(code, _) => {
                 let load =
                     Load { options: options.into(), constants: lock(&self.constants).clone() };
                 Ok(Recipe::Module { code: code.clone(), load })
@@ -216,7 +272,8 @@ impl Known {
         // The driver has yet to check the application's list.
         let is_chosen =
             |device: &Device| on.contains(device) || !on.iter().any(|d| all.contains(d));
-        let build = |device| (device, Arc::new(Build::new(program, options, recipe(device))));
+        let original = in_effect(program);
+        let build = |device| (device, Arc::new(Build::new(original, options, recipe(device))));
         let new: Vec<_> = all.iter().copied().filter(is_chosen).map(build).collect();
         let mut builds = lock(&self.builds);
         let before = builds.clone();
@@ -258,6 +315,11 @@ pub(super) unsafe extern "C" fn build(
 ) -> Status {
     // SAFETY: these are the application's arguments.
     unsafe {
+        let quietly = |other| clBuildProgram(other, count, on, options, null_mut(), null_mut());
+        let specialised = guard(|| find(program)?.build_specialised(quietly)).flatten();
+        if let Some(failure) = specialised.filter(|&status| status != SUCCESS) {
+            return failure;
+        }
         let real = || clBuildProgram(program, count, on, options, notify, data);
         around_build(program, array(on, count as usize), &string(options), &[], real)
     }
@@ -329,10 +391,19 @@ pub(super) unsafe extern "C" fn info(
     out: Raw,
     used: *mut usize,
 ) -> Status {
+    let known = guard(|| find(program)).flatten();
     // SAFETY: these are the application's arguments.
-    let status = unsafe { clGetProgramInfo(program, what, size, out, used) };
+    let status = unsafe {
+        match (what, known.as_deref().and_then(Known::provided)) {
+            (PROGRAM_IL, Some((code, _))) => entry::answer(code, size, out, used),
+            (PROGRAM_BINARIES | PROGRAM_BINARY_SIZES, Some(_)) => {
+                return clGetProgramInfo(in_effect(program), what, size, out, used);
+            }
+            _ => clGetProgramInfo(program, what, size, out, used),
+        }
+    };
     guard(|| {
-        let known = (status == SUCCESS && what == PROGRAM_BINARIES).then(|| find(program))??;
+        let known = known.filter(|_| status == SUCCESS && what == PROGRAM_BINARIES)?;
         // SAFETY: the driver has filled this array, and the buffers that it points to.
         let starts = unsafe { array(out.cast::<*const u8>(), size / size_of::<Raw>()) };
         let sizes = program.list::<usize>(PROGRAM_BINARY_SIZES);

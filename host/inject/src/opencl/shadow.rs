@@ -75,6 +75,8 @@ impl Build {
         let form = devices::form(device)?;
         let recipe = match form {
             Form::Spirv => self.recipe.clone()?,
+            // Provided IL is counted as SPIR-V, and lowered afterwards.
+            Form::Ptx if matches!(self.recipe, Ok(Recipe::Module { .. })) => self.recipe.clone()?,
             Form::Ptx => {
                 let code = self.binary(device).ok_or("the driver gave no PTX for it")?;
                 let text = match &self.recipe {
