@@ -1,7 +1,7 @@
 //! Compiled kernels keep their results, and their flops, bytes and lanes equal the arithmetic.
 
 use bbprof_pipeline::{Module, Target};
-use bbprof_runtime::{Argument, Device, Grid, Machine};
+use bbprof_runtime::{Argument, Device, Grid};
 use bbprof_tests::kit::{self, gpu, modes};
 use bbprof_tests::tools::skipped;
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
@@ -61,28 +61,14 @@ fn the_nine_kernels_in_a_debug_build() {
 
 #[test]
 fn ptx_from_opencl() {
-    let machine = Machine::survey();
-    let Ok(device) = machine.choose(bbprof_counters::Ir::Ptx, Some("OpenCL")) else {
-        return skipped("no NVIDIA OpenCL");
-    };
-    let platforms = opencl3::platform::get_platforms().unwrap();
-    let nvidia =
-        platforms.iter().find(|platform| platform.name().unwrap().contains("NVIDIA")).unwrap();
-    let id = nvidia.get_devices(opencl3::device::CL_DEVICE_TYPE_GPU).unwrap()[0];
-    let context = opencl3::context::Context::from_device(&id.into()).unwrap();
+    let Some(device) = kit::opencl_gpu() else { return };
     let compile = |name: &str| {
-        let source = kit::text(&format!("opencl/{name}.cl")).unwrap();
-        let program = opencl3::program::Program::create_and_build_from_source(
-            &context,
-            &source,
-            "-nv-line-info",
-        );
-        let module = Module::parse(&program.unwrap().get_binaries().unwrap()[0]).unwrap();
+        let module = kit::built_by_nvidia(&[name], "-nv-line-info").unwrap().remove(0);
         assert!(matches!(&module, Module::Ptx(ptx) if ptx.is_from_opencl()));
         module
     };
     // An OpenCL context takes over a second to make, and each build gets its own.
-    check(device, &["stencil", "reduce", "sparse"], compile, true);
+    check(&device, &["stencil", "reduce", "sparse"], compile, true);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod exact;
 mod figures;
 mod launches;
 mod long;
+mod lowered;
 mod offload;
 mod programs;
 

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use bbprof_counters::{Placement, Profile};
+use bbprof_counters::{Ir, Placement, Profile};
 use bbprof_pipeline::{Loadable, Module, Options, Target};
 use bbprof_runtime::{Argument, Counted, Device, Grid, KernelHandle, Machine, Session};
+use opencl3::platform::{Platform, get_platforms};
+use opencl3::program::Program;
 use rand::{Rng, SeedableRng};
 
 use crate::tools::{repository, skipped};
@@ -27,7 +29,8 @@ pub fn text(name: &str) -> Result<String> {
 
 /// The module `name` in the kit.
 pub fn module(name: &str) -> Result<Module> {
-    Ok(Module::parse(text(name)?.as_bytes())?)
+    let bytes = std::fs::read(path(name));
+    Ok(Module::parse(&bytes.with_context(|| format!("no {name}: run `scripts/gpu-kit`"))?)?)
 }
 
 /// The first CUDA device. Without one, the running test says that it was skipped.
@@ -36,6 +39,27 @@ pub fn gpu() -> Option<Device> {
     let found = devices.find(|device| matches!(device.target, Target::Cuda { .. }));
     found.is_none().then(|| skipped("no NVIDIA GPU"));
     found
+}
+
+/// The first device of NVIDIA's OpenCL. Without one, the running test says that it was skipped.
+pub fn opencl_gpu() -> Option<Device> {
+    let found = Machine::survey().choose(Ir::Ptx, Some("OpenCL")).ok().cloned();
+    found.is_none().then(|| skipped("no NVIDIA OpenCL"));
+    found
+}
+
+/// The PTX that NVIDIA's OpenCL compiler makes of those of the nine kernels with these `names`.
+pub fn built_by_nvidia(names: &[&str], options: &str) -> Result<Vec<Module>> {
+    let is_nvidia = |platform: &Platform| platform.name().is_ok_and(|name| name.contains("NVIDIA"));
+    let nvidia = get_platforms()?.into_iter().find(is_nvidia).context("no NVIDIA OpenCL")?;
+    let device = nvidia.get_devices(opencl3::device::CL_DEVICE_TYPE_GPU)?[0];
+    let context = opencl3::context::Context::from_device(&device.into())?;
+    let build = |name| {
+        let source = text(&format!("opencl/{name}.cl"))?;
+        let program = Program::create_and_build_from_source(&context, &source, options);
+        Ok(Module::parse(&program.map_err(anyhow::Error::msg)?.get_binaries()?[0])?)
+    };
+    names.iter().map(build).collect()
 }
 
 /// A command for a program that offloads with libgomp. Without the driver's cache, each of its runs

@@ -3,6 +3,7 @@
 //! in `src/bin/bench`.
 
 pub mod kit;
+pub mod lowered;
 pub mod ptx;
 pub mod random_spirv;
 pub mod scale;

@@ -8,8 +8,8 @@ use similar::TextDiff;
 
 use crate::sandbox::Sandbox;
 
-fn setting<'a>(source: &'a str, name: &str) -> Option<&'a str> {
-    source.lines().find_map(|line| line.trim_start_matches(['/', ';', ' ']).strip_prefix(name))
+fn setting<'a>(source: &'a str, name: &'a str) -> Option<&'a str> {
+    bbprof_tests::lowered::settings(source, name).next()
 }
 
 /// Builds `path` as `m.spv`, with `more` flags for clang.

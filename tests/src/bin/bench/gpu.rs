@@ -6,9 +6,9 @@ use bbprof_runtime::{Device, Session};
 use bbprof_tests::kit::{self, Build, modes};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
 
-use crate::measure::{geometric_mean, median};
+use crate::measure::{SUMMARIES, median};
 
-const ROUNDS: usize = 15;
+pub(crate) const ROUNDS: usize = 15;
 const COLUMNS: [&str; 4] = ["tuned", "every-block", "warps", "tuned sm_75"];
 
 pub(crate) fn run() -> Result<()> {
@@ -27,10 +27,7 @@ pub(crate) fn run() -> Result<()> {
     for name in NAMES {
         rows.push(row(&device, name, &Workload::new(name, Scale::GPU), &modules)?);
     }
-    let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
-    for (label, summary) in
-        [("geometric mean", geometric_mean as fn(&[f64]) -> f64), ("worst", worst)]
-    {
+    for (label, summary) in SUMMARIES {
         let column =
             |at| format!("{:>9.2}      ", summary(&Vec::from_iter(rows.iter().map(|row| row[at]))));
         println!("{label:<33}{}", String::from_iter((0..COLUMNS.len()).map(column)).trim_end());
@@ -47,8 +44,9 @@ fn row(device: &Device, label: &str, workload: &Workload, modules: &[Module]) ->
     let mut session = device.open(&workload.arguments)?;
     let (mut ratios, mut line) = (Vec::new(), format!("{label:<18}"));
     for (at, module) in modules.iter().enumerate() {
-        let modes = &modes()[..if at == 0 { 3 } else { 1 }];
-        let measured = measure(&mut *session, device, module, workload, modes)?;
+        let modes = modes().map(Some).into_iter().take(if at == 0 { 3 } else { 1 });
+        let builds = Vec::from_iter([None].into_iter().chain(modes).map(|mode| (module, mode)));
+        let measured = measure(&mut *session, device, workload, &builds)?;
         let (plain, registers) = measured[0];
         if at == 0 {
             line += &format!("{:>9.3} ({registers:>3})", 1e3 * plain);
@@ -62,16 +60,15 @@ fn row(device: &Device, label: &str, workload: &Workload, modules: &[Module]) ->
     Ok(ratios)
 }
 
-/// The median time and the registers of the original and of each mode. All must count alike.
-fn measure(
+/// The median time and the registers of each build. Those with counters must count alike.
+pub(crate) fn measure(
     session: &mut dyn Session,
     device: &Device,
-    module: &Module,
     workload: &Workload,
-    modes: &[Options],
+    builds: &[(&Module, Option<Options>)],
 ) -> Result<Vec<(f64, u32)>> {
-    let all = [None].into_iter().chain(modes.iter().copied().map(Some));
-    let builds = all.map(|options| Build::new(session, device, module, workload, options));
+    let builds = builds.iter();
+    let builds = builds.map(|&(module, mode)| Build::new(session, device, module, workload, mode));
     let builds = builds.collect::<Result<Vec<_>>>()?;
     let mut times = vec![Vec::new(); builds.len()];
     for round in 0..=ROUNDS {

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, reason = "the tables are its product")]
 
 mod gpu;
+mod lowered;
 mod measure;
 mod oclgrind;
 mod offload;
@@ -20,6 +21,7 @@ const PARTS: &[(&str, Part)] = &[
     ("ptx-speed", ptx_speed::run),
     ("scaling", scaling::run),
     ("gpu", gpu::run),
+    ("lowered", lowered::run),
     ("offload", offload::run),
 ];
 

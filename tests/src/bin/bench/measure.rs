@@ -13,7 +13,7 @@ pub(crate) fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// A ratio under 1 counts as 1, so that noise on one kernel cannot pay for another.
-pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
+fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.max(1.0).ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
@@ -55,3 +55,13 @@ sys.exit(status != 0)";
     let (seconds, kibibytes) = figures.context("no figures were printed")?;
     Ok((seconds.parse()?, kibibytes.parse::<f64>()? * 1024.0))
 }
+
+fn worst(ratios: &[f64]) -> f64 {
+    ratios.iter().copied().fold(0.0, f64::max)
+}
+
+type Summary = fn(&[f64]) -> f64;
+
+/// The last rows of a table of ratios.
+pub(crate) const SUMMARIES: [(&str, Summary); 2] =
+    [("geometric mean", geometric_mean), ("worst", worst)];

@@ -9,7 +9,7 @@ use bbprof_runtime::{Device, Machine};
 use bbprof_tests::tools::{compile, repository};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
 
-use crate::measure::{geometric_mean, median};
+use crate::measure::{SUMMARIES, median};
 use crate::oclgrind;
 
 const ROUNDS: usize = 21;
@@ -50,10 +50,7 @@ pub(crate) fn run() -> Result<()> {
             1e3 * times[0]
         );
     }
-    let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
-    for (label, summary) in
-        [("geometric mean", geometric_mean as fn(&[f64]) -> f64), ("worst", worst)]
-    {
+    for (label, summary) in SUMMARIES {
         let [tuned, every, portable] = columns.each_ref().map(|column| summary(column));
         println!("{label:<25}{tuned:>9.2}{every:>13.2}{portable:>10.2}");
     }

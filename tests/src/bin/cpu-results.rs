@@ -1,0 +1,133 @@
+//! Makes the cases of [`bbprof_tests::lowered`], with the results of Intel's CPU runtime:
+//! `cpu-results BBPROF FOLDER [NAME...]`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use bbprof_runtime::Argument;
+use bbprof_tests::lowered::{ARGUMENTS, CPU, Case, KIND, MODULE, settings};
+use bbprof_tests::random_spirv::{GROUP, ITEMS, Program};
+use bbprof_tests::tools::{compile, installed, output, repository, spirv_tool, use_runtime};
+use bbprof_tests::workloads::{NAMES, Scale, Workload};
+
+const RANDOM_PROGRAMS: u64 = 24;
+const FOR_RECORDS: &str = "--global 96 --local 32 --arg u64[240000]";
+const WITH_FLOATS: [&str; 5] = ["vector_add", "stencil", "matmul", "nbody", "sparse"];
+
+struct Maker {
+    bbprof: PathBuf,
+    folder: PathBuf,
+    /// Where sources and inputs that are not in the repository lie.
+    scratch: tempfile::TempDir,
+    wanted: Vec<String>,
+}
+
+impl Maker {
+    /// Makes a case of each `clang:` comment in `path` with each `launch:` comment.
+    fn add(&self, path: &Path, kind: &str) -> Result<()> {
+        let source = std::fs::read_to_string(path)?;
+        let stem = path.file_stem().context("no name")?.to_string_lossy();
+        let or = |name, usual| {
+            let all = Vec::from_iter(settings(&source, name));
+            if all.is_empty() { Vec::from_iter(usual) } else { all }
+        };
+        let launches = or("launch:", (kind == "records").then_some(FOR_RECORDS));
+        let builds = or("clang:", Some(""));
+        let pairs = builds.iter().flat_map(|flags| launches.iter().map(move |line| (flags, line)));
+        let is_wanted = self.wanted.is_empty() || self.wanted.iter().any(|n| stem.starts_with(n));
+        for (at, (flags, line)) in pairs.enumerate().filter(|_| is_wanted) {
+            let case = Case(self.folder.join(format!("{stem}-{at}")));
+            let module = case.0.join(MODULE);
+            std::fs::create_dir_all(&case.0)?;
+            if path.extension().is_some_and(|ending| ending == "cl") {
+                compile(path, &Vec::from_iter(flags.split_whitespace()), &module)?;
+                std::fs::remove_file(module.with_extension("bc"))?;
+            } else {
+                let mut assembler = spirv_tool("spirv-as")?;
+                output(assembler.args(["--target-env", "spv1.2", "-o"]).arg(module).arg(path))?;
+            }
+            for input in line.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
+                std::fs::copy(path.with_file_name(input), case.0.join(input))?;
+            }
+            std::fs::write(case.0.join(ARGUMENTS), line)?;
+            std::fs::write(case.0.join(KIND), kind)?;
+            let mut bbprof = Command::new(&self.bbprof);
+            use_runtime(&mut bbprof, "intel")?;
+            let done = case.launch(bbprof, CPU, "Intel").and_then(|()| case.compare(CPU));
+            done.with_context(|| case.0.display().to_string())?;
+        }
+        Ok(())
+    }
+
+    fn add_all(&self, folder: &Path, kind: &str) -> Result<()> {
+        for entry in folder.read_dir()? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|ending| ending == "cl" || ending == "spvasm") {
+                self.add(&path, kind)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.scratch.path().join(name);
+        std::fs::write(&path, bytes)?;
+        Ok(path)
+    }
+
+    fn add_workload(&self, name: &'static str) -> Result<()> {
+        let Workload { grid, arguments, .. } = Workload::new(name, Scale::TINY);
+        let list = |sizes: &[usize]| Vec::from_iter(sizes.iter().map(usize::to_string)).join(",");
+        let mut line = format!("--global {}", list(&grid.global));
+        line.extend(grid.local.map(|local| format!(" --local {}", list(&local))));
+        line += " --arg";
+        for (at, argument) in arguments.iter().enumerate() {
+            line += &match argument {
+                Argument::Value(bytes) => {
+                    format!(" u32:{}", u32::from_le_bytes(bytes[..].try_into()?))
+                }
+                Argument::Local(size) => format!(" local:{size}"),
+                Argument::Buffer(bytes) => {
+                    let shape = bytes.len();
+                    let header =
+                        format!("{{'descr':'|u1','fortran_order':False,'shape':({shape},)}}");
+                    let start = format!("NUMPY\x01\0\x76\0{header:117}\n");
+                    self.write(&format!("{at}.npy"), [&[0x93], start.as_bytes(), bytes].concat())?;
+                    format!(" @{at}.npy")
+                }
+            };
+        }
+        let source = std::fs::read_to_string(repository(&format!("fixtures/bench/{name}.cl")))?;
+        // The benchmark takes the first, which has the usual flags.
+        let header = format!("// clang:\n// clang: -O0\n// launch: {line}\n");
+        let path = self.write(&format!("{name}.cl"), header + &source)?;
+        self.add(&path, if WITH_FLOATS.contains(&name) { "floats" } else { "" })
+    }
+
+    fn add_pyopencl(&self) -> Result<()> {
+        let recorded = tempfile::tempdir()?;
+        let mut python = Command::new("python3");
+        use_runtime(&mut python, "pocl")?.env("PYTHONPATH", installed("python", "")?);
+        python.env("PYOPENCL_BUILD_OPTIONS", "-cl-kernel-arg-info").env("PYOPENCL_NO_CACHE", "1");
+        python.arg(repository("fixtures/lower/record_pyopencl.py"));
+        output(python.arg(repository("fixtures/apps/opencl/arrays.py")).arg(recorded.path()))?;
+        self.add_all(recorded.path(), "")
+    }
+}
+
+fn main() -> Result<()> {
+    let mut arguments = std::env::args().skip(1);
+    let mut path = || anyhow::Ok(std::path::absolute(arguments.next().context("too few paths")?)?);
+    let (bbprof, folder, scratch) = (path()?, path()?, tempfile::tempdir()?);
+    let maker = Maker { bbprof, folder, scratch, wanted: arguments.collect() };
+    maker.add_all(&repository("fixtures/lower/cases"), "records")?;
+    maker.add_all(&repository("fixtures/spirv"), "")?;
+    NAMES.into_iter().try_for_each(|name| maker.add_workload(name))?;
+    for seed in 0..RANDOM_PROGRAMS {
+        let launch = format!("; launch: --global {ITEMS} --local {GROUP} --arg u32[{ITEMS}]\n");
+        let text = launch + &Program::new(seed).assembly()?;
+        maker.add(&maker.write(&format!("random_{seed}.spvasm"), text)?, "")?;
+    }
+    maker.add_pyopencl()
+}
