@@ -31,6 +31,19 @@ pub(crate) fn spirv(bytes: &[u8]) -> bool {
     true
 }
 
+pub(crate) fn lower(bytes: &[u8]) -> bool {
+    let Ok(module) = spirv::Module::parse(bytes) else { return false };
+    let mut options = bbprof_lower::Options::default();
+    if choices(bytes).1(0) {
+        options.host = bbprof_lower::Host::OpenCl;
+    }
+    let Ok(lowered) = bbprof_lower::lower(&module, &options) else { return false };
+    assert!(lowered.ptx.is_ascii() && !lowered.ptx.contains('\0'), "no driver takes the output");
+    let output = ptx::Module::parse(lowered.ptx.as_bytes()).expect("the output does not parse");
+    assert!(output.kernels().next().is_some(), "the output has no kernel");
+    true
+}
+
 pub(crate) fn ptx(bytes: &[u8]) -> bool {
     let Ok(module) = ptx::Module::parse(bytes) else { return false };
     assert!(module.to_bytes() == bytes, "the round trip changed the module");

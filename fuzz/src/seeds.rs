@@ -23,9 +23,17 @@ fn fixtures(folders: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 pub(crate) fn spirv() -> Result<Vec<Vec<u8>>> {
+    modules(&["spirv"])
+}
+
+pub(crate) fn lower() -> Result<Vec<Vec<u8>>> {
+    modules(&["spirv", "lower/families"])
+}
+
+fn modules(folders: &[&str]) -> Result<Vec<Vec<u8>>> {
     let folder = tempfile::tempdir()?;
     let (module, mut seeds) = (folder.path().join("m.spv"), Vec::new());
-    for source in fixtures(&["spirv"])? {
+    for source in fixtures(folders)? {
         if source.extension().is_some_and(|extension| extension == "spvasm") {
             let mut assembler = spirv_tool("spirv-as")?;
             output(assembler.args(["--target-env", "spv1.0", "-o"]).args([&module, &source]))?;

@@ -17,8 +17,9 @@ pub struct Target {
 }
 
 /// Every target.
-pub static TARGETS: [Target; 5] = [
+pub static TARGETS: [Target; 6] = [
     Target { name: "spirv", check: modules::spirv, seeds: seeds::spirv, mutate: mutate::words },
+    Target { name: "lower", check: modules::lower, seeds: seeds::lower, mutate: mutate::words },
     Target { name: "ptx", check: modules::ptx, seeds: seeds::ptx, mutate: mutate::lines },
     Target {
         name: "container",

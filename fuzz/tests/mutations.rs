@@ -31,6 +31,11 @@ fn spirv() {
 }
 
 #[test]
+fn lower() {
+    mutations_hold("lower", 1500);
+}
+
+#[test]
 fn ptx() {
     mutations_hold("ptx", 1500);
 }

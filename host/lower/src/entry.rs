@@ -54,7 +54,10 @@ pub(crate) fn write<'m>(unit: &mut Unit<'m>, wanted: &Wanted<'m>) -> Result<Writ
             Ok(Written { head, directives: body.directives(wanted)?, body: body.finish() })
         });
         if !lessons.take_news() {
-            let place = || format!("the function {:?}", wanted.source.name(wanted.id));
+            let place = || match wanted.role {
+                Role::Kernel => format!("the kernel {:?}", wanted.name),
+                _ => format!("the function {:?}", wanted.source.name(wanted.id)),
+            };
             return written.map_err(|error| error.at(place));
         }
     }

@@ -29,15 +29,15 @@ fn given(desk: &Desk, number: u32) -> String {
 }
 
 #[test]
-fn the_driver_gets_ptx_and_the_profile_is_of_spirv() {
+fn the_driver_gets_ptx_and_launches_the_one_with_counters() {
     let desk = desk();
     for scenario in ["plain", "careful"] {
         desk.run(&format!("bbprof run --provide-il -- ./app {scenario} walk.spv"));
         let [original, counted] = [0, 1].map(|number| given(&desk, number));
         assert!(original.contains(".target sm_80") && counted.len() > original.len());
-        let profile = desk.profile();
-        assert_eq!(profile.modules.first().unwrap().listing.ir, bbprof_counters::Ir::Spirv);
-        assert_eq!((profile.kernels[0].launches, profile.skipped.len()), (LAUNCHES, 0));
+        // What stands in for the PTX takes the counters, and leaves them at zero.
+        let walk = &desk.profile().skipped[0];
+        assert!(walk.launches == LAUNCHES && walk.reason.contains("left no counts"), "{walk:?}");
     }
 }
 

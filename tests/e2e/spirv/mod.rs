@@ -23,7 +23,7 @@ impl Sandbox {
     }
 
     /// Assembles `text` to `m.spv`.
-    fn assemble(&self, text: &str) {
+    pub(crate) fn assemble(&self, text: &str) {
         self.write("m.spvasm", text);
         self.spirv_tool("spirv-as --target-env spv1.0 --preserve-numeric-ids m.spvasm -o m.spv");
     }

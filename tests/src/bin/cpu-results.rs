@@ -24,6 +24,10 @@ struct Maker {
 }
 
 impl Maker {
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.is_empty() || self.wanted.iter().any(|start| name.starts_with(start))
+    }
+
     /// Makes a case of each `clang:` comment in `path` with each `launch:` comment.
     fn add(&self, path: &Path, kind: &str) -> Result<()> {
         let source = std::fs::read_to_string(path)?;
@@ -35,8 +39,7 @@ impl Maker {
         let launches = or("launch:", (kind == "records").then_some(FOR_RECORDS));
         let builds = or("clang:", Some(""));
         let pairs = builds.iter().flat_map(|flags| launches.iter().map(move |line| (flags, line)));
-        let is_wanted = self.wanted.is_empty() || self.wanted.iter().any(|n| stem.starts_with(n));
-        for (at, (flags, line)) in pairs.enumerate().filter(|_| is_wanted) {
+        for (at, (flags, line)) in pairs.enumerate().filter(|_| self.wants(&stem)) {
             let case = Case(self.folder.join(format!("{stem}-{at}")));
             let module = case.0.join(MODULE);
             std::fs::create_dir_all(&case.0)?;
@@ -89,9 +92,10 @@ impl Maker {
                 }
                 Argument::Local(size) => format!(" local:{size}"),
                 Argument::Buffer(bytes) => {
-                    let shape = bytes.len();
+                    // A pointer to integers takes a buffer of any type.
+                    let shape = bytes.len() / 4;
                     let header =
-                        format!("{{'descr':'|u1','fortran_order':False,'shape':({shape},)}}");
+                        format!("{{'descr':'<f4','fortran_order':False,'shape':({shape},)}}");
                     let start = format!("NUMPY\x01\0\x76\0{header:117}\n");
                     self.write(&format!("{at}.npy"), [&[0x93], start.as_bytes(), bytes].concat())?;
                     format!(" @{at}.npy")
@@ -107,8 +111,8 @@ impl Maker {
 
     fn add_pyopencl(&self) -> Result<()> {
         let recorded = tempfile::tempdir()?;
-        let mut python = Command::new("python3");
-        use_runtime(&mut python, "pocl")?.env("PYTHONPATH", installed("python", "")?);
+        let mut python = Command::new(installed("python", "bin/python")?);
+        use_runtime(&mut python, "pocl")?;
         python.env("PYOPENCL_BUILD_OPTIONS", "-cl-kernel-arg-info").env("PYOPENCL_NO_CACHE", "1");
         python.arg(repository("fixtures/lower/record_pyopencl.py"));
         output(python.arg(repository("fixtures/apps/opencl/arrays.py")).arg(recorded.path()))?;
@@ -129,5 +133,5 @@ fn main() -> Result<()> {
         let text = launch + &Program::new(seed).assembly()?;
         maker.add(&maker.write(&format!("random_{seed}.spvasm"), text)?, "")?;
     }
-    maker.add_pyopencl()
+    if maker.wants("pyopencl") { maker.add_pyopencl() } else { Ok(()) }
 }

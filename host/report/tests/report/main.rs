@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod advice;
 mod browser;
 mod diff;
 mod exports;

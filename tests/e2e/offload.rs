@@ -1,0 +1,115 @@
+//! Offloading programs and `bbprof advise`, on a mock of the CUDA driver.
+
+use bbprof_counters::{Measurement, Side};
+use bbprof_tests::tools::{optional, output, repository};
+
+use crate::sandbox::Sandbox;
+
+/// With `programs`, and the mock beside them as their driver.
+fn with_programs(programs: &str) -> Option<Sandbox> {
+    optional("gcc-offload").unwrap()?;
+    let (sandbox, root) = (Sandbox::new(), repository(""));
+    let script = format!(
+        r#""$ROOT"/scripts/offload-apps . {programs} &&
+        cc -w -shared -fPIC "$ROOT"/fixtures/offload/mock_driver.c -o libcuda.so.1"#
+    );
+    output(sandbox.shell(&script).env("ROOT", root)).unwrap();
+    Some(sandbox)
+}
+
+impl Sandbox {
+    fn mocked(&self, line: &str) -> std::process::Command {
+        let mut command = self.command(line);
+        command.env("LD_LIBRARY_PATH", self.path("")).env("OMP_NUM_THREADS", "2");
+        command
+    }
+
+    fn measurement(&self) -> Measurement {
+        Measurement::from_json(&self.read("bbprof.advise.json")).unwrap()
+    }
+}
+
+#[test]
+fn regions_have_names_launches_and_bytes_and_keep_their_geometry() {
+    let Some(sandbox) = with_programs("thermal thermal_acc thermal_fortran") else { return };
+    for (program, title) in [
+        ("thermal", "step (thermal.c:8)"),
+        ("thermal_acc", "step (thermal.c:9)"),
+        ("thermal_fortran", "chip::step (thermal.f90:10)"),
+    ] {
+        let said =
+            |first| output(&mut sandbox.mocked(&format!("{first} ./{program} 100"))).unwrap();
+        let alone = said("env");
+        assert_eq!(alone.matches("launch ").count(), 20);
+        assert_eq!(said("bbprof run --"), alone);
+        let region = &sandbox.report()["regions"][0];
+        assert!(region["name"] == title && region["launches"] == 20, "{region}");
+        // Three grids go there, with a few words for each launch, and one comes back.
+        let (grid, moved) = (4 * 100 * 100, &region["transfers"]);
+        assert!((3 * grid..3 * grid + 20 * 512).contains(&moved["to_device"].as_u64().unwrap()));
+        assert_eq!(moved["to_host"], grid);
+    }
+}
+
+#[test]
+fn a_program_that_fell_back_to_the_host_is_told_so() {
+    let Some(sandbox) = with_programs("thermal") else { return };
+    let without_gpu = |line| {
+        let mut command = sandbox.mocked(line);
+        command.env("MOCK_NO_DEVICE", "1");
+        command
+    };
+    let mut advise = without_gpu("bbprof advise --sizes 8,16,32 -- ./thermal {n}");
+    sandbox.is_refused(&mut advise, &["no GPU was used", "cause:"]);
+    let done = without_gpu("bbprof run -- ./thermal 8").output().unwrap();
+    assert!(
+        done.status.success()
+            && String::from_utf8_lossy(&done.stderr).contains("fell back to the host")
+    );
+    assert_eq!(sandbox.report()["regions"][0]["host_runs"], 20);
+}
+
+#[test]
+fn finished_runs_outlive_a_failure_and_are_not_made_again() {
+    let Some(sandbox) = with_programs("thermal") else { return };
+    sandbox.write("app", "echo $1 >>started; [ $1 != 32 -o -e mended ] || { echo out of memory; exit 3; }\nexec ./thermal $1");
+    let line = "bbprof advise --resume --repeat 1 --sizes 8,16,32 --chart c.svg -- sh app {n}";
+    let failed = sandbox.mocked(line).output().unwrap();
+    let message = String::from_utf8_lossy(&failed.stderr);
+    for words in
+        ["[1/12] n = 8", "the run at n = 32", "| out of memory", "keeps the runs that finished (8)"]
+    {
+        assert!(failed.status.code() == Some(2) && message.contains(words), "{message}");
+    }
+    sandbox.write("mended", "");
+    sandbox.write("started", "");
+    let advice = output(&mut sandbox.mocked(line)).unwrap();
+    assert_eq!(sandbox.read("started"), b"32\n32\n32\n32\n");
+    assert!(advice.contains("step (thermal.c:8)") && sandbox.read("c.svg").starts_with(b"<svg"));
+    assert_eq!(sandbox.run("bbprof advise --from bbprof.advise.json"), advice);
+    for run in sandbox.measurement().runs {
+        let on_device = 20 * u64::from(matches!(run.side, Side::Counted | Side::Device));
+        assert_eq!(
+            (run.samples[0].launches, run.samples[0].host_runs),
+            (on_device, 20 - on_device)
+        );
+    }
+}
+
+#[test]
+fn bad_requests_name_their_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("other.json", "{}");
+    for (arguments, words) in [
+        ("--sizes 1,2,3 -- true", "has no {n}"),
+        ("--sizes 1,2,2 -- true {n}", "too few sizes"),
+        ("--sizes 0,1,2 -- true {n}", "a size is a whole number"),
+        ("--sizes 1,2,3 -- true {n}", "no regions"),
+        ("--sizes 1,2,3 -- false {n}", "false 1 ended with exit status: 1"),
+        ("--sizes 1,2,3 -- ./absent {n}", "cannot start ./absent"),
+        ("--sizes 1,2,3 -o absent/m.json -- true {n}", "absent"),
+        ("--from other.json", "measurement"),
+    ] {
+        sandbox.refuses(&format!("bbprof advise {arguments}"), &[words]);
+    }
+}
