@@ -163,7 +163,10 @@ def test_cupy(here: Folder) -> None:
     for _ in range(2):
         report = here.profile("frameworks.py cupy")
         counts.append({kernel["name"]: kernel["opcodes"] for kernel in report["kernels"]})
-        assert not report["skipped"] and counts[-1]["spin"]["brev.b32"] == 64 * 9, report["skipped"]
+        assert counts[-1]["spin"]["brev.b32"] == 64 * 9
+        # CuPy's wheel has CUB's reduction only as machine code.
+        for one in report["skipped"]:
+            assert one["name"].startswith("cub::") and "no PTX" in one["reason"], one
         assert "__brev(value + 1)" in here.run(BBPROF, "annotate", "--kernel", "spin")
     assert counts[0] == counts[1] and len(counts[0]) > 3
 

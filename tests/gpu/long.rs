@@ -73,19 +73,20 @@ impl Case {
     }
 }
 
-fn check(options: Options, cases: &[Case]) {
+fn check(cases: &[(Case, Options)]) {
     let Some(device) = gpu() else { return };
     let mut workload = Launch { blocks: 1, threads: 32, size: 0, ..Launch::SMALL }.workload();
     workload.arguments[0] = Argument::Buffer(vec![0; 4 * 32 * cases.len()]);
     let mut session = device.open(&workload.arguments).unwrap();
-    let builds = Vec::from_iter(cases.iter().enumerate().map(|(at, case)| {
-        Build::new(&mut *session, &device, &case.module(32 * at), &workload, Some(options)).unwrap()
+    let builds = Vec::from_iter(cases.iter().enumerate().map(|(at, (case, options))| {
+        Build::new(&mut *session, &device, &case.module(32 * at), &workload, Some(*options))
+            .unwrap()
     }));
     let handles = Vec::from_iter(builds.iter().map(|build| build.handle));
     session.launch_as(&handles, &workload.grid, Manner::Plain).unwrap();
 
     let out = session.read_argument(0).unwrap();
-    for ((case, build), out) in cases.iter().zip(builds).zip(out.chunks(4 * 32)) {
+    for (((case, _), build), out) in cases.iter().zip(builds).zip(out.chunks(4 * 32)) {
         let (lanes, step) = (u64::from(case.lanes), case.step);
         assert_eq!(
             out,
@@ -100,17 +101,14 @@ fn check(options: Options, cases: &[Case]) {
 }
 
 #[test]
-fn tuned_counts_pass_32_bits() {
-    let cases = [
-        COUNTED_IN_A_REGISTER,
-        READ_OFF_A_WIDE_VARIABLE,
-        WHOLE_WARP,
-        READ_OFF_A_VARIABLE_THAT_WRAPS,
-    ];
-    check(modes()[0], &cases);
-}
-
-#[test]
-fn every_block_counts_pass_32_bits() {
-    check(modes()[1], &[READ_OFF_A_WIDE_VARIABLE, WHOLE_WARP]);
+fn counts_pass_32_bits() {
+    let [tuned, plain, _] = modes();
+    check(&[
+        (COUNTED_IN_A_REGISTER, tuned),
+        (READ_OFF_A_WIDE_VARIABLE, tuned),
+        (WHOLE_WARP, tuned),
+        (READ_OFF_A_VARIABLE_THAT_WRAPS, tuned),
+        (READ_OFF_A_WIDE_VARIABLE, plain),
+        (WHOLE_WARP, plain),
+    ]);
 }

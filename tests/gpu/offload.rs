@@ -122,11 +122,12 @@ fn two_regions_of_one_function_are_counted_apart() {
     let Some(_) = gpu() else { return };
     let report = profile("diffusion", &[]);
     let kernels = report["kernels"].as_array().unwrap();
-    // Both pass over each inner pixel once in each of ten steps.
+    // Both write a float for each inner pixel in each of ten steps.
     for (title, line) in [("solve (diffusion.c:12)", 18), ("solve (diffusion.c:21)", 29)] {
         let kernel = kernels.iter().find(|kernel| kernel["name"] == title).unwrap();
         let mut lines = kernel["lines"].as_array().unwrap().iter();
-        assert_eq!(lines.find(|at| at["line"] == line).unwrap()["count"], 10 * (N - 2) * (N - 2));
+        let spaces = &lines.find(|at| at["line"] == line).unwrap()["bytes"];
+        assert_eq!(spaces["generic"]["written"], 4 * 10 * (N - 2) * (N - 2), "{spaces}");
     }
     assert!(
         has_kernel(&report, "(device libraries)") && !has_kernel(&report, "(shared functions)")

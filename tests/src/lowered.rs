@@ -14,6 +14,8 @@ use crate::tools::output;
 
 /// The module's file.
 pub const MODULE: &str = "m.spv";
+/// For a benchmark kernel, the module that the usual flags give.
+pub const USUAL: &str = "usual.spv";
 /// The file with the arguments of `bbprof launch`.
 pub const ARGUMENTS: &str = "arguments";
 /// The file that says how argument 0 or all buffers are compared, if not byte for byte: `records`
@@ -115,8 +117,9 @@ fn of_records(expected: &[u8], found: &[u8]) -> Result<String> {
     ensure!(expected[0][0] != 0 && expected.last() == Some(&[0; 3]), "no records, or too many");
     let (mut text, mut last) = (String::new(), None);
     for (at, (&[line, a, error], &[other, b, _])) in expected.iter().zip(&found).enumerate() {
+        let (is_real, is_known) = (line >> 32 == 1, line >> 32 == 2);
+        let a = if is_known { error } else { a };
         let [x, y, error] = [a, b, error].map(f64::from_bits);
-        let is_real = line >> 32 != 0;
         let is_near = x.is_nan() && y.is_nan() || x.is_finite() && (x - y).abs() <= error;
         if (line != other || a != b && !(is_real && is_near)) && last.replace(line) != Some(line) {
             let values =

@@ -1,12 +1,12 @@
-//! Makes the cases of [`bbprof_tests::lowered`], with the results of Intel's CPU runtime:
-//! `cpu-results BBPROF FOLDER [NAME...]`.
+//! Makes the cases of [`bbprof_tests::lowered`], with the results of Intel's CPU runtime, or of
+//! the one that a `runtime:` comment names: `cpu-results BBPROF FOLDER [NAME...]`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use bbprof_runtime::Argument;
-use bbprof_tests::lowered::{ARGUMENTS, CPU, Case, KIND, MODULE, settings};
+use bbprof_tests::lowered::{ARGUMENTS, CPU, Case, KIND, MODULE, USUAL, settings};
 use bbprof_tests::random_spirv::{GROUP, ITEMS, Program};
 use bbprof_tests::tools::{compile, installed, output, repository, spirv_tool, use_runtime};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
@@ -56,8 +56,9 @@ impl Maker {
             std::fs::write(case.0.join(ARGUMENTS), line)?;
             std::fs::write(case.0.join(KIND), kind)?;
             let mut bbprof = Command::new(&self.bbprof);
-            use_runtime(&mut bbprof, "intel")?;
-            let done = case.launch(bbprof, CPU, "Intel").and_then(|()| case.compare(CPU));
+            let runtime = settings(&source, "runtime: ").next().unwrap_or("intel");
+            use_runtime(&mut bbprof, runtime)?;
+            let done = case.launch(bbprof, CPU, runtime);
             done.with_context(|| case.0.display().to_string())?;
         }
         Ok(())
@@ -103,10 +104,15 @@ impl Maker {
             };
         }
         let source = std::fs::read_to_string(repository(&format!("fixtures/bench/{name}.cl")))?;
-        // The benchmark takes the first, which has the usual flags.
-        let header = format!("// clang:\n// clang: -O0\n// launch: {line}\n");
+        // Whether a multiply-add is fused is up to the device, and changes Mandelbrot's trips.
+        let flags = if name == "mandelbrot" { "-ffp-contract=off" } else { "" };
+        let header = format!("// clang: {flags}\n// clang: {flags} -O0\n// launch: {line}\n");
         let path = self.write(&format!("{name}.cl"), header + &source)?;
-        self.add(&path, if WITH_FLOATS.contains(&name) { "floats" } else { "" })
+        self.add(&path, if WITH_FLOATS.contains(&name) { "floats" } else { "" })?;
+        if self.wants(name) {
+            compile(&path, &[], &self.folder.join(format!("{name}-0")).join(USUAL))?;
+        }
+        Ok(())
     }
 
     fn add_pyopencl(&self) -> Result<()> {

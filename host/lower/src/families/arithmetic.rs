@@ -49,7 +49,7 @@ impl Body<'_, '_> {
                 let mut results = Vec::new();
                 for [a, b] in self.lanes(inst, 2)? {
                     let [x, y] = [a, b].map(|operand| self.code.promote(operand));
-                    let mut rest = self.exactly("fmod", [x, y], false)?[0];
+                    let mut rest = self.with_doubles("fmod", &[x, y], false)?[0];
                     if op == Op::FMod {
                         rest = towards_divisor(&mut self.code, rest, y);
                     }

@@ -9,6 +9,7 @@ use spirv::{MemorySemantics, Op};
 use crate::body::Body;
 use crate::code::Sign;
 use crate::error::{Result, mistyped, unsupported};
+use crate::source::Origin;
 use crate::types::Shape;
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, U64, Value, value};
 
@@ -76,11 +77,24 @@ impl Body<'_, '_> {
     fn chain(&mut self, inst: Inst, has_element: bool) -> Result<Pointer> {
         let source = self.source.clone();
         let (mut pointer, mut ty) = (self.pointer(inst.id(2))?, source.pointee(inst.id(2))?);
+        // In an initialiser, llvm-spirv steps by the result's type without casting the base to it.
+        if let (true, 4, Shape::Pointer(_, stepped)) =
+            (has_element, inst.operands.len(), &source.ty(inst.id(0))?.shape)
+        {
+            ty = *stepped;
+        }
         for (at, &index) in inst.operands.iter().skip(3).enumerate() {
-            let index = self.scalar(Id(index))?;
+            let mut index = self.scalar(Id(index))?;
             match source.ty(ty)?.shape {
                 _ if has_element && at == 0 => {}
-                Shape::Repeated(element, _) => ty = element,
+                Shape::Repeated(element, count) => {
+                    // libclc looks up whatever a NaN or a huge argument gives, and then drops it.
+                    if source.origin == Origin::Library && index.known().is_none() {
+                        let last = index.kind.constant(count.saturating_sub(1));
+                        index = self.code.with_sign("min", Sign::Unsigned, index, last);
+                    }
+                    ty = element;
+                }
                 _ => {
                     let (member, offset, _) =
                         source.member(ty, index.known().ok_or_else(mistyped)?)?;

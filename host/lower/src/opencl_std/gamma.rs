@@ -6,7 +6,7 @@ use crate::code::{Code, Rounding};
 use crate::error::Result;
 use crate::value::{F64, Scalar};
 
-/// Beyond this the result is infinite or zero, which libclc gets right.
+/// Beyond this the result is infinite or zero.
 const FARTHEST: f64 = 200.0;
 /// A product of up to 200 factors starts this low, so that it does not overflow.
 const SCALE: f64 = 1.0 / (1u128 << 100) as f64 / (1u128 << 100) as f64 / (1u128 << 100) as f64;
@@ -62,6 +62,17 @@ impl Body<'_, '_> {
             (code.float("div.rn", [raised, scale]), code.float("mul.rn", [lowered, scale]));
         let moved = code.select(is_high, raised, lowered);
         let result = code.select(is_reduced, moved, base);
+
+        // libclc has +∞ for both zeros, and for what is too small to tell from one.
+        let halved = code.float("mul.rn", [floor, F64.real(0.5)]);
+        let whole = code.whole("rmi", halved);
+        let is_even = code.relate("eq", halved, whole);
+        let vanished = code.select(is_even, F64.real(0.0), F64.real(-0.0));
+        let is_low = code.relate("le", x, F64.real(-FARTHEST));
+        let vanishes = code.and(is_low, is_fractional);
+        let result = code.select(vanishes, vanished, result);
+        let (is_zero, pole) = (code.relate("eq", x, F64.real(0.0)), code.float("rcp.rn", [x]));
+        let result = code.select(is_zero, pole, result);
         Ok(code.convert(result, argument.kind, Rounding::NEAREST))
     }
 }

@@ -46,8 +46,8 @@ impl Body<'_, '_> {
                 lane.into_iter().map(|argument| self.code.promote(argument)).collect();
             let both = match (function, &lane[..]) {
                 (Std::tgamma, &[x]) => vec![self.gamma(x)?],
-                (Std::fmod | Std::remainder | Std::remquo, &[x, y]) => {
-                    self.exactly(name, [x, y], has_output)?
+                (Std::fmod | Std::remainder | Std::remquo | Std::ldexp | Std::erfc, _) => {
+                    self.with_doubles(name, &lane, has_output)?
                 }
                 _ => {
                     let wide = output.map(|own| if own == U32 { own } else { lane[0].kind });
@@ -55,6 +55,9 @@ impl Body<'_, '_> {
                 }
             };
             let mut result = self.code.demote(both[0], kind);
+            if matches!(function, Std::lgamma | Std::lgamma_r) {
+                result = self.upwards_at_infinity(lane[0], result);
+            }
             if function == Std::fract && kind.bits() == 16 {
                 result = self.below_one(result);
             }
@@ -77,17 +80,29 @@ impl Body<'_, '_> {
         self.code.select(is_one, half.kind.constant(ONE - 1), half)
     }
 
-    /// A remainder, and then the quotient if it is wanted. libclc's for floats mistake subnormal
-    /// numbers, and its exact result for doubles is a float again.
-    pub(crate) fn exactly(
+    /// libclc's `lgamma` of -∞ is -∞.
+    fn upwards_at_infinity(&mut self, argument: Scalar, result: Scalar) -> Scalar {
+        let is_lowest = self.code.relate("eq", argument, argument.kind.real(f64::NEG_INFINITY));
+        let positive = self.code.magnitude_bits(result).cast(result.kind);
+        self.code.select(is_lowest, positive, result)
+    }
+
+    /// A function whose version for floats mistakes subnormal numbers in libclc, computed with
+    /// doubles. A remainder's quotient follows, if it is wanted.
+    pub(crate) fn with_doubles(
         &mut self,
         name: &str,
-        both: [Scalar; 2],
+        arguments: &[Scalar],
         has_quotient: bool,
     ) -> Result<Vec<Scalar>> {
-        let doubles = both.map(|number| self.code.convert(number, F64, Rounding::NEAREST));
+        let kind = arguments.first().ok_or_else(mistyped)?.kind;
+        let widen = |&number: &Scalar| match number.kind {
+            Kind::Int(_) => number,
+            _ => self.code.convert(number, F64, Rounding::NEAREST),
+        };
+        let doubles = Vec::from_iter(arguments.iter().map(widen));
         let mut results = self.call_library(name, &doubles, has_quotient.then_some(U32))?;
-        results[0] = self.code.convert(results[0], both[0].kind, Rounding::NEAREST);
+        results[0] = self.code.convert(results[0], kind, Rounding::NEAREST);
         Ok(results)
     }
 

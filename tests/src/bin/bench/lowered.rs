@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bbprof_pipeline::Options;
 use bbprof_tests::kit;
-use bbprof_tests::lowered::MODULE;
+use bbprof_tests::lowered::USUAL;
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
 
 use crate::gpu::{ROUNDS, measure};
@@ -26,7 +26,7 @@ pub(crate) fn run() -> Result<()> {
     let mut rows = Vec::new();
     for (name, theirs) in NAMES.into_iter().zip(kit::built_by_nvidia(&NAMES, "")?) {
         let workload = Workload::new(name, Scale::GPU);
-        let ours = kit::module(&format!("lowered/{name}-0/{MODULE}"))?;
+        let ours = kit::module(&format!("lowered/{name}-0/{USUAL}"))?;
         let builds = [(&ours, None), (&ours, Some(Options::default())), (&theirs, None)];
         let a = measure(&mut *opencl.open(&workload.arguments)?, &opencl, &workload, &builds)?;
         let b = measure(&mut *cuda.open(&workload.arguments)?, &cuda, &workload, &builds[..2])?;
