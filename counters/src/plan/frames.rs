@@ -11,6 +11,9 @@ use crate::{CounterId, FunctionId, Table, Target};
 /// Bounds above this save too few bits to be worth keeping.
 const LARGEST_BOUND: u32 = 1 << 12;
 
+/// The most private counters of a recursive function, whose frame is on the stack at each level.
+const RECURSIVE_CAPACITY: usize = 4;
+
 /// The private counters of one call of a function.
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -113,7 +116,11 @@ pub(super) fn assign(
         }
         let worth = |size: usize, heat: f64| heat / size.max(1) as f64;
         tenants.sort_by(|a, b| worth(b.1, b.2).total_cmp(&worth(a.1, a.2)));
-        let room = if needs[id].can_hold_frame { capacity } else { 0 };
+        let room = match (needs[id].can_hold_frame, calls.is_recursive(id)) {
+            (false, _) => 0,
+            (true, true) => capacity.min(RECURSIVE_CAPACITY),
+            (true, false) => capacity,
+        };
         let (mut used, mut total) = (0, 0f64);
         for (tenant, size, heat) in tenants {
             let fits = used + size <= room;

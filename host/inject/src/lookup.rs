@@ -2,6 +2,7 @@
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -164,16 +165,40 @@ fn is_ours(address: Address) -> bool {
 }
 
 fn loaded() -> Vec<CString> {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, paths: Address) -> c_int {
-        // SAFETY: glibc passes a valid record, and `paths` is the vector below.
+    let mut paths = Vec::new();
+    each_library(&mut |path, _| paths.push(path.to_owned()));
+    paths
+}
+
+/// The file name of one of `libraries` that holds one of `addresses`. Unlike `dladdr`, this searches
+/// no table of symbols, so it is cheap enough for each load of a module.
+pub(crate) fn holder(addresses: &[usize], libraries: &[&str]) -> Option<String> {
+    let mut found = None;
+    each_library(&mut |path, range| {
+        if addresses.iter().any(|at| range.contains(at)) && is_named(path, libraries) {
+            found = path.to_string_lossy().rsplit('/').next().map(String::from);
+        }
+    });
+    found
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&CStr, Range<usize>);
+
+/// Visits the path of each loaded library, and the addresses from its base to its last segment's end.
+fn each_library(mut visit: Visit) {
+    unsafe extern "C" fn one(info: *mut libc::dl_phdr_info, _: usize, visit: Address) -> c_int {
+        // SAFETY: glibc passes a valid record, and `visit` is the closure below.
         unsafe {
-            let name = (*info).dlpi_name.as_ref().map(|name| CStr::from_ptr(name).to_owned());
-            (*paths.cast::<Vec<CString>>()).extend(name);
+            let info = &*info;
+            let segments = (0..info.dlpi_phnum.into()).map(|at| *info.dlpi_phdr.add(at));
+            let size = segments.map(|segment| segment.p_vaddr + segment.p_memsz).max().unwrap_or(0);
+            if !info.dlpi_name.is_null() {
+                let range = info.dlpi_addr as usize..info.dlpi_addr.wrapping_add(size) as usize;
+                (*visit.cast::<Visit>())(CStr::from_ptr(info.dlpi_name), range);
+            }
         }
         0
     }
-    let mut paths = Vec::<CString>::new();
     // SAFETY: the callback runs before this returns.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
-    paths
+    unsafe { libc::dl_iterate_phdr(Some(one), (&raw mut visit).cast()) };
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bbprof_counters::graph::CallGraph;
 use bbprof_counters::{Ir, Listing, Map, Placement};
 use bbprof_lower as lower;
 use bbprof_ptx_rw as ptx;
@@ -80,6 +81,15 @@ pub struct Loadable {
 }
 
 impl Loadable {
+    /// Whether this is PTX with counters that recurses or calls through pointers. The driver gives
+    /// such code a stack of fixed size, of which counters take some, so the host should add to it.
+    pub fn needs_more_stack(&self) -> bool {
+        let Some(map) = self.map.as_ref().filter(|_| self.ir == Ir::Ptx) else { return false };
+        let (calls, text) = (CallGraph::new(&map.listing), String::from_utf8_lossy(&self.code));
+        map.listing.functions.ids().any(|id| calls.is_recursive(id))
+            || [".callprototype", ".calltargets"].iter().any(|word| text.contains(word))
+    }
+
     /// This SPIR-V as PTX. [`Target::lowering`] gives the options that suit a device.
     pub fn lower(&self, mut options: lower::Options) -> Result<lower::Lowered, Error> {
         options.max_registers = self.max_registers.or(options.max_registers);

@@ -97,6 +97,8 @@ pub struct Prepared {
     pub shares_pointer: bool,
     /// Whether it has variables that outlast a launch, which the original would not share.
     pub has_variables: bool,
+    /// Whether the driver's fixed stack may be too small for it with counters.
+    pub needs_more_stack: bool,
     /// Whether the source's language version forbids work-groups of uneven size.
     pub needs_even_groups: bool,
     /// Each kernel's name, and how many parameters the original has.

@@ -37,6 +37,9 @@ impl Summing {
     }
 
     /// Numbers the lanes that share a sum: `%__bb_t4` is this one's rank among `%__bb_t5`.
+    ///
+    /// No branch may come between this and the sum. Lanes that arrived apart can meet after one, and
+    /// ptxas then sums over all of them, whatever their masks.
     fn rank(self, out: &mut String) {
         match self {
             Self::Redux => emit!(
@@ -159,12 +162,12 @@ impl Splicer<'_> {
                 label,
             );
         }
-        self.summing.rank(out);
         self.shard(out, "%__bb_d2");
         for (at, batch) in batches.iter().enumerate() {
             let label = format!("{label}_{at}");
             self.row(out, batch.function, owner, "%__bb_d3", "%__bb_d2");
             self.narrow(out, batch, slots, homes, owner, &label);
+            self.summing.rank(out);
             let wide = (0..batch.wide.len()).map(|lane| format!("%__bb_s{lane}"));
             let sums: Vec<String> =
                 wide.chain(batch.word.map(|word| format!("%__bb_w{word}"))).collect();

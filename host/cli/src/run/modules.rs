@@ -125,6 +125,7 @@ impl Modules {
             lowering.constants = std::mem::take(&mut built.load.constants);
             loadable.code = loadable.lower(lowering).map_err(in_one_line)?.ptx.into();
         }
+        let needs_more_stack = loadable.needs_more_stack();
         let map = loadable.map.ok_or("the module got no counters")?;
         let kernels = map.listing.kernels.iter();
         let prepared = Prepared {
@@ -138,6 +139,7 @@ impl Modules {
             },
             shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
             has_variables: module.has_variables(),
+            needs_more_stack,
             needs_even_groups: built.needs_even_groups,
             kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
         };

@@ -132,7 +132,9 @@ hooks! {
     ) {
         const BINARY_IS_PRESERVED: c_int = 1;
         then(real(library, image, jit, jit_values, jit_count, options, values, count), || {
-            let preserves = |at| *options.add(at) == BINARY_IS_PRESERVED && *values.add(at) != 0;
+            // cuBLAS gives options without values.
+            let has_value = |at| !values.is_null() && *values.add(at) != 0;
+            let preserves = |at| has_value(at) && *options.add(at) == BINARY_IS_PRESERVED;
             units::loaded(*library, Kind::Library, Image::at(image, (0..count as usize).any(preserves)));
         })
     }

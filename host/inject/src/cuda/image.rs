@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::driver::Handle;
-use crate::lookup::{self, Address};
+use crate::lookup;
 use crate::process::{PerProcess, lock};
 
 const WRAPPER_MAGIC: u32 = 0x4662_43b1;
@@ -52,8 +52,8 @@ pub(super) struct Image {
     pub(super) parts: Vec<Part>,
     /// Whether the parts have to be linked, even if there is only one.
     pub(super) is_linked: bool,
-    /// Where it lay, and the callers that loaded it. They are looked up only if it is used.
-    places: Vec<usize>,
+    /// The file name of the closed library that it belongs to. Then it has no parts.
+    pub(super) closed_library: Option<String>,
 }
 
 /// `__fatBinC_Wrapper_t`
@@ -116,6 +116,9 @@ impl Image {
     /// # Safety
     /// The driver has just loaded it.
     pub(super) unsafe fn at(start: *const u8, is_preserved: bool) -> Self {
+        if let Some(closed) = Self::closed(start as usize) {
+            return closed;
+        }
         // SAFETY: by the caller; a wrapper's pointers are then to fatbins.
         let (starts, is_linked) = unsafe {
             let is_wrapped = start.cast::<u32>().read_unaligned() == WRAPPER_MAGIC;
@@ -135,31 +138,32 @@ impl Image {
                 bytes: if is_preserved { bytes.into() } else { bytes.to_vec().into() },
             }
         };
-        Self::new(starts.iter().map(part).collect(), is_linked, start as usize)
+        Self::new(starts.iter().map(part).collect(), is_linked)
     }
 
     /// # Safety
     /// `path` is a C string.
     pub(super) unsafe fn in_file(path: *const c_char) -> Self {
         // SAFETY: by the caller.
-        Self::new(vec![unsafe { Part::in_file(FATBIN, path) }], false, 0)
+        let read = || Self::new(vec![unsafe { Part::in_file(FATBIN, path) }], false);
+        Self::closed(0).unwrap_or_else(read)
     }
 
-    fn new(mut parts: Vec<Part>, mut is_linked: bool, address: usize) -> Self {
+    fn new(mut parts: Vec<Part>, mut is_linked: bool) -> Self {
         let links = lock(LINKS.get());
         if let ([only], false) = (&parts[..], links.done.is_empty())
             && let Some(inputs) = links.done.get(&digest(&only.bytes))
         {
             (parts, is_linked) = (inputs.clone(), true);
         }
-        Self { parts, is_linked, places: [address].into_iter().chain(callers()).collect() }
+        Self { parts, is_linked, closed_library: None }
     }
 
-    /// The closed library that this belongs to.
-    pub(super) fn closed_library(&self) -> Option<String> {
-        let mut libraries = self.places.iter().filter_map(|&at| lookup::library_of(at as Address));
-        let path = libraries.find(|path| lookup::is_named(path, CLOSED))?;
-        path.to_string_lossy().rsplit('/').next().map(String::from)
+    /// An image that is left unread, if a closed library holds it at `address` or is loading it.
+    fn closed(address: usize) -> Option<Self> {
+        let places = Vec::from_iter(callers().chain([address]));
+        let closed_library = Some(lookup::holder(&places, CLOSED)?);
+        Some(Self { parts: Vec::new(), is_linked: false, closed_library })
     }
 }
 

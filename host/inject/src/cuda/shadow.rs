@@ -2,12 +2,14 @@
 
 use std::ffi::{CStr, CString, c_int};
 use std::ptr;
+use std::sync::Mutex;
 
 use bbprof_protocol::{Device, ModuleKey, Prepared, Ptx, Recipe, Reply, Request};
 use rustc_hash::FxHashMap;
 
 use super::driver::{self, Handle, Status, out};
 use super::image::{Image, PTX, Part};
+use crate::process::{PerProcess, lock};
 use crate::{client, offload};
 
 pub(super) const FAULT: &str = "bbprof failed on this module";
@@ -146,7 +148,7 @@ impl Shadow {
         if client::settings().time_only {
             client::wants(Vec::new())?;
         }
-        if let Some(library) = image.closed_library() {
+        if let Some(library) = &image.closed_library {
             return Err(format!("it belongs to {library}, whose licence restricts rewriting it"));
         }
         let architecture = architecture();
@@ -170,9 +172,7 @@ impl Shadow {
         // kernel calls much of libgomp.
         let mut kernels = parts.iter().flatten().flat_map(|part| &part.kernels);
         let is_openmp = parts.len() > 1 && kernels.any(|name| offload::is_region(name));
-        if is_openmp {
-            deepen_stack();
-        } else if let Ok(shadow) = attempt(Cap::Kernels) {
+        if !is_openmp && let Ok(shadow) = attempt(Cap::Kernels) {
             return Ok(shadow);
         }
         attempt(Cap::Functions).or_else(|_| attempt(Cap::None))
@@ -195,8 +195,11 @@ impl Shadow {
             };
             let registers = if cap == Cap::Kernels { part.registers.clone() } else { Vec::new() };
             let recipe = Recipe::Ptx(Ptx { registers, ..part.clone() });
-            let Prepared { module, mut code, counter_bytes, variable, .. } =
+            let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
                 client::prepare(recipe, Device::Cuda { architecture })?;
+            if needs_more_stack {
+                deepen_stack();
+            }
             // Twins have only weak definitions, of which the linker would keep one set.
             if variables.iter().any(|known: &Variable| known.module == module) {
                 continue;
@@ -257,16 +260,19 @@ impl Shadow {
     }
 }
 
-/// libgomp calls through pointers, so the driver cannot work out how much stack a thread needs, and
-/// gives it a fixed amount. Counters make every frame on it larger.
+/// Makes room for counters in each frame of a thread's stack, unless that has been done. Every byte
+/// is set aside for all threads that the device can hold, so a large stack grows by less.
 fn deepen_stack() {
     const STACK_SIZE: c_int = 0;
-    const MORE_BYTES: usize = 3 << 10;
-    // SAFETY: both take plain numbers, and act on the current context.
-    unsafe {
-        if let Ok(bytes) = out(|bytes| driver::cuCtxGetLimit(bytes, STACK_SIZE)) {
-            driver::cuCtxSetLimit(STACK_SIZE, bytes + MORE_BYTES);
-        }
+    static DEEPENED: PerProcess<Mutex<FxHashMap<Handle, usize>>> = PerProcess::new();
+    // SAFETY: it only writes its result.
+    let size = || out(|bytes| unsafe { driver::cuCtxGetLimit(bytes, STACK_SIZE) });
+    let mut deepened = lock(DEEPENED.get());
+    let ours = deepened.entry(driver::current_context()).or_default();
+    if let Some(bytes) = size().ok().filter(|bytes| bytes != ours) {
+        // SAFETY: it takes plain numbers, and acts on the current context.
+        unsafe { driver::cuCtxSetLimit(STACK_SIZE, bytes + (1 << 10) + (2 * bytes).min(8 << 10)) };
+        *ours = size().unwrap_or(0);
     }
 }
 

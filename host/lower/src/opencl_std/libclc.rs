@@ -58,6 +58,11 @@ impl Body<'_, '_> {
             if matches!(function, Std::lgamma | Std::lgamma_r) {
                 result = self.upwards_at_infinity(lane[0], result);
             }
+            if function == Std::ldexp {
+                // libclc makes infinity of a NaN that is scaled up.
+                let is_nan = self.code.relate("nan", lane[0], lane[0]);
+                result = self.code.select(is_nan, kind.constant(kind.sign_bit() - 1), result);
+            }
             if function == Std::fract && kind.bits() == 16 {
                 result = self.below_one(result);
             }

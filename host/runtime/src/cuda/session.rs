@@ -13,6 +13,10 @@ use super::driver::{Address, Attribute, Driver, Handle, Object, Status};
 use crate::session::lower;
 use crate::{Argument, Error, Grid, KernelHandle, Manner, Session, Specialisation};
 
+/// The `CUlimit` of a thread's stack, and four times its default.
+const STACK_SIZE: c_int = 0;
+const DEEP_STACK_BYTES: usize = 4 << 10;
+
 // Values of `CUfunction_attribute` and `CUresult`.
 const MOST_THREADS: c_int = 0;
 const REGISTERS: c_int = 4;
@@ -267,6 +271,11 @@ impl Session for Cuda {
         constants: &[Specialisation],
     ) -> Result<KernelHandle, Error> {
         self.enter()?;
+        if module.needs_more_stack() {
+            // SAFETY: it takes plain numbers, and acts on the current context.
+            let status = unsafe { (self.driver.set_limit)(STACK_SIZE, DEEP_STACK_BYTES) };
+            self.check(status, "enlarge the stack")?;
+        }
         let lowering = self.lowering.clone().filter(|_| module.ir == Ir::Spirv);
         let lowered =
             lowering.map(|options| lower(module, options, name, constants)).transpose()?;
