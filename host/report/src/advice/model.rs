@@ -21,6 +21,9 @@ pub(super) enum Per {
     /// The fastest growing term of the instructions. The others may be mostly the cost of sharing
     /// work out on a GPU, which the host does not have.
     Leading,
+    /// Instructions times the root of the bytes. The further data outgrow a host's caches, the slower
+    /// each step is. Past the measured sizes, it is taken to get no slower.
+    Spill,
 }
 
 /// A time in nanoseconds, as a sum of costs that are all positive.
@@ -37,6 +40,7 @@ pub(super) struct Counts {
     pub flops: Growth,
     pub to_device: Growth,
     pub to_host: Growth,
+    largest: f64,
 }
 
 impl Counts {
@@ -49,6 +53,9 @@ impl Counts {
             Per::Instruction => self.instructions.at(n),
             Per::Depth => (self.launches.at(n) * self.instructions.at(n)).sqrt(),
             Per::Leading => self.instructions.leading(n),
+            Per::Spill => {
+                self.instructions.at(n) * self.amount(Per::Byte, n.min(self.largest)).sqrt()
+            }
         }
     }
 
@@ -101,12 +108,14 @@ impl<'a> Model<'a> {
             flops: growth(|point| point.work.flops),
             to_device: growth(|point| point.transfers.to_device),
             to_host: growth(|point| point.transfers.to_host),
+            largest: sizes.iter().copied().fold(0.0, f64::max),
         };
         let fit = |offered: &[Per], side, part: fn(&Timed) -> f64| {
             counts.fit(offered, sizes, &all(&|point| part(&point.times[&side])))
         };
         let work = [Per::Launch, Per::Flop, Per::Instruction, Per::Leading, Per::Depth];
-        let host = |&side: &Side| (side, fit(&work, side, |timed| timed.total));
+        let on_host = [&work[..], &[Per::Spill]].concat();
+        let host = |&side: &Side| (side, fit(&on_host, side, |timed| timed.total));
         let hosts = hosts(region.standard).iter().map(host).collect();
         let kernel = fit(&work, Side::Device, |timed| timed.kernel);
         let transfer =
@@ -130,6 +139,17 @@ pub(super) struct Curve {
     /// Half the distance between the quartiles of the runs, over the middle, at a typical size.
     pub spread: f64,
     bend: Bend,
+}
+
+impl Curve {
+    /// The quartiles of the runs at one size.
+    pub(super) fn usual(&self, at: usize) -> (f64, f64) {
+        quartiles(&self.runs[at])
+    }
+}
+
+fn quartiles(sorted: &[f64]) -> (f64, f64) {
+    (sorted[(sorted.len() - 1) / 4], sorted[sorted.len() * 3 / 4])
 }
 
 /// Regions that have to run on the same side, at the sizes where all were measured.
@@ -167,8 +187,8 @@ impl Models<'_> {
             let mut each: Vec<f64> =
                 (0..count).map(|run| timed().map(|timed| timed.totals[run]).sum()).collect();
             each.sort_by(f64::total_cmp);
-            let quartile = |which: usize| each[(count - 1) * which / 4];
-            spreads.extend((count > 1).then(|| (each[count * 3 / 4] - quartile(1)) / 2.0 / total));
+            let (low, high) = quartiles(&each);
+            spreads.extend((count > 1).then(|| (high - low) / 2.0 / total));
             squares += (self.modelled(side, n) / total - 1.0).powi(2);
             measured.push(total);
             runs.push(each);

@@ -71,7 +71,7 @@ pub(super) fn formula(model: &Model, cost: &Cost) -> String {
         };
         match (per, unit(model, per)) {
             (Per::Run, _) | (_, "") => amount,
-            (Per::Depth | Per::Leading, unit) => format!("{amount} × {unit}"),
+            (Per::Depth | Per::Leading | Per::Spill, unit) => format!("{amount} × {unit}"),
             (_, unit) => format!("{amount}/{unit}"),
         }
     };
@@ -88,6 +88,7 @@ pub(super) fn unit(model: &Model, per: Per) -> &'static str {
         Per::Flop => "flop",
         Per::Instruction => "instruction",
         Per::Depth => "√(launches × instructions)",
+        Per::Spill => "instructions × √bytes",
         Per::Leading => model.counts.instructions.terms().next().map_or("", |term| term.0),
     }
 }

@@ -76,17 +76,19 @@ impl Race<'_> {
         }
     }
 
-    /// The place of each size that has a winner, and whether that is the device. Near ties count
-    /// only where they do not make the winner change more often.
+    /// The place of each size that has a winner, and whether that is the device. Near ties, and
+    /// sizes where the runs of both sides mingle, count only if the winner then changes just once,
+    /// or no more often than without them.
     fn winners(&self) -> Vec<(usize, bool)> {
-        let ratios = self.host.measured.iter().zip(&self.device.measured).map(|(h, d)| h / d);
-        let beyond = |margin: f64| -> Vec<_> {
-            let clear = ratios.clone().enumerate().filter(|(_, r)| r.max(1.0 / r) >= margin);
-            clear.map(|(at, ratio)| (at, ratio > 1.0)).collect()
+        let ratio = |at: usize| self.host.measured[at] / self.device.measured[at];
+        let is_clear = |&(at, _): &(usize, bool)| {
+            let (host, device) = (self.host.usual(at), self.device.usual(at));
+            ratio(at).max(1.0 / ratio(at)) >= TIE && (host.1 < device.0 || device.1 < host.0)
         };
         let changes = |all: &[(usize, bool)]| all.windows(2).filter(|p| p[0].1 != p[1].1).count();
-        let (all, clear) = (beyond(1.0), beyond(TIE));
-        if !clear.is_empty() && changes(&all) <= changes(&clear) { all } else { clear }
+        let all = Vec::from_iter((0..self.models.sizes.len()).map(|at| (at, ratio(at) > 1.0)));
+        let clear = Vec::from_iter(all.iter().copied().filter(is_clear));
+        if !clear.is_empty() && changes(&all) <= changes(&clear).max(1) { all } else { clear }
     }
 
     /// How much time offloading saves in one run.

@@ -159,3 +159,17 @@ fn always_and_never_come_with_their_reasons() {
     assert_eq!(always["verdict"], "always");
     assert!(always["reason"].as_str().unwrap().contains("as fast"), "{}", always["reason"]);
 }
+
+#[test]
+fn a_host_that_outgrows_its_caches_still_gets_advice() {
+    let slowdown = |n: u64| 1.0 + n as f64 / 500.0;
+    let decision =
+        CROSSING.advise(&SIZES, |n, side| if side == Side::Fallback { slowdown(n) } else { 1.0 });
+    let wins =
+        |&n: &u64| CROSSING.kernel(n) + CROSSING.transfer(n) < CROSSING.host(n) * slowdown(n);
+    assert!(
+        is_near(&decision["crossings"][0], (4..).find(wins).unwrap() as f64, 0.02),
+        "{decision:#}"
+    );
+    assert!(decision["errors"]["host"].as_f64().unwrap() < 0.02, "{decision:#}");
+}

@@ -15,18 +15,18 @@ use crate::measure::median;
 
 /// Each program, with the sizes that the advice is fitted to.
 const PROGRAMS: [(&str, &[u64]); 7] = [
-    ("thermal", &[256, 1024, 2048, 4096, 6144]),
+    ("thermal", &[256, 1024, 2048, 4096, 8192]),
     ("search", &[16_000, 128_000, 512_000, 2_000_000, 8_000_000]),
     ("nearest", &[256, 1024, 2048, 4096, 16384]),
-    ("diffusion", &[64, 256, 512, 1024, 2048]),
+    ("diffusion", &[64, 256, 1024, 2048, 4096]),
     ("lu", &[64, 128, 256, 512]),
     ("thermal_acc", &[32, 64, 128, 256, 1024]),
     ("nearest_acc", &[32, 64, 128, 256, 1024]),
 ];
-const REPEAT: &str = "2";
+const REPEAT: &str = "5";
 /// The test sizes, as multiples of the advised crossing.
 const AROUND: [f64; 8] = [0.25, 0.55, 0.67, 0.8, 1.25, 1.5, 1.8, 3.0];
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 const CLOSE_ENOUGH: f64 = 1.1;
 
 /// What each policy took at one size, over what the faster side took: advised, host, device.
