@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
 #![allow(clippy::print_stderr, reason = "the harness shows it when a test fails")]
 
+mod advice;
 mod coverage;
 mod figures;
 mod headers;

@@ -131,25 +131,22 @@ impl<'a> Model<'a> {
 /// The time of regions that have to run on the same side, on one side.
 pub(super) struct Curve {
     pub side: Side,
-    /// At each size: the sum of the middle runs, and of each run.
+    /// At each size: the sum of the fastest runs, and of each run in rising order.
     pub measured: Vec<f64>,
     pub runs: Vec<Vec<f64>>,
     /// The root of the mean squared relative error of the models' sum.
     pub error: f64,
-    /// Half the distance between the quartiles of the runs, over the middle, at a typical size.
+    /// Half the distance from the fastest run to the middle one, over the first, at a typical size.
     pub spread: f64,
     bend: Bend,
 }
 
 impl Curve {
-    /// The quartiles of the runs at one size.
-    pub(super) fn usual(&self, at: usize) -> (f64, f64) {
-        quartiles(&self.runs[at])
+    /// The two fastest runs at one size.
+    pub(super) fn fastest(&self, at: usize) -> (f64, f64) {
+        let runs = &self.runs[at];
+        (runs[0], *runs.get(1).unwrap_or(&runs[0]))
     }
-}
-
-fn quartiles(sorted: &[f64]) -> (f64, f64) {
-    (sorted[(sorted.len() - 1) / 4], sorted[sorted.len() * 3 / 4])
 }
 
 /// Regions that have to run on the same side, at the sizes where all were measured.
@@ -187,8 +184,7 @@ impl Models<'_> {
             let mut each: Vec<f64> =
                 (0..count).map(|run| timed().map(|timed| timed.totals[run]).sum()).collect();
             each.sort_by(f64::total_cmp);
-            let (low, high) = quartiles(&each);
-            spreads.extend((count > 1).then(|| (high - low) / 2.0 / total));
+            spreads.extend((count > 1).then(|| (each[count / 2] - each[0]) / 2.0 / total));
             squares += (self.modelled(side, n) / total - 1.0).powi(2);
             measured.push(total);
             runs.push(each);

@@ -9,7 +9,8 @@ use bbprof_counters::{Measurement, RegionId, Sample, Side, Standard, Transfers, 
 pub(super) struct Timed {
     /// Of each run.
     pub totals: Vec<f64>,
-    /// Of the middle run.
+    /// Of the fastest run. A disturbance only ever adds time, and threads that wait for each other
+    /// are often disturbed.
     pub total: f64,
     pub kernel: f64,
     pub once: f64,
@@ -32,7 +33,7 @@ pub(super) fn hosts(standard: Standard) -> &'static [Side] {
     }
 }
 
-/// The lower of two middles, since a disturbance only ever adds time.
+/// The lower of two middles.
 pub(super) fn middle<T>(mut all: Vec<T>, key: impl Fn(&T) -> f64) -> Option<T> {
     all.sort_by(|a, b| key(a).total_cmp(&key(b)));
     let at = all.len().checked_sub(1)? / 2;
@@ -91,6 +92,6 @@ impl Samples<'_> {
         };
         let runs: Vec<Timed> = self.0.get(&(side, size))?.iter().map(run).collect();
         let totals = runs.iter().map(|run| run.total).collect();
-        Some(Timed { totals, ..middle(runs, |run| run.total)? })
+        Some(Timed { totals, ..runs.into_iter().min_by(|a, b| a.total.total_cmp(&b.total))? })
     }
 }

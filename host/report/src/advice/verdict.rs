@@ -77,12 +77,12 @@ impl Race<'_> {
     }
 
     /// The place of each size that has a winner, and whether that is the device. Near ties, and
-    /// sizes where the runs of both sides mingle, count only if the winner then changes just once,
+    /// sizes where the fastest runs of both sides mingle, count only if the winner then changes just once,
     /// or no more often than without them.
     fn winners(&self) -> Vec<(usize, bool)> {
         let ratio = |at: usize| self.host.measured[at] / self.device.measured[at];
         let is_clear = |&(at, _): &(usize, bool)| {
-            let (host, device) = (self.host.usual(at), self.device.usual(at));
+            let (host, device) = (self.host.fastest(at), self.device.fastest(at));
             ratio(at).max(1.0 / ratio(at)) >= TIE && (host.1 < device.0 || device.1 < host.0)
         };
         let changes = |all: &[(usize, bool)]| all.windows(2).filter(|p| p[0].1 != p[1].1).count();

@@ -173,3 +173,13 @@ fn a_host_that_outgrows_its_caches_still_gets_advice() {
     );
     assert!(decision["errors"]["host"].as_f64().unwrap() < 0.02, "{decision:#}");
 }
+
+#[test]
+fn stalls_in_some_runs_do_not_move_the_crossing() {
+    let mut runs = 0;
+    let decision = CROSSING.advise(&SIZES, |_, side| {
+        runs += u32::from(side == Side::Fallback);
+        if side == Side::Fallback && runs % 5 < 3 { 1.3 } else { 1.0 }
+    });
+    assert_eq!(decision["crossings"][0].as_f64(), Some(CROSSING.crossing()));
+}
