@@ -64,10 +64,12 @@ impl ModuleOutputs {
     }
 
     pub(crate) fn write(&self, module: &[u8], map: &Map) -> Result<()> {
-        let staged = [
-            self.map.stage(|out| map.write_json(out))?,
-            self.module.stage(|out| out.write_all(module))?,
-        ];
+        // The disk takes the module while the map is still being spelled out.
+        let staged = std::thread::scope(|scope| {
+            let module = scope.spawn(|| self.module.stage(|out| out.write_all(module)));
+            let map = self.map.stage(|out| map.write_json(out));
+            anyhow::Ok([map?, module.join().map_err(|_| anyhow!("cannot write the module"))??])
+        })?;
         staged.into_iter().try_for_each(Staged::commit)?;
         for function in map.listing.functions.iter() {
             if let Some(reason) = &function.uncounted {

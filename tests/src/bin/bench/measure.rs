@@ -22,10 +22,16 @@ pub(crate) fn program(name: &str) -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name(name))
 }
 
-/// The median wall time of each command, in seconds, over interleaved runs.
-pub(crate) fn seconds(commands: &mut [Command], rounds: usize) -> Result<Vec<f64>> {
+/// The median wall time of each command, in seconds, over interleaved runs. `prepare` comes before
+/// each round.
+pub(crate) fn seconds(
+    commands: &mut [Command],
+    rounds: usize,
+    prepare: impl Fn() -> Result<()>,
+) -> Result<Vec<f64>> {
     let mut times = vec![Vec::new(); commands.len()];
     for _ in 0..rounds {
+        prepare()?;
         for (command, times) in commands.iter_mut().zip(&mut times) {
             let start = Instant::now();
             let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;

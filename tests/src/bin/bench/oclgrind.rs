@@ -39,6 +39,6 @@ pub(crate) fn seconds(workload: &Workload, source: &Path, folder: &Path) -> Resu
         command.arg("--inst-counts").arg(path);
         commands.push(command);
     }
-    let times = measure::seconds(&mut commands, 1)?;
+    let times = measure::seconds(&mut commands, 1, || Ok(()))?;
     Ok(Some(times[0] - times[1]))
 }

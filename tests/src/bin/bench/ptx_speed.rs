@@ -19,7 +19,7 @@ pub(crate) fn run() -> Result<()> {
     for (name, input, rounds) in [("CUB, -G", &once, 15), ("ten copies", &tenfold, 5)] {
         let mut command = [Command::new(program("ptx-instrument")?)];
         command[0].arg(input);
-        let time = seconds(&mut command, rounds)?[0];
+        let time = seconds(&mut command, rounds, || Ok(()))?[0];
         let (size, peak) = (input.metadata()?.len() as f64 / 1e6, peak_bytes(&command[0])? / 1e6);
         let (milliseconds, speed, share) = (1e3 * time, size / time, peak / size);
         println!("{name:<12}{size:>8.1}{milliseconds:>9.1}{speed:>8.1}{peak:>9.1}{share:>9.1}");

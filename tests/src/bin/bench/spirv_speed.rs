@@ -19,8 +19,8 @@ pub(crate) fn run() -> Result<()> {
 
     println!("spv-instrument against `spirv-opt --skip-validation` with no passes; medians");
     println!(
-        "{:<12}{:>8}{:>9}{:>14}{:>8}{:>9}{:>9}",
-        "module", "MB", "ms", "spirv-opt ms", "faster", "peak MB", "/ input"
+        "{:<12}{:>8}{:>9}{:>14}{:>8}{:>11}{:>9}{:>9}",
+        "module", "MB", "ms", "spirv-opt ms", "faster", "replacing", "peak MB", "/ input"
     );
     let mut rows = Vec::new();
     for (name, input, rounds) in [("libclc", &library, 21), ("ten copies", &tenfold, 7)] {
@@ -29,12 +29,17 @@ pub(crate) fn run() -> Result<()> {
         for (command, name) in commands.iter_mut().zip(["ours.spv", "theirs.spv"]) {
             command.arg(input).arg("-o").arg(folder.path().join(name));
         }
-        let times = seconds(&mut commands, rounds)?;
+        let empty =
+            || folder.path().read_dir()?.try_for_each(|old| Ok(std::fs::remove_file(old?.path())?));
+        let times = seconds(&mut commands, rounds, empty)?;
+        // Before it replaces a file, spv-instrument waits until the new one is on the disk.
+        let again = seconds(&mut commands, rounds, || Ok(()))?;
         let (size, peak) = (input.metadata()?.len() as f64 / 1e6, peak_bytes(&commands[0])? / 1e6);
         let (ours, theirs) = (1e3 * times[0], 1e3 * times[1]);
         println!(
-            "{name:<12}{size:>8.1}{ours:>9.1}{theirs:>14.1}{:>8.2}{peak:>9.1}{:>9.1}",
+            "{name:<12}{size:>8.1}{ours:>9.1}{theirs:>14.1}{:>8.2}{:>11.2}{peak:>9.1}{:>9.1}",
             theirs / ours,
+            again[1] / again[0],
             peak / size
         );
         rows.push([size, ours, peak]);
