@@ -38,6 +38,20 @@ fn json_and_chart() {
     insta::assert_snapshot!("chart", String::from_utf8(sandbox.read("c.svg")).unwrap());
 }
 
+#[test]
+fn an_expression_for_the_size_gets_parentheses() {
+    let sandbox = Sandbox::new();
+    let advice = advise(&sandbox, &fixture("measured/nearest.json"), "--variable all&255");
+    assert!(advice.contains("if(target: (all&255) >= "), "{advice}");
+    sandbox.refuses("bbprof advise --from m.json --variable=", &["name a variable"]);
+}
+
+#[test]
+fn the_help_shows_the_placeholder() {
+    let help = Sandbox::new().run("bbprof advise --help");
+    assert!(help.contains("-- ./app {n}\n") && help.contains("stand for {n}:"), "{help}");
+}
+
 /// Pastes the advice into `file`, and runs that on both sides of the crossing.
 fn check_metadirective(measurement: &str, file: &str, compiler: &str) {
     let sandbox = Sandbox::new();

@@ -109,6 +109,7 @@ fn what_has_no_translation_is_refused_by_name() {
         ("read_only pipe int in, ", "read_pipe(in, out);", "", "pipes"),
         ("", event, "", "device-side events"),
         ("", vendor, "--spirv-ext=+all", "SPV_INTEL_subgroups"),
+        ("struct { int all[1100]; } in, ", "*out = in.all[*out];", "", "over 4096 bytes"),
         ("", "*out = 1;", "--target=spir", "32-bit addresses"),
         ("", "*out = elsewhere();", "", "elsewhere"),
     ] {
@@ -128,6 +129,17 @@ fn a_kernel_is_lowered_although_its_neighbour_cannot_be() {
     sandbox.refuses("bbprof lower m.spv", &["images", "picture"]);
     let ptx = sandbox.lower("m.spv --kernel plain", Path::new("absent"));
     assert!(ptx.contains(".entry plain(") && !ptx.contains("picture"));
+}
+
+#[test]
+fn kernels_keep_their_alignments_and_lose_names_that_ptx_forbids() {
+    let names = ["A7", "function_name", "inlined_at", "__cuda_sm20_div_s64", "größe"];
+    let kernel = |name| format!("kernel void {name}(global long *x, Wide by) {{ *x /= by.n; }}");
+    let source = "typedef struct __attribute__((aligned(16))) { int n; } Wide;".to_owned()
+        + &names.map(kernel).concat();
+    let ptx = Sandbox::with_kernel(&source, &[]).lower("m.spv", Path::new("absent"));
+    assert!(ptx.contains(".entry _$_A7(") && ptx.contains(".entry gr$c3$b6$c3$9fe("));
+    assert_eq!(ptx.matches(".param .align 16 .b8").count(), names.len());
 }
 
 #[test]

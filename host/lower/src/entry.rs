@@ -3,16 +3,19 @@
 use std::fmt::Write;
 
 use bbprof_spirv_rw::{Id, Inst};
-use spirv::{ExecutionMode, Op};
+use spirv::{Decoration, ExecutionMode, Op};
 
 use crate::body::Body;
 use crate::code::{self, list};
-use crate::error::{Result, mistyped, unsupported};
+use crate::error::{Result, mistyped, refused, unsupported};
 use crate::families::{Lessons, Range, WARP};
 use crate::types::{Leaf, Shape};
 use crate::unit::{Unit, Wanted};
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, U64, Value, value};
 use crate::{Host, LOCAL_ALIGNMENT};
+
+/// The room that CUDA has for the parameters of a kernel.
+pub(crate) const MOST_PARAMETER_BYTES: u64 = 4096;
 
 /// What a PTX function is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,6 +96,9 @@ impl<'m> Body<'_, 'm> {
                 self.range = Some(Range::from_words(words));
             }
             _ => {}
+        }
+        if wanted.role == Role::Kernel {
+            self.check_room(&function.parameters)?;
         }
         for (at, &parameter) in function.parameters.iter().enumerate() {
             let is_pointer = matches!(self.source.ty(parameter.id(0))?.shape, Shape::Pointer(..));
@@ -182,15 +188,42 @@ impl<'m> Body<'_, 'm> {
         Ok([Part::Pointer(Pointer { is_generic: true, ..own })].into())
     }
 
+    /// The size and the alignment of what the host passes for a kernel's parameter.
+    fn passed(&self, inst: Inst) -> Result<(u64, u64)> {
+        let ty = self.source.ty(inst.id(0))?;
+        match ty.shape {
+            Shape::Pointer(Space::Private, pointee) if self.is_by_value(inst.id(1)) => {
+                let pointee = self.source.ty(pointee)?;
+                let stated = self.source.index.decoration(inst.id(1), Decoration::Alignment);
+                let stated = stated.map(|note| note.word(2)).filter(|n| n.is_power_of_two());
+                Ok((pointee.size, pointee.alignment.max(stated.unwrap_or(1).into())))
+            }
+            _ => Ok((ty.size, ty.alignment)),
+        }
+    }
+
+    fn check_room(&self, parameters: &[Inst]) -> Result<()> {
+        let mut bytes = 0u64;
+        for &parameter in parameters {
+            let (size, alignment) = self.passed(parameter)?;
+            bytes = bytes.next_multiple_of(alignment.max(1)).saturating_add(size);
+            if bytes > MOST_PARAMETER_BYTES {
+                let what = format!("parameters of over {MOST_PARAMETER_BYTES} bytes");
+                return Err(refused(what, "pass the data through global memory"));
+            }
+        }
+        Ok(())
+    }
+
     fn kernel_parameter(&mut self, parameters: &mut Parameters, inst: Inst) -> Result<Value> {
         let source = self.source.clone();
         let (ty, is_opencl) = (source.ty(inst.id(0))?, self.unit.options.host == Host::OpenCl);
         let pointee_alignment = |id| source.ty(id).map_or(1, |pointee| pointee.alignment);
         let place = match ty.shape {
             // The function takes a copy of what is passed by value.
-            Shape::Pointer(Space::Private, pointee) if self.is_by_value(inst.id(1)) => {
-                let pointee = source.ty(pointee)?;
-                let place = self.byte_parameter(parameters, pointee.size, pointee.alignment);
+            Shape::Pointer(Space::Private, _) if self.is_by_value(inst.id(1)) => {
+                let (size, alignment) = self.passed(inst)?;
+                let place = self.byte_parameter(parameters, size, alignment);
                 return Ok([Part::Pointer(place)].into());
             }
             Shape::Pointer(Space::Local, _) => return self.local_parameter(parameters),

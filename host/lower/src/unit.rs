@@ -17,8 +17,10 @@ use crate::types::Shape;
 use crate::value::{Space, SymbolId, Value};
 use crate::{Error, Host, Lowered, Options, RANGE_VARIABLE};
 
-/// Names that a kernel cannot have in PTX.
-const RESERVED: [&str; 4] = ["_", "WARP_SZ", "vprintf", RANGE_VARIABLE];
+/// Names that a kernel cannot have in PTX, and how those of ptxas's own functions start.
+const RESERVED: [&str; 7] =
+    ["_", "A7", "WARP_SZ", "function_name", "inlined_at", "vprintf", RANGE_VARIABLE];
+const BUILT_IN: &str = "__cuda";
 
 /// A PTX function that has yet to be written.
 pub(crate) struct Wanted<'m> {
@@ -112,8 +114,8 @@ fn kernels(program: &Source, options: &Options) -> Result<Vec<(Id, String)>> {
 /// What `kernel` is called in PTX: the same, unless PTX forbids that name.
 pub fn entry_name(kernel: &str) -> String {
     let starts_well = kernel.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let mut name =
-        String::from(if starts_well && !RESERVED.contains(&kernel) { "" } else { "_$_" });
+    let is_taken = RESERVED.contains(&kernel) || kernel.starts_with(BUILT_IN);
+    let mut name = String::from(if starts_well && !is_taken { "" } else { "_$_" });
     for byte in kernel.bytes() {
         match byte.is_ascii_alphanumeric() || byte == b'_' {
             true => name.push(byte.into()),

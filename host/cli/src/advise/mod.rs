@@ -16,16 +16,16 @@ use measure::{Campaign, PLACEHOLDER};
 
 /// Finds the size from which offloading an OpenMP or OpenACC region pays
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(after_help = shown("\
 Examples:
   bbprof advise --sizes 64,256,1024,4096 -- ./app {n}
   bbprof advise --sizes 64,256,384,1024,4096 --resume -- ./app {n}      measures only what is new
   bbprof advise --from bbprof.advise.json --variable rows --chart advice.svg
 
 The program must be built by GCC with -foffload=nvptx-none. Its input is empty, and its output is
-shown only if it fails.")]
+shown only if it fails."))]
 pub(crate) struct Advise {
-    /// The sizes that stand for {n}: at least three, from well below the crossing to well above
+    #[arg(help = shown("The sizes that stand for {n}: at least three, from well below the crossing to well above"))]
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', value_parser = size, required_unless_present = "from")]
     sizes: Vec<u64>,
     /// How often to time each side at each size; 0 only counts, for a later --resume
@@ -41,7 +41,7 @@ pub(crate) struct Advise {
     #[arg(long, value_name = "MEASUREMENT", conflicts_with_all = ["sizes", "repeat", "output", "resume", "command"])]
     from: Option<PathBuf>,
     /// What the source calls the size, for the directives that are printed
-    #[arg(long, value_name = "NAME", default_value = "n")]
+    #[arg(long, value_name = "NAME", default_value = "n", value_parser = variable)]
     variable: String,
     /// What to print
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -49,7 +49,7 @@ pub(crate) struct Advise {
     /// Also draw the curves of both sides, with the measured points
     #[arg(long, value_name = "FILE.svg")]
     chart: Option<PathBuf>,
-    /// The program and its arguments, with {n} for the size
+    #[arg(help = shown("The program and its arguments, with {n} for the size"))]
     #[arg(required_unless_present = "from", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -60,6 +60,20 @@ enum Format {
     Text,
     /// The same for programs
     Json,
+}
+
+/// clap takes the placeholder for a line break, unless a code for no style stands inside it.
+fn shown(help: &str) -> String {
+    help.replace(PLACEHOLDER, "{\x1b[0mn}")
+}
+
+/// `text` as an operand of a comparison.
+fn variable(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("name a variable or an expression"),
+        name if name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c)) => Ok(name.into()),
+        expression => Ok(format!("({expression})")),
+    }
 }
 
 fn size(text: &str) -> Result<u64, String> {

@@ -9,7 +9,7 @@ use spirv::{KernelEnqueueFlags, Op};
 use super::{Range, WARP, refusal};
 use crate::body::Body;
 use crate::code::Sign;
-use crate::entry::Role;
+use crate::entry::{MOST_PARAMETER_BYTES, Role};
 use crate::error::{Result, malformed, mistyped, refused, unsupported};
 use crate::types::{Shape, row};
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, U64, Value, value};
@@ -24,8 +24,6 @@ const TAIL: u64 = 3;
 const FAILURE: u64 = -101i64 as u64;
 /// A group of this size fits however many registers its kernel takes.
 const SURE_GROUP: u64 = 256;
-/// The most bytes of parameters that a kernel can have.
-const MOST_PARAMETER_BYTES: u64 = 4096;
 /// An `ndrange_t` has its dimensions, and then offsets, global sizes and local sizes.
 const RANGE_FIELDS: usize = 10;
 /// The operand where the sizes of local arguments start.

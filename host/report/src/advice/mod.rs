@@ -136,7 +136,10 @@ impl<'a> Fitted<'a> {
         let common: Vec<u64> = points[0].keys().copied().filter(is_common).collect();
         if common.len() < limits::FEWEST_SIZES {
             let sizes = counted(common.len() as u64, "size", "sizes");
-            return Err(format!("it was measured on all sides at only {sizes}"));
+            return Err(format!(
+                "it was counted and timed on all sides at {sizes}, and a fit needs {}; `--resume` makes the missing runs",
+                limits::FEWEST_SIZES
+            ));
         }
         let sizes: Vec<f64> = common.iter().map(|&size| size as f64).collect();
         let model = |((region, _), own): (&(&'a MeasuredRegion, _), &BTreeMap<u64, _>)| {
