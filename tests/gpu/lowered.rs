@@ -23,6 +23,7 @@ const FOR_OPENCL: [&str; 8] = [
 ];
 
 /// Runs the cases that are wanted on the device whose name has `device` in it.
+#[allow(clippy::print_stdout, reason = "the tally is for who runs it")]
 fn check(device: &str, is_wanted: impl Fn(&str) -> bool) {
     let names = kit::path("lowered").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let only = std::env::var("BBPROF_CASES").unwrap_or_default();
