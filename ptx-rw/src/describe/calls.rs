@@ -17,7 +17,7 @@ impl<'a> Call<'a> {
         if instruction.mnemonic(code) != "call" {
             return None;
         }
-        let is_list = |operand: &&str| operand.starts_with('(');
+        let is_list = |operand: &&str| operand.starts_with('(') && operand.ends_with(')');
         let mut operands = words::operands(&code[instruction.operands]).skip_while(is_list);
         Some(Self { target: operands.next()?, arguments: operands.next().filter(is_list) })
     }
