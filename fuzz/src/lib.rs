@@ -2,7 +2,7 @@
 //! tests do so with a fixed seed.
 //!
 //! ```
-//! for target in bbprof_fuzz::TARGETS {
+//! for target in &bbprof_fuzz::TARGETS {
 //!     assert!(!(target.check)(b"no module at all"));
 //! }
 //! ```
