@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bbprof_spirv_rw::Module;
 use bbprof_tests::lowered::settings;
-use bbprof_tests::tools::{compile, libclc, output, ptxas, repository};
+use bbprof_tests::tools::{libclc, output, ptxas, repository};
 use spirv::{Op, OpenclStd100Op};
 
 use crate::sandbox::Sandbox;
@@ -21,27 +21,14 @@ fn fixtures(folder: &str) -> BTreeSet<PathBuf> {
 fn builds(path: &Path, more: &str) -> Vec<Sandbox> {
     let source = std::fs::read_to_string(path).unwrap();
     let build = |flags: &str| {
-        let sandbox = Sandbox::new();
-        if path.extension().unwrap() == "cl" {
-            let flags = Vec::from_iter(flags.split_whitespace().chain(more.split_whitespace()));
-            compile(path, &flags, &sandbox.path("m.spv")).unwrap();
-        } else {
-            sandbox.assemble(&source);
-        }
-        sandbox
+        let flags = Vec::from_iter(flags.split_whitespace().chain(more.split_whitespace()));
+        Sandbox::with_module(path, &flags)
     };
     let all = Vec::from_iter(settings(&source, "clang:").map(build));
     if all.is_empty() { vec![build("")] } else { all }
 }
 
 impl Sandbox {
-    fn with_kernel(source: &str, flags: &[&str]) -> Self {
-        let sandbox = Self::new();
-        sandbox.write("k.cl", source);
-        compile(&sandbox.path("k.cl"), flags, &sandbox.path("m.spv")).unwrap();
-        sandbox
-    }
-
     /// Lowers as `arguments` say, and returns the PTX once ptxas has accepted it.
     fn lower(&self, arguments: &str, libclc: &Path) -> String {
         let mut command = self.command(&format!("bbprof lower {arguments} -o m.ptx"));

@@ -27,6 +27,25 @@ impl Sandbox {
         sandbox
     }
 
+    /// With the OpenCL C or the SPIR-V assembly at `path` as `m.spv`. `flags` are for the former.
+    pub(crate) fn with_module(path: &Path, flags: &[&str]) -> Self {
+        let sandbox = Self::new();
+        if path.extension().unwrap() == "cl" {
+            tools::compile(path, flags, &sandbox.path("m.spv")).unwrap();
+        } else {
+            sandbox.assemble(&std::fs::read_to_string(path).unwrap());
+        }
+        sandbox
+    }
+
+    /// With `source` as `k.cl`, compiled to `m.spv`.
+    pub(crate) fn with_kernel(source: &str, flags: &[&str]) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("k.cl", source);
+        tools::compile(&sandbox.path("k.cl"), flags, &sandbox.path("m.spv")).unwrap();
+        sandbox
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -18,8 +18,7 @@ pub(crate) const BAD_INPUT: u8 = 2;
 pub(crate) fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match reorders || c.is_control() && c != '\n' && c != '\t' {
+        match bbprof_report::steers(c) && c != '\n' && c != '\t' {
             true => safe.extend(c.escape_debug()),
             false => safe.push(c),
         }

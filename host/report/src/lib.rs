@@ -43,6 +43,7 @@ pub use diff::{Comparison, Gate, Metric, Percent, diff};
 pub use error::Error;
 pub use export::{callgrind, csv, json, lcov, trace};
 pub use html::html;
+pub use names::steers;
 pub use regions::credit_regions;
 pub use select::select;
 pub use sources::{SourceMap, SourceWarning, find_sources};

@@ -51,7 +51,8 @@ pub(crate) fn file_name(path: &str) -> &str {
 }
 
 /// Whether `c` is a control character, or changes the direction of text.
-fn steers(c: char) -> bool {
+#[doc(hidden)]
+pub fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use bbprof_tests::tools::{compile, repository};
+use bbprof_tests::tools::repository;
 use similar::TextDiff;
 
 use crate::sandbox::Sandbox;
@@ -14,15 +14,9 @@ fn setting<'a>(source: &'a str, name: &'a str) -> Option<&'a str> {
 
 /// Builds `path` as `m.spv`, with `more` flags for clang.
 fn build(path: &Path, more: &[&str]) -> (Sandbox, String) {
-    let (sandbox, source) = (Sandbox::new(), std::fs::read_to_string(path).unwrap());
-    if path.extension().unwrap() == "cl" {
-        let flags = setting(&source, "clang:").unwrap_or("").split_whitespace();
-        let flags = Vec::from_iter(flags.chain(more.iter().copied()));
-        compile(path, &flags, &sandbox.path("m.spv")).unwrap();
-    } else {
-        sandbox.assemble(&source);
-    }
-    (sandbox, source)
+    let source = std::fs::read_to_string(path).unwrap();
+    let flags = setting(&source, "clang:").unwrap_or("").split_whitespace();
+    (Sandbox::with_module(path, &Vec::from_iter(flags.chain(more.iter().copied()))), source)
 }
 
 fn fixtures() -> impl Iterator<Item = std::path::PathBuf> {
@@ -108,8 +102,7 @@ fn by_default_no_capability_is_added() {
 #[test]
 fn a_barrier_is_added_only_where_all_work_items_arrive() {
     let barriers = |body: &str, flags: &[&str]| {
-        let sandbox = Sandbox::new();
-        sandbox.write("k.cl", format!(
+        let source = format!(
             "#define MEET barrier(CLK_GLOBAL_MEM_FENCE)
             __attribute__((noinline)) static void meet(int n) {{ for (int k = 0; k < n; k++) MEET; }}
             void unseen(void);
@@ -118,8 +111,8 @@ fn a_barrier_is_added_only_where_all_work_items_arrive() {
                 if (i % 3) out[i] = 1;
                 {body}
             }}"
-        ));
-        compile(&sandbox.path("k.cl"), flags, &sandbox.path("m.spv")).unwrap();
+        );
+        let sandbox = Sandbox::with_kernel(&source, flags);
         sandbox.run("spv-instrument m.spv");
         let count = |name| {
             sandbox.spirv_tool(&format!("spirv-dis {name}")).matches("OpControlBarrier").count()

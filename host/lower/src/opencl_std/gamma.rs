@@ -63,7 +63,7 @@ impl Body<'_, '_> {
         let moved = code.select(is_high, raised, lowered);
         let result = code.select(is_reduced, moved, base);
 
-        // libclc has +∞ for both zeros, and for what is too small to tell from one.
+        // libclc has +∞ at both zeros, and far below zero, where the result underflows.
         let halved = code.float("mul.rn", [floor, F64.real(0.5)]);
         let whole = code.whole("rmi", halved);
         let is_even = code.relate("eq", halved, whole);

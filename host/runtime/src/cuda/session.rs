@@ -420,7 +420,7 @@ impl Session for Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         let (driver, _) = (self.driver, self.enter());
-        // SAFETY: each handle is this session's, and is released once.
+        // SAFETY: each handle is our own, and is released once.
         unsafe {
             for lane in &self.lanes {
                 (driver.destroy_event)(lane.start);
