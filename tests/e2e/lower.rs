@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bbprof_spirv_rw::Module;
 use bbprof_tests::lowered::settings;
-use bbprof_tests::tools::{libclc, output, ptxas, repository};
+use bbprof_tests::tools::{installed, libclc, output, ptxas, repository};
 use spirv::{Op, OpenclStd100Op};
 
 use crate::sandbox::Sandbox;
@@ -49,16 +49,19 @@ fn families() {
 #[test]
 fn every_fixture_is_accepted_by_ptxas_with_and_without_counters() {
     let Some(libclc) = libclc().unwrap() else { return };
-    // The first is refused, the next two need linking, and the last has a test of its own.
-    let others = ["addresses_32", "library", "library_user", "pyopencl_headers"];
+    // The first is refused, and the others need linking.
+    let others = ["addresses_32", "library", "library_user"];
+    let headers = installed("python", "lib/python3.12/site-packages/pyopencl/cl").unwrap();
     for path in ["spirv", "bench", "kernels"].into_iter().flat_map(fixtures) {
-        let is_source = path.extension().unwrap() == "cl";
+        let (name, is_source) = (path.file_stem().unwrap(), path.extension().unwrap() == "cl");
+        let more = match name == "pyopencl_headers" {
+            true => format!("-fno-slp-vectorize -fgnu89-inline -I{}", headers.display()),
+            false => String::new(),
+        };
         let levels = if is_source { &["", "-O0 -g"][..] } else { &[""] };
-        for level in
-            levels.iter().filter(|_| !others.iter().any(|n| path.file_stem().unwrap() == *n))
-        {
+        for level in levels.iter().filter(|_| !others.iter().any(|other| name == *other)) {
             eprintln!("{} {level}", path.display());
-            let sandbox = &builds(&path, level)[0];
+            let sandbox = &builds(&path, &format!("{level} {more}"))[0];
             sandbox.run("spv-instrument m.spv");
             for module in ["m.spv", "m.instrumented.spv"] {
                 assert!(sandbox.lower(module, &libclc).contains(".entry"));
