@@ -6,6 +6,7 @@ mod options;
 mod processes;
 mod programs;
 mod provided_il;
+mod surroundings;
 
 use std::ops::Deref;
 use std::path::PathBuf;

@@ -1,30 +1,23 @@
-//! Starts the application, passes signals on to it, and ends as it did.
+//! Starts the application, with the library injected.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow};
 use rustix::fs::{StatVfsMountFlags, statvfs};
-use rustix::process::{DumpableBehavior, Pid, Signal, kill_process, set_dumpable_behavior};
-use signal_hook::consts::signal::*;
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use tempfile::TempDir;
 
+use super::signals::{Signals, run_relaying};
 use crate::terminal;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
 /// A socket's whole path must fit in 108 bytes.
 const LONGEST_PARENT: usize = 80;
-
-/// While this lives, signals do not end `bbprof`, so that it can finish the profile.
-pub(crate) type Signals = SignalsInfo<WithRawSiginfo>;
 
 /// A private folder that holds the library and the socket.
 pub(super) struct Stage(TempDir);
@@ -74,28 +67,7 @@ impl Stage {
         }
         // AddressSanitizer otherwise refuses to start behind a preloaded library.
         command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
-
-        let mut signals = Signals::new([SIGCHLD])?;
-        let mut child = command.spawn()?;
-        // Only now, so that the application inherits the ones that `nohup` or a shell ignores.
-        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM] {
-            signals.add_signal(signal)?;
-        }
-        let leads_session = rustix::process::getsid(None) == Ok(rustix::process::getpid());
-        loop {
-            if let Some(status) = child.try_wait()? {
-                return Ok((status, signals));
-            }
-            for info in signals.wait().filter(|info| info.si_signo != SIGCHLD) {
-                // A terminal signals the whole group, but tells only the leader that it hung up.
-                let is_for_us_alone = info.si_code <= 0 || info.si_signo == SIGHUP && leads_session;
-                if let Some(signal) =
-                    Signal::from_named_raw(info.si_signo).filter(|_| is_for_us_alone)
-                {
-                    let _ = kill_process(Pid::from_child(&child), signal);
-                }
-            }
-        }
+        run_relaying(command)
     }
 }
 
@@ -116,15 +88,4 @@ pub(super) fn cannot_start(program: &Path, error: &io::Error) -> ExitCode {
     let help = if is_here { format!("\nhelp: write it as ./{program}") } else { String::new() };
     terminal::conclude(Err(anyhow!("cannot start {program}: {error}{help}")));
     ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
-}
-
-/// Dies of the signal that the application died of, or gives its exit status.
-pub(super) fn end_like(status: ExitStatus) -> ExitCode {
-    let Some(signal) = status.signal() else {
-        return ExitCode::from(status.code().unwrap_or(1) as u8);
-    };
-    // A core file of ours would replace the application's.
-    let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    let _ = signal_hook::low_level::emulate_default_handler(signal);
-    ExitCode::from(128 + signal as u8)
 }

@@ -8,6 +8,7 @@ mod flags;
 mod modules;
 mod regions;
 mod server;
+mod signals;
 mod toolchain;
 
 use std::ffi::OsString;
@@ -21,10 +22,11 @@ use bbprof_pipeline::Options;
 use bbprof_protocol::Settings;
 use regex_lite::Regex;
 
-use application::{Signals, Stage};
+use application::Stage;
 use modules::Modules;
 pub(crate) use regions::{Offloads, Seen};
 use server::Server;
+use signals::Signals;
 pub(crate) use toolchain::tools_found;
 
 use crate::detail::Detail;
@@ -126,7 +128,7 @@ impl Run {
             Err(error) => drop(terminal::conclude(Err(error))),
             Ok(()) => {}
         }
-        Ok(application::end_like(status))
+        Ok(signals::end_like(status))
     }
 }
 

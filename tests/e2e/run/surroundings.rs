@@ -1,0 +1,65 @@
+//! `bbprof run` at the head of a container or of a terminal.
+
+use std::process::Command;
+
+use bbprof_tests::tools;
+
+use super::{Desk, LAUNCHES};
+
+const UNSHARE: &str = "unshare --user --map-root-user --pid --fork";
+
+/// `bbprof` with `words`, as process 1, in a process group that was made outside its namespace.
+fn contained(desk: &Desk, words: &str) -> Option<Command> {
+    if let Err(refusal) = tools::output(&mut desk.command(&format!("{UNSHARE} true"))) {
+        tools::skipped(&format!("needs namespaces: {refusal}"));
+        return None;
+    }
+    let mut command = desk.command(UNSHARE);
+    command.arg(env!("CARGO_BIN_EXE_bbprof")).args(words.split(' '));
+    Some(command)
+}
+
+#[test]
+fn the_first_process_of_a_container_counts() {
+    let desk = Desk::new();
+    let Some(mut command) = contained(&desk, "run -- ./app plain walk.cl") else { return };
+    tools::output(&mut command).unwrap();
+    desk.walked(LAUNCHES);
+}
+
+#[test]
+fn the_first_process_of_a_container_names_the_signal_in_its_status() {
+    let desk = Desk::new();
+    desk.write("ends.sh", "kill -TERM $$");
+    let Some(mut command) = contained(&desk, "run -- sh ends.sh") else { return };
+    assert_eq!(command.output().unwrap().status.code(), Some(128 + 15));
+}
+
+#[test]
+fn processes_with_one_number_in_two_namespaces_both_count() {
+    let desk = Desk::new();
+    if contained(&desk, "").is_some() {
+        let one = format!("{UNSHARE} ./app plain walk.cl");
+        desk.write("both.sh", format!("{one} & {one}; wait"));
+        desk.run("bbprof run -- sh both.sh");
+        desk.walked(2 * LAUNCHES);
+    }
+}
+
+#[test]
+fn a_terminal_that_hangs_up_on_bbprof_alone_reaches_the_application() {
+    const HANG_UP: &str = "
+import os, pty, sys
+child, terminal = pty.fork()
+if child == 0:
+    os.execv(sys.argv[1], sys.argv[1:])
+os.read(terminal, 1)
+os.close(terminal)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))";
+    let desk = Desk::new();
+    desk.write("trap.sh", "trap 'exit 9' HUP; echo; for _ in $(seq 300); do sleep 0.1; done");
+    let mut command = desk.command("python3 -c");
+    command.args([HANG_UP, env!("CARGO_BIN_EXE_bbprof"), "run", "sh", "trap.sh"]);
+    assert_eq!(tools::output(&mut command).unwrap(), "9\n");
+    assert!(desk.path("bbprof.json").exists());
+}
