@@ -48,7 +48,10 @@ pub(super) fn by_region(measurement: &Measurement) -> BTreeMap<RegionId, Samples
     let mut all: BTreeMap<_, _> =
         measurement.regions.ids().map(|id| (id, Samples(BTreeMap::new()))).collect();
     for run in &measurement.runs {
-        for sample in &run.samples {
+        // No clock gives a run that is all warm-up, and it would pass for the fastest.
+        let is_sound =
+            |s: &&Sample| run.side == Side::Counted || s.time.total_ns > s.warm_up.total_ns;
+        for sample in run.samples.iter().filter(is_sound) {
             if let Some(Samples(own)) = all.get_mut(&sample.region) {
                 own.entry((run.side, run.size)).or_default().push(sample);
             }

@@ -114,6 +114,17 @@ fn a_known_model_is_recovered() {
 }
 
 #[test]
+fn runs_without_a_time_are_left_out() {
+    for side in [Side::Device, Side::Fallback] {
+        let decision = CROSSING.advise(&SIZES, |_, own| f64::from(own != side));
+        makes_no_claim(&decision, "unsure", "timed on all sides at 0 sizes");
+    }
+    let mut factors = [0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0].into_iter().cycle();
+    let decision = CROSSING.advise(&SIZES, |_, _| factors.next().unwrap());
+    assert_eq!(decision["crossings"], json!([CROSSING.crossing() as u64]));
+}
+
+#[test]
 fn a_little_noise_moves_the_crossing_little() {
     for seed in 0..50 {
         let mut random = rand_pcg::Pcg32::seed_from_u64(seed);
