@@ -78,3 +78,12 @@ impl Devices {
         terminal::print(terminal::harmless(&text))
     }
 }
+
+/// What is known of a kernel, loaded as `ir`, whose launch succeeded and left its counters at zero.
+pub(crate) fn no_counts(ir: Option<Ir>) -> String {
+    let cause = match ir {
+        Some(Ir::Spirv) => "; PoCL does this when `ld` is not on PATH",
+        _ => "",
+    };
+    format!("the driver reported success, but the kernel left no counts{cause}")
+}

@@ -37,7 +37,7 @@ fn the_driver_gets_ptx_and_launches_the_one_with_counters() {
         assert!(original.contains(".target sm_80") && counted.len() > original.len());
         // What stands in for the PTX takes the counters, and leaves them at zero.
         let walk = &desk.profile().skipped[0];
-        assert!(walk.launches == LAUNCHES && walk.reason.contains("left no counts"), "{walk:?}");
+        assert!(walk.launches == LAUNCHES && walk.reason.ends_with("left no counts"), "{walk:?}");
     }
 }
 

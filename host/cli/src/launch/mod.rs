@@ -185,8 +185,7 @@ impl Launch {
         }
         ensure!(
             !profile.kernels.is_empty() || !profile.skipped.is_empty(),
-            "the driver reported success, but the kernel did not run\n\
-             help: PoCL does this when it cannot find the linker; check that `ld` is on PATH"
+            crate::devices::no_counts(Some(loadable.ir))
         );
         profile.devices.push(device.to_string());
         record(&mut profile, &kernel.name, &grid, time.as_nanos() as u64);

@@ -7,11 +7,10 @@ use bbprof_protocol::{Counters, ModuleKey, Outcome, Report, Shape};
 
 use super::Choice;
 use super::modules::Modules;
+use crate::devices::no_counts;
 
 const STRAY: &str = "its counters do not add up: a kernel wrote outside its buffers, or did \
     something else that is undefined";
-const UNSEEN: &str = "the driver reported success, but the kernel left no counts; PoCL does this \
-    when `ld` is not on PATH";
 
 #[derive(Clone, Copy)]
 pub(super) enum End {
@@ -114,7 +113,8 @@ impl Account {
         for ((outcome, name), totals) in &self.kernels {
             uncounted.skipped.push(match outcome {
                 Outcome::Skipped(reason) => totals.skipped(name, reason),
-                Outcome::Counted(_) => totals.skipped(name, UNSEEN),
+                Outcome::Counted(key) => totals
+                    .skipped(name, &no_counts(modules.get(*key).map(|module| module.loaded_as()))),
             });
         }
         profile.merge(uncounted);

@@ -244,6 +244,11 @@ impl Counted {
         self.map.get_or_init(|| Map::from_json(&self.stored_map).ok()).as_ref()
     }
 
+    /// What the driver got, which for lowered SPIR-V is not what the map describes.
+    pub(super) fn loaded_as(&self) -> Ir {
+        if self.prepared.code.starts_with(&SPIRV_MAGIC) { Ir::Spirv } else { Ir::Ptx }
+    }
+
     /// The profile that `counters` make, with what is known of the module's source.
     pub(super) fn decode(&self, counters: &[u8]) -> Option<Profile> {
         let mut profile = self.map()?.decode(counters).ok()?;
