@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 use bbprof_counters::{Build, Launch, Map, Size, Skipped};
 use bbprof_pipeline::{Module, Options, Target};
-use bbprof_tests::tools::{compile, installed, output, repository, spirv_tool};
+use bbprof_tests::fixture;
+use bbprof_tests::tools::{compile, installed, output, repository};
 
 use crate::documents::{pretend_run, stored};
 
@@ -34,15 +35,10 @@ fn modules(folders: &[&str]) -> Result<Vec<Vec<u8>>> {
     let folder = tempfile::tempdir()?;
     let (module, mut seeds) = (folder.path().join("m.spv"), Vec::new());
     for source in fixtures(folders)? {
-        if source.extension().is_some_and(|extension| extension == "spvasm") {
-            let mut assembler = spirv_tool("spirv-as")?;
-            output(assembler.args(["--target-env", "spv1.0", "-o"]).args([&module, &source]))?;
-        } else {
-            let text = fs::read_to_string(&source)?;
-            let flags = text.lines().filter_map(|line| line.strip_prefix("// clang:"));
-            compile(&source, &Vec::from_iter(flags.flat_map(str::split_whitespace)), &module)?;
+        for flags in fixture::builds(&fs::read_to_string(&source)?) {
+            fixture::build(&source, &flags, &module)?;
+            seeds.push(fs::read(&module)?);
         }
-        seeds.push(fs::read(&module)?);
     }
     for lines in ["-gline-tables-only", "-g"] {
         compile(&repository("fixtures/kernels/inlined.cl"), &[lines], &module)?;

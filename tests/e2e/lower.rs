@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bbprof_spirv_rw::Module;
-use bbprof_tests::lowered::settings;
+use bbprof_tests::fixture;
 use bbprof_tests::tools::{installed, libclc, output, ptxas, repository};
 use spirv::{Op, OpenclStd100Op};
 
@@ -12,20 +12,15 @@ use crate::sandbox::Sandbox;
 
 fn fixtures(folder: &str) -> BTreeSet<PathBuf> {
     let all = repository("fixtures").join(folder).read_dir().unwrap();
-    let is_module =
-        |path: &PathBuf| ["cl", "spvasm"].iter().any(|e| path.extension().unwrap() == *e);
-    all.map(|entry| entry.unwrap().path()).filter(is_module).collect()
+    all.map(|entry| entry.unwrap().path()).filter(|path| fixture::is_module(path)).collect()
 }
 
 /// `path` as `m.spv`, once for each of its `clang:` comments, with `more` flags.
 fn builds(path: &Path, more: &str) -> Vec<Sandbox> {
     let source = std::fs::read_to_string(path).unwrap();
-    let build = |flags: &str| {
-        let flags = Vec::from_iter(flags.split_whitespace().chain(more.split_whitespace()));
-        Sandbox::with_module(path, &flags)
-    };
-    let all = Vec::from_iter(settings(&source, "clang:").map(build));
-    if all.is_empty() { vec![build("")] } else { all }
+    let more = Vec::from_iter(more.split_whitespace());
+    let build = |flags| Sandbox::with_module(path, &[flags, more.clone()].concat());
+    fixture::builds(&source).into_iter().map(build).collect()
 }
 
 impl Sandbox {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bbprof_counters::Profile;
+use bbprof_tests::fixture;
 use bbprof_tests::tools::{self, repository};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -30,11 +31,7 @@ impl Sandbox {
     /// With the OpenCL C or the SPIR-V assembly at `path` as `m.spv`. `flags` are for the former.
     pub(crate) fn with_module(path: &Path, flags: &[&str]) -> Self {
         let sandbox = Self::new();
-        if path.extension().unwrap() == "cl" {
-            tools::compile(path, flags, &sandbox.path("m.spv")).unwrap();
-        } else {
-            sandbox.assemble(&std::fs::read_to_string(path).unwrap());
-        }
+        fixture::build(path, flags, &sandbox.path("m.spv")).unwrap();
         sandbox
     }
 

@@ -2,6 +2,7 @@
 //! builds its programs for them, for the GPU tests in `gpu/`, and for the benchmark
 //! in `src/bin/bench`.
 
+pub mod fixture;
 pub mod kit;
 pub mod lowered;
 pub mod ptx;

@@ -27,13 +27,6 @@ pub const CPU: &str = "cpu";
 /// How far a float may be from the CPU's, as a share of the buffer's largest.
 const FLOAT_ERROR: f32 = 1e-5;
 
-/// The values of the comments `// NAME` in `source`.
-pub fn settings<'a>(source: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
-    source
-        .lines()
-        .filter_map(move |line| line.trim_start_matches(['/', ';', ' ']).strip_prefix(name))
-}
-
 /// One case.
 pub struct Case(pub PathBuf);
 

@@ -3,20 +3,20 @@
 
 use std::path::Path;
 
+use bbprof_tests::fixture;
 use bbprof_tests::tools::repository;
 use similar::TextDiff;
 
 use crate::sandbox::Sandbox;
 
 fn setting<'a>(source: &'a str, name: &'a str) -> Option<&'a str> {
-    bbprof_tests::lowered::settings(source, name).next()
+    fixture::settings(source, name).next()
 }
 
 /// Builds `path` as `m.spv`, with `more` flags for clang.
 fn build(path: &Path, more: &[&str]) -> (Sandbox, String) {
     let source = std::fs::read_to_string(path).unwrap();
-    let flags = setting(&source, "clang:").unwrap_or("").split_whitespace();
-    (Sandbox::with_module(path, &Vec::from_iter(flags.chain(more.iter().copied()))), source)
+    (Sandbox::with_module(path, &[&fixture::builds(&source)[0], more].concat()), source)
 }
 
 fn fixtures() -> impl Iterator<Item = std::path::PathBuf> {

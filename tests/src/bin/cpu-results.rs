@@ -6,9 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use bbprof_runtime::Argument;
-use bbprof_tests::lowered::{ARGUMENTS, CPU, Case, KIND, MODULE, USUAL, settings};
+use bbprof_tests::fixture::{self, settings};
+use bbprof_tests::lowered::{ARGUMENTS, CPU, Case, KIND, MODULE, USUAL};
 use bbprof_tests::random_spirv::{GROUP, ITEMS, Program};
-use bbprof_tests::tools::{compile, installed, output, repository, spirv_tool, use_runtime};
+use bbprof_tests::tools::{compile, installed, output, repository, use_runtime};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
 
 const RANDOM_PROGRAMS: u64 = 24;
@@ -32,24 +33,17 @@ impl Maker {
     fn add(&self, path: &Path, kind: &str) -> Result<()> {
         let source = std::fs::read_to_string(path)?;
         let stem = path.file_stem().context("no name")?.to_string_lossy();
-        let or = |name, usual| {
-            let all = Vec::from_iter(settings(&source, name));
-            if all.is_empty() { Vec::from_iter(usual) } else { all }
-        };
-        let launches = or("launch:", (kind == "records").then_some(FOR_RECORDS));
-        let builds = or("clang:", Some(""));
+        let mut launches = Vec::from_iter(settings(&source, "launch:"));
+        if launches.is_empty() && kind == "records" {
+            launches.push(FOR_RECORDS);
+        }
+        let builds = fixture::builds(&source);
         let pairs = builds.iter().flat_map(|flags| launches.iter().map(move |line| (flags, line)));
         for (at, (flags, line)) in pairs.enumerate().filter(|_| self.wants(&stem)) {
             let case = Case(self.folder.join(format!("{stem}-{at}")));
             let module = case.0.join(MODULE);
             std::fs::create_dir_all(&case.0)?;
-            if path.extension().is_some_and(|ending| ending == "cl") {
-                compile(path, &Vec::from_iter(flags.split_whitespace()), &module)?;
-                std::fs::remove_file(module.with_extension("bc"))?;
-            } else {
-                let mut assembler = spirv_tool("spirv-as")?;
-                output(assembler.args(["--target-env", "spv1.2", "-o"]).arg(module).arg(path))?;
-            }
+            fixture::build(path, flags, &module)?;
             for input in line.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
                 std::fs::copy(path.with_file_name(input), case.0.join(input))?;
             }
@@ -67,7 +61,7 @@ impl Maker {
     fn add_all(&self, folder: &Path, kind: &str) -> Result<()> {
         for entry in folder.read_dir()? {
             let path = entry?.path();
-            if path.extension().is_some_and(|ending| ending == "cl" || ending == "spvasm") {
+            if fixture::is_module(&path) {
                 self.add(&path, kind)?;
             }
         }
