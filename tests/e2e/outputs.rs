@@ -62,7 +62,7 @@ fn a_signal_in_mid_write_leaves_earlier_files_and_no_litter() {
 fn ctrl_c_ends_a_launch_and_leaves_the_earlier_profile() {
     let sandbox = with_outputs();
     let before = sandbox.files();
-    let mut launch = sandbox.command("bbprof launch - --global 16 --arg u32[16]");
+    let mut launch = sandbox.with_signals("", "launch - --global 16 --arg u32[16]");
     let mut child = launch.process_group(0).stdin(Stdio::piped()).spawn().unwrap();
     // More than a pipe holds, so the launch has its process when this returns.
     let mut input = child.stdin.take().unwrap();
@@ -71,6 +71,14 @@ fn ctrl_c_ends_a_launch_and_leaves_the_earlier_profile() {
     drop(input);
     assert_eq!(child.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
     assert!(sandbox.files() == before);
+}
+
+#[test]
+fn a_launch_ends_well_under_a_parent_that_ignores_its_children() {
+    let sandbox = Sandbox::with_collatz();
+    let launch = "launch m.spv --global 16 --arg u32[16]";
+    assert!(sandbox.with_signals("--ignore-signal=CHLD", launch).status().unwrap().success());
+    assert_eq!(sandbox.profile().kernels[0].launches, 1);
 }
 
 #[test]

@@ -83,6 +83,14 @@ impl Sandbox {
         command
     }
 
+    /// `bbprof` with `words`, with its signals set as `env`'s `option` says, and not as they are
+    /// for the tests.
+    pub(crate) fn with_signals(&self, option: &str, words: &str) -> Command {
+        let mut command = self.command(&format!("env --default-signal {option}"));
+        command.arg(env!("CARGO_BIN_EXE_bbprof")).args(words.split(' '));
+        command
+    }
+
     /// The names and contents of all that is here.
     pub(crate) fn files(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
         let paths = std::fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());

@@ -66,7 +66,14 @@ impl Desk {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = self.0.command(line);
+        self.equip(self.0.command(line))
+    }
+
+    fn with_signals(&self, option: &str, words: &str) -> Command {
+        self.equip(self.0.with_signals(option, words))
+    }
+
+    fn equip(&self, mut command: Command) -> Command {
         command.env("LD_LIBRARY_PATH", self.path("lib")).env("XDG_CACHE_HOME", self.path("caches"));
         command.env("BBPROF_CLANG", installed("clang", "bin/clang").unwrap());
         command.env_remove("BBPROF_CACHE");

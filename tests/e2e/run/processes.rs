@@ -10,9 +10,9 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::{Desk, LAUNCHES, assert_exact};
 
-/// Starts `line` in a group of its own, and gives the first line that it prints.
-fn start(desk: &Desk, line: &str) -> (Child, String) {
-    let mut command = desk.command(line);
+/// Starts `bbprof` in a group of its own, and gives the first line that it prints.
+fn start(desk: &Desk, words: &str) -> (Child, String) {
+    let mut command = desk.with_signals("", words);
     let command = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null());
     let (mut child, mut first) = (command.spawn().unwrap(), String::new());
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
@@ -85,7 +85,7 @@ fn a_killed_or_interrupted_process_leaves_a_consistent_part() {
     let desk = Desk::new();
     desk.write("endless.sh", "echo $$ > pid; exec ./app endless walk.cl");
     for signal in [Signal::KILL, Signal::INT] {
-        let (mut bbprof, _) = start(&desk, "bbprof run -- sh endless.sh");
+        let (mut bbprof, _) = start(&desk, "run -- sh endless.sh");
         let application = String::from_utf8(desk.read("pid")).unwrap().trim().parse().unwrap();
         match signal {
             Signal::KILL => kill_process(Pid::from_raw(application).unwrap(), signal).unwrap(),
@@ -131,7 +131,7 @@ fn streams_status_and_signals_pass_through() {
     assert!(desk.profile().notes[0].contains("LD_PRELOAD"));
 
     desk.write("trap.sh", "trap 'exit 9' TERM; echo ready; while sleep 0.1; do :; done");
-    let (mut bbprof, _) = start(&desk, "bbprof run -- sh trap.sh");
+    let (mut bbprof, _) = start(&desk, "run -- sh trap.sh");
     kill_process(Pid::from_child(&bbprof), Signal::TERM).unwrap();
     assert_eq!(bbprof.wait().unwrap().code(), Some(9));
 

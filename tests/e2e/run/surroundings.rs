@@ -1,4 +1,4 @@
-//! `bbprof run` at the head of a container or of a terminal.
+//! `bbprof run` at the head of a container or a terminal, and under a parent that blocks signals.
 
 use std::process::Command;
 
@@ -58,8 +58,25 @@ os.close(terminal)
 print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))";
     let desk = Desk::new();
     desk.write("trap.sh", "trap 'exit 9' HUP; echo; for _ in $(seq 300); do sleep 0.1; done");
-    let mut command = desk.command("python3 -c");
+    let mut command = desk.command("env --default-signal python3 -c");
     command.args([HANG_UP, env!("CARGO_BIN_EXE_bbprof"), "run", "sh", "trap.sh"]);
     assert_eq!(tools::output(&mut command).unwrap(), "9\n");
     assert!(desk.path("bbprof.json").exists());
+}
+
+#[test]
+fn blocked_signals_stay_blocked_for_the_application_and_reach_it() {
+    const WAITS: &str = "
+import os, signal
+os.kill(os.getppid(), signal.SIGTERM)
+print(signal.sigtimedwait([signal.SIGTERM], 60).si_signo)";
+    let desk = Desk::new();
+    let mask = "grep SigBlk /proc/self/status";
+    let mut command = desk.with_signals("--block-signal", &format!("run -- {mask}"));
+    assert_eq!(
+        tools::output(&mut command).unwrap(),
+        desk.run(&format!("env --block-signal {mask}"))
+    );
+    let mut command = desk.with_signals("--block-signal", "run -- python3 -c");
+    assert_eq!(tools::output(command.arg(WAITS)).unwrap(), "15\n");
 }

@@ -18,6 +18,8 @@ pub(super) fn in_child(work: impl FnOnce() -> Result<()>) -> Result<ExitCode> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         return work().map(|()| ExitCode::SUCCESS);
     }
+    // If this signal came to us ignored, the system would throw the child's status away.
+    signal_hook::flag::register(signal_hook::consts::SIGCHLD, Default::default())?;
     let mut child = Command::new(std::env::current_exe()?);
     let status = child.args(std::env::args_os().skip(1)).env(CHILD, "1").status();
     let status = status.context("cannot start a process for the launch")?;

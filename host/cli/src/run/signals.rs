@@ -17,13 +17,14 @@ pub(crate) type Signals = SignalsInfo<WithRawSiginfo>;
 
 /// Runs `command` to its end, and passes on the signals that only `bbprof` gets.
 pub(super) fn run_relaying(command: &mut Command) -> io::Result<(ExitStatus, Signals)> {
-    // The application must inherit the ones that `nohup` or a shell ignores, so those come later.
+    // The application must inherit the ones that are ignored or blocked, so those come later.
     let (ignored, fatal): (Vec<_>, Vec<_>) = PASSED_ON.into_iter().partition(|&s| is_ignored(s));
     let mut signals = Signals::new(fatal.into_iter().chain([SIGCHLD]))?;
     let mut child = command.spawn()?;
     for signal in ignored {
         signals.add_signal(signal)?;
     }
+    unblock(PASSED_ON.into_iter().chain([SIGCHLD]));
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok((status, signals));
@@ -60,6 +61,18 @@ fn is_ignored(signal: c_int) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[expect(unsafe_code)]
+fn unblock(signals: impl Iterator<Item = c_int>) {
+    // SAFETY: zeros are the empty set, which the calls do not keep.
+    unsafe {
+        let mut set: libc::sigset_t = std::mem::zeroed();
+        for signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
     }
 }
 
