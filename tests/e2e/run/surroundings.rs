@@ -8,42 +8,42 @@ use super::{Desk, LAUNCHES};
 
 const UNSHARE: &str = "unshare --user --map-root-user --pid --fork";
 
+/// A desk, if this machine lets us make namespaces.
+fn with_namespaces() -> Option<Desk> {
+    let desk = Desk::new();
+    let tried = tools::output(&mut desk.command(&format!("{UNSHARE} true")));
+    tried.map(|_| desk).map_err(|why| tools::skipped(&format!("needs namespaces: {why}"))).ok()
+}
+
 /// `bbprof` with `words`, as process 1, in a process group that was made outside its namespace.
-fn contained(desk: &Desk, words: &str) -> Option<Command> {
-    if let Err(refusal) = tools::output(&mut desk.command(&format!("{UNSHARE} true"))) {
-        tools::skipped(&format!("needs namespaces: {refusal}"));
-        return None;
-    }
+fn contained(desk: &Desk, words: &str) -> Command {
     let mut command = desk.command(UNSHARE);
     command.arg(env!("CARGO_BIN_EXE_bbprof")).args(words.split(' '));
-    Some(command)
+    command
 }
 
 #[test]
 fn the_first_process_of_a_container_counts() {
-    let desk = Desk::new();
-    let Some(mut command) = contained(&desk, "run -- ./app plain walk.cl") else { return };
-    tools::output(&mut command).unwrap();
+    let Some(desk) = with_namespaces() else { return };
+    tools::output(&mut contained(&desk, "run -- ./app plain walk.cl")).unwrap();
     desk.walked(LAUNCHES);
 }
 
 #[test]
 fn the_first_process_of_a_container_names_the_signal_in_its_status() {
-    let desk = Desk::new();
+    let Some(desk) = with_namespaces() else { return };
     desk.write("ends.sh", "kill -TERM $$");
-    let Some(mut command) = contained(&desk, "run -- sh ends.sh") else { return };
+    let mut command = contained(&desk, "run -- sh ends.sh");
     assert_eq!(command.output().unwrap().status.code(), Some(128 + 15));
 }
 
 #[test]
 fn processes_with_one_number_in_two_namespaces_both_count() {
-    let desk = Desk::new();
-    if contained(&desk, "").is_some() {
-        let one = format!("{UNSHARE} ./app plain walk.cl");
-        desk.write("both.sh", format!("{one} & {one}; wait"));
-        desk.run("bbprof run -- sh both.sh");
-        desk.walked(2 * LAUNCHES);
-    }
+    let Some(desk) = with_namespaces() else { return };
+    let one = format!("{UNSHARE} ./app plain walk.cl");
+    desk.write("both.sh", format!("{one} & {one}; wait"));
+    desk.run("bbprof run -- sh both.sh");
+    desk.walked(2 * LAUNCHES);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod shapes;
 
 use bbprof_counters::{FunctionCounts, Profile};
 use bbprof_spirv_rw::Module;
+use bbprof_tests::fixture;
 use bbprof_tests::tools::{output, spirv_tool};
 
 use crate::sandbox::Sandbox;
@@ -23,9 +24,9 @@ impl Sandbox {
     }
 
     /// Assembles `text` to `m.spv`.
-    pub(crate) fn assemble(&self, text: &str) {
+    fn assemble(&self, text: &str) {
         self.write("m.spvasm", text);
-        self.spirv_tool("spirv-as --target-env spv1.0 --preserve-numeric-ids m.spvasm -o m.spv");
+        fixture::build(&self.path("m.spvasm"), &[], &self.path("m.spv")).unwrap();
     }
 
     /// Checks a module with `spirv-val`, without the debug instructions that it always rejects.
