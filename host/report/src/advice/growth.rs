@@ -20,6 +20,8 @@ const TERMS: [(f64, bool, &str); 10] = [
 const EXACT: f64 = 1e-9;
 /// An error that no further term is worth mending.
 const CLOSE: f64 = 0.01;
+/// The most that an inexact formula subtracts at the largest size, over its value there.
+const FADED: f64 = 0.1;
 
 fn term(place: usize, n: f64) -> f64 {
     let (power, has_log, _) = TERMS[place];
@@ -40,10 +42,17 @@ impl Growth {
     pub(super) fn new(sizes: &[f64], counts: &[f64]) -> Self {
         let column = |place| sizes.iter().map(|&n| term(place, n)).collect();
         let columns: Vec<Vec<f64>> = (0..TERMS.len()).map(column).collect();
-        // Only a polynomial has a reason to subtract, as (n - 2)² does.
+        let largest = sizes.iter().copied().fold(0.0, f64::max);
+        // Only a polynomial has a reason to subtract, as (n - 2)² does. Unless it is exact, what it
+        // subtracts must fade, or high powers would cancel to imitate a step, and soar beyond it.
+        let may_subtract = |fit: &Fit| {
+            let taken = fit.terms.iter().map(|t| (-t.1).max(0.0) * term(t.0, largest)).sum::<f64>();
+            fit.terms.iter().all(|t| is_plain(t.0))
+                && (fit.error < EXACT || taken <= FADED * fit.at(|place| term(place, largest)))
+        };
         let is_sane = |fit: &Fit| {
             fit.terms.last().is_none_or(|leading| leading.1 > 0.0)
-                && (fit.terms.iter().all(|t| t.1 > 0.0) || fit.terms.iter().all(|t| is_plain(t.0)))
+                && (fit.terms.iter().all(|t| t.1 > 0.0) || may_subtract(fit))
         };
         // Among so many terms, some fit a few points by chance. So each has to earn its place.
         let cost = |fit: &Fit| {

@@ -63,7 +63,7 @@ struct RegionEntry<'a> {
 #[derive(Serialize)]
 struct Formula {
     text: String,
-    terms: BTreeMap<&'static str, f64>,
+    terms: BTreeMap<String, f64>,
     error: f64,
 }
 
@@ -163,7 +163,7 @@ fn counts(model: &Model) -> BTreeMap<&'static str, Formula> {
         text: growth.to_string(),
         terms: growth
             .terms()
-            .map(|(term, factor)| (if term.is_empty() { "1" } else { term }, tidy(factor)))
+            .map(|(term, factor)| (if term.is_empty() { "1" } else { term }.into(), tidy(factor)))
             .collect(),
         error: tidy(growth.error()),
     };

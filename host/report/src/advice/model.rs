@@ -21,7 +21,7 @@ pub(super) enum Per {
     /// The fastest growing term of the instructions. The others may be mostly the cost of sharing
     /// work out on a GPU, which the host does not have.
     Leading,
-    /// Instructions times the root of the bytes. The further data outgrow a host's caches, the slower
+    /// That term times the root of the bytes. The further data outgrow a host's caches, the slower
     /// each step is. Past the measured sizes, it is taken to get no slower.
     Spill,
 }
@@ -54,7 +54,7 @@ impl Counts {
             Per::Depth => (self.launches.at(n) * self.instructions.at(n)).sqrt(),
             Per::Leading => self.instructions.leading(n),
             Per::Spill => {
-                self.instructions.at(n) * self.amount(Per::Byte, n.min(self.largest)).sqrt()
+                self.instructions.leading(n) * self.amount(Per::Byte, n.min(self.largest)).sqrt()
             }
         }
     }
@@ -136,7 +136,8 @@ pub(super) struct Curve {
     pub runs: Vec<Vec<f64>>,
     /// The root of the mean squared relative error of the models' sum.
     pub error: f64,
-    /// Half the distance from the fastest run to the middle one, over the first, at a typical size.
+    /// How well the fastest run is known: half its distance from the next, over its own time, at a
+    /// typical size. More runs make it smaller.
     pub spread: f64,
     bend: Bend,
 }
@@ -184,7 +185,7 @@ impl Models<'_> {
             let mut each: Vec<f64> =
                 (0..count).map(|run| timed().map(|timed| timed.totals[run]).sum()).collect();
             each.sort_by(f64::total_cmp);
-            spreads.extend((count > 1).then(|| (each[count / 2] - each[0]) / 2.0 / total));
+            spreads.extend((count > 1).then(|| (each[1] - each[0]) / 2.0 / total));
             squares += (self.modelled(side, n) / total - 1.0).powi(2);
             measured.push(total);
             runs.push(each);

@@ -69,7 +69,7 @@ pub(super) fn formula(model: &Model, cost: &Cost) -> String {
             1e-4.. => format!("{} ps", decimal(ns * 1e3)),
             _ => format!("{:.1e} ps", ns * 1e3),
         };
-        match (per, unit(model, per)) {
+        match (per, unit(model, per).as_str()) {
             (Per::Run, _) | (_, "") => amount,
             (Per::Depth | Per::Leading | Per::Spill, unit) => format!("{amount} × {unit}"),
             (_, unit) => format!("{amount}/{unit}"),
@@ -80,7 +80,8 @@ pub(super) fn formula(model: &Model, cost: &Cost) -> String {
 }
 
 /// What one unit of `per` is.
-pub(super) fn unit(model: &Model, per: Per) -> &'static str {
+pub(super) fn unit(model: &Model, per: Per) -> String {
+    let leading = model.counts.instructions.terms().next().map_or("", |term| term.0);
     match per {
         Per::Run => "run",
         Per::Launch => "launch",
@@ -88,9 +89,10 @@ pub(super) fn unit(model: &Model, per: Per) -> &'static str {
         Per::Flop => "flop",
         Per::Instruction => "instruction",
         Per::Depth => "√(launches × instructions)",
-        Per::Spill => "instructions × √bytes",
-        Per::Leading => model.counts.instructions.terms().next().map_or("", |term| term.0),
+        Per::Leading => leading,
+        Per::Spill => return format!("{leading} √bytes").trim_start().into(),
     }
+    .into()
 }
 
 fn model(page: &mut Page, model: &Model, is_one_of_many: bool) {
@@ -159,7 +161,7 @@ pub(super) fn headline(verdict: &Verdict) -> String {
             format!("Offloading wins {}", bounds.collect::<Vec<_>>().join(" and "))
         }
         Verdict::Outside { .. } => {
-            "No advice, since any crossing lies outside the measured sizes".into()
+            "No advice beyond the measured sizes, and no crossing among them".into()
         }
         Verdict::Unsure => "No advice".into(),
     }

@@ -8,7 +8,7 @@ use crate::units::{counted, decimal, exact, percent, time};
 
 /// A model that is further off than this explains too little to be trusted between the sizes.
 const POOR_FIT: f64 = 0.30;
-/// Runs of one size that spread further than this are noise.
+/// Where the fastest two runs of a size spread further than this, the time is not known.
 const NOISY: f64 = 0.20;
 /// Times within this ratio are a tie.
 const TIE: f64 = 1.1;
@@ -51,7 +51,7 @@ impl Race<'_> {
     pub(super) fn judge(&self) -> Judgement {
         let judgement = |verdict, reason| Judgement { verdict, reason };
         if let Some(doubt) = [self.host, self.device].into_iter().find_map(doubt) {
-            return judgement(Verdict::Unsure, doubt);
+            return self.without_models(doubt);
         }
         let winners = self.winners();
         let changes: Vec<_> = winners.windows(2).filter(|pair| pair[0].1 != pair[1].1).collect();
@@ -76,18 +76,38 @@ impl Race<'_> {
         }
     }
 
-    /// The place of each size that has a winner, and whether that is the device. Near ties, and
-    /// sizes where the fastest runs of both sides mingle, count only if the winner then changes just once,
-    /// or no more often than without them.
+    /// What the runs show although there is `doubt` about the models: at most, that one side is
+    /// clearly ahead at every size.
+    fn without_models(&self, doubt: String) -> Judgement {
+        let device_wins = self.speed_up(0) > 1.0;
+        let agrees = |at| self.is_clear(at) && (self.speed_up(at) > 1.0) == device_wins;
+        if !(0..self.models.sizes.len()).all(agrees) {
+            return Judgement { verdict: Verdict::Unsure, reason: doubt };
+        }
+        Judgement {
+            verdict: Verdict::Outside { device_wins, estimate: None },
+            reason: format!("{}, but {doubt}", wins_throughout(device_wins)),
+        }
+    }
+
+    fn speed_up(&self, at: usize) -> f64 {
+        self.host.measured[at] / self.device.measured[at]
+    }
+
+    /// Whether a size is no near tie, and the fastest runs of both sides do not mingle.
+    fn is_clear(&self, at: usize) -> bool {
+        let (host, device, ratio) =
+            (self.host.fastest(at), self.device.fastest(at), self.speed_up(at));
+        ratio.max(1.0 / ratio) >= TIE && (host.1 < device.0 || device.1 < host.0)
+    }
+
+    /// The place of each size that has a winner, and whether that is the device. Sizes that are not
+    /// clear count only if the winner then changes just once, or no more often than without them.
     fn winners(&self) -> Vec<(usize, bool)> {
-        let ratio = |at: usize| self.host.measured[at] / self.device.measured[at];
-        let is_clear = |&(at, _): &(usize, bool)| {
-            let (host, device) = (self.host.fastest(at), self.device.fastest(at));
-            ratio(at).max(1.0 / ratio(at)) >= TIE && (host.1 < device.0 || device.1 < host.0)
-        };
         let changes = |all: &[(usize, bool)]| all.windows(2).filter(|p| p[0].1 != p[1].1).count();
-        let all = Vec::from_iter((0..self.models.sizes.len()).map(|at| (at, ratio(at) > 1.0)));
-        let clear = Vec::from_iter(all.iter().copied().filter(is_clear));
+        let all =
+            Vec::from_iter((0..self.models.sizes.len()).map(|at| (at, self.speed_up(at) > 1.0)));
+        let clear = Vec::from_iter(all.iter().copied().filter(|&(at, _)| self.is_clear(at)));
         if !clear.is_empty() && changes(&all) <= changes(&clear).max(1) { all } else { clear }
     }
 
@@ -123,8 +143,7 @@ impl Race<'_> {
             |from, to| search(from, to, loses_clearly).and_then(|_| search(from, to, loses));
         let below = beyond(smallest, 1.0).map(|last_lost| last_lost + 1);
         let estimate = beyond(largest, largest * REACH).or(below);
-        let winner = if device_wins { "device" } else { "host" };
-        let all = format!("the {winner} wins at all measured sizes");
+        let all = wins_throughout(device_wins);
         let reason = match estimate {
             Some(n) => format!(
                 "{all}, and the models cross near n = {}; measure there to be sure",
@@ -161,11 +180,10 @@ impl Race<'_> {
     }
 
     fn gain(&self, at: usize) -> String {
-        let ratio = self.host.measured[at] / self.device.measured[at];
         format!(
             "at n = {} the device is {}× as fast",
             exact(self.models.sizes[at] as u64),
-            decimal(ratio)
+            decimal(self.speed_up(at))
         )
     }
 
@@ -205,12 +223,16 @@ impl Race<'_> {
     }
 }
 
+fn wins_throughout(device_wins: bool) -> String {
+    format!("the {} wins at all measured sizes", if device_wins { "device" } else { "host" })
+}
+
 fn doubt(curve: &Curve) -> Option<String> {
     let side = if curve.side == Side::Device { "device" } else { "host" };
     if curve.spread > NOISY {
         return Some(format!(
-            "runs of one size differ by ±{} on the {side}; measure on a quiet machine, or with a \
-             larger --repeat",
+            "the fastest runs of one size differ by ±{} on the {side}; measure on a quiet machine, \
+             or add runs with --resume and a larger --repeat",
             percent(curve.spread)
         ));
     }

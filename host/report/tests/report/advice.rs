@@ -41,8 +41,12 @@ impl Truth {
         (4..).find(|&n| self.kernel(n) + self.transfer(n) < self.host(n)).unwrap() as f64
     }
 
-    /// The decision after five runs on each side, each of whose times `disturb` multiplies.
-    fn advise(&self, sizes: &[u64], mut disturb: impl FnMut(u64, Side) -> f64) -> Value {
+    fn advise(&self, sizes: &[u64], disturb: impl FnMut(u64, Side) -> f64) -> Value {
+        decide(&self.measure(sizes, disturb))
+    }
+
+    /// Five runs on each side, each of whose times `disturb` multiplies.
+    fn measure(&self, sizes: &[u64], mut disturb: impl FnMut(u64, Side) -> f64) -> Measurement {
         let (mut measurement, mut region) = (Measurement::default(), MeasuredRegion::default());
         (region.name, region.standard) = ("solve$_omp_fn$0".into(), Standard::OpenAcc);
         let id = measurement.regions.push(region);
@@ -72,11 +76,15 @@ impl Truth {
             run.samples.push(sample);
             measurement.runs.push(run);
         }
-        let advice = bbprof_report::advise(&measurement, "n").unwrap().json();
-        let advice: Value = serde_json::from_str(&advice).unwrap();
-        assert_eq!(advice["device_start_ns"], 300_000_000);
-        advice["decisions"][0].clone()
+        measurement
     }
+}
+
+fn decide(measurement: &Measurement) -> Value {
+    let advice = bbprof_report::advise(measurement, "n").unwrap().json();
+    let advice: Value = serde_json::from_str(&advice).unwrap();
+    assert_eq!(advice["device_start_ns"], 300_000_000);
+    advice["decisions"][0].clone()
 }
 
 fn quiet(_: u64, _: Side) -> f64 {
@@ -144,6 +152,33 @@ fn noisy_runs_are_declined() {
 }
 
 #[test]
+fn noise_does_not_hide_a_side_that_wins_every_run() {
+    let mut runs = 0;
+    let mut one_in_five_is_undisturbed = |_, side| {
+        runs += u32::from(side == Side::Fallback);
+        if side == Side::Fallback && runs % 5 != 0 { 2.0 } else { 1.0 }
+    };
+    let decision = CROSSING.advise(&SIZES, &mut one_in_five_is_undisturbed);
+    makes_no_claim(&decision, "unsure", "differ by ±50% on the host");
+    let slow_host = Truth { host_launch: 1e6, ..CROSSING };
+    let decision = slow_host.advise(&SIZES, one_in_five_is_undisturbed);
+    makes_no_claim(&decision, "outside", "the device wins at all measured sizes, but the fastest");
+    assert!(decision["starts_on_device"] == true && decision["extrapolated_crossing"].is_null());
+}
+
+#[test]
+fn a_step_in_a_count_is_not_taken_for_a_high_power() {
+    let bytes = |n: u64| if n < 1000 { 160 * n + 288 } else { 128 * n };
+    let mut measurement = CROSSING.measure(&[32, 64, 128, 256, 1024], quiet);
+    for run in &mut measurement.runs {
+        run.samples[0].transfers.to_device = bytes(run.size);
+    }
+    let formula = &decide(&measurement)["regions"][0]["counts"]["to_device"];
+    let terms = formula["terms"].as_object().unwrap();
+    assert!(terms.len() == 1 && is_near(&terms["n"], 144.0, 0.12), "{formula:#}");
+}
+
+#[test]
 fn steady_times_that_follow_no_model_are_declined() {
     let bumps = |n, side| if side == Side::Fallback && [64, 1024].contains(&n) { 6.0 } else { 1.0 };
     makes_no_claim(&CROSSING.advise(&SIZES, bumps), "unsure", "the fit is poor");
@@ -186,11 +221,11 @@ fn a_host_that_outgrows_its_caches_still_gets_advice() {
 }
 
 #[test]
-fn stalls_in_some_runs_do_not_move_the_crossing() {
+fn stalls_in_most_runs_do_not_move_the_crossing() {
     let mut runs = 0;
     let decision = CROSSING.advise(&SIZES, |_, side| {
         runs += u32::from(side == Side::Fallback);
-        if side == Side::Fallback && runs % 5 < 3 { 1.3 } else { 1.0 }
+        if side == Side::Fallback && runs % 5 < 3 { 4.0 } else { 1.0 }
     });
     assert_eq!(decision["crossings"][0].as_f64(), Some(CROSSING.crossing()));
 }
