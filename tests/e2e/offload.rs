@@ -1,5 +1,8 @@
 //! Offloading programs and `bbprof advise`, on a mock of the CUDA driver.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
 use bbprof_counters::{Measurement, Side};
 use bbprof_tests::tools::{optional, output, repository};
 
@@ -18,8 +21,11 @@ fn with_programs(programs: &str) -> Option<Sandbox> {
 }
 
 impl Sandbox {
-    fn mocked(&self, line: &str) -> std::process::Command {
-        let mut command = self.command(line);
+    fn mocked(&self, line: &str) -> Command {
+        self.on_mock(self.command(line))
+    }
+
+    fn on_mock(&self, mut command: Command) -> Command {
         command.env("LD_LIBRARY_PATH", self.path("")).env("OMP_NUM_THREADS", "2");
         command
     }
@@ -94,6 +100,36 @@ fn finished_runs_outlive_a_failure_and_are_not_made_again() {
             (on_device, 20 - on_device)
         );
     }
+}
+
+#[test]
+fn every_run_inherits_the_signals_that_are_ignored_or_blocked() {
+    let Some(sandbox) = with_programs("thermal") else { return };
+    // A shell would handle SIGCHLD itself, and unblock the others.
+    const APP: &str = "
+import os, signal, sys
+ignored = [s for s in (signal.SIGHUP, signal.SIGINT, signal.SIGCHLD) if signal.getsignal(s) == signal.SIG_IGN]
+blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+print(*(s.name for s in [*ignored, *blocked]), file=open('seen', 'a'), flush=True)
+os.kill(os.getppid(), signal.SIGHUP)
+os.execv('thermal', ['thermal', sys.argv[1]])";
+    sandbox.write("app.py", APP);
+    let advise = "advise --repeat 0 --sizes 8,16,32 -- python3 app.py {n}";
+    let parent = sandbox.with_signals("--ignore-signal=HUP,CHLD --block-signal=USR1", advise);
+    output(&mut sandbox.on_mock(parent)).unwrap();
+    assert_eq!(sandbox.read("seen"), b"SIGHUP SIGCHLD SIGUSR1\n".repeat(3));
+}
+
+#[test]
+fn a_run_that_was_told_to_stop_is_the_last_and_does_not_count() {
+    let Some(sandbox) = with_programs("thermal") else { return };
+    sandbox.write("app", "trap '' TERM; ./thermal $1; [ $1 != 16 ] || kill $PPID");
+    let advise = "advise --repeat 0 --sizes 8,16,32 -- sh app {n}";
+    let stopped = sandbox.on_mock(sandbox.with_signals("", advise)).output().unwrap();
+    let message = String::from_utf8_lossy(&stopped.stderr);
+    assert_eq!(stopped.status.signal(), Some(15), "{message}");
+    assert!(message.contains("stopped by SIGTERM") && message.contains("--resume"), "{message}");
+    assert_eq!(Vec::from_iter(sandbox.measurement().runs.iter().map(|run| run.size)), [8]);
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn ctrl_c_ends_a_launch_and_leaves_the_earlier_profile() {
 fn a_launch_ends_well_under_a_parent_that_ignores_its_children() {
     let sandbox = Sandbox::with_collatz();
     let launch = "launch m.spv --global 16 --arg u32[16]";
-    assert!(sandbox.with_signals("--ignore-signal=CHLD", launch).status().unwrap().success());
+    output(&mut sandbox.with_signals("--ignore-signal=CHLD", launch)).unwrap();
     assert_eq!(sandbox.profile().kernels[0].launches, 1);
 }
 

@@ -51,7 +51,7 @@ pub fn main() -> ExitCode {
         Command::Inspect(command) => command.run().map(done),
         Command::Extract(command) => command.run().map(done),
         Command::Lower(command) => command.run().map(done),
-        Command::Advise(command) => command.run().map(done),
+        Command::Advise(command) => command.run(),
         Command::Devices(command) => command.run().map(done),
         Command::Completions(command) => command.run().map(done),
     })

@@ -11,9 +11,10 @@ use anyhow::{Context, Result, bail, ensure};
 use bbprof_counters::{MeasuredRegion, Measurement, Run, Sample, Side, Standard, Times};
 use bbprof_pipeline::Options;
 use bbprof_protocol::{Cost, Settings, Stopwatch};
+use signal_hook::low_level::signal_name;
 
 use crate::files::Output;
-use crate::run::{Observed, Seen, observe};
+use crate::run::{Observed, Relay, Seen, observe};
 use crate::{progress, terminal};
 
 pub(super) const PLACEHOLDER: &str = "{n}";
@@ -23,6 +24,7 @@ const TAIL: u64 = 2000;
 pub(super) struct Campaign<'a> {
     pub(super) command: &'a [OsString],
     pub(super) output: Output,
+    pub(super) relay: &'a mut Relay,
     pub(super) measurement: Measurement,
 }
 
@@ -44,7 +46,12 @@ impl Campaign<'_> {
             let (start, what) = (Instant::now(), format!("n = {size} {}", describe(*side)));
             made += 1;
             terminal::say(&format!("[{made}/{}] {what}", made + plan.len() - 1));
-            let observed = self.observe(*size, *side).with_context(|| {
+            let observed = self.observe(*size, *side);
+            // A program that was told to stop may end well, and would pass for the fastest run.
+            if let Some(signal) = self.relay.stop() {
+                bail!("stopped by {}", signal_name(signal).unwrap_or("a signal"));
+            }
+            let observed = observed.with_context(|| {
                 format!("the run at {what} failed after {:.1} s", start.elapsed().as_secs_f64())
             })?;
             self.record(&observed, *size, *side)?;
@@ -79,7 +86,7 @@ impl Campaign<'_> {
         plan
     }
 
-    fn observe(&self, size: u64, side: Side) -> Result<Observed> {
+    fn observe(&mut self, size: u64, side: Side) -> Result<Observed> {
         let words: Vec<OsString> = self.command.iter().map(|word| with_size(word, size)).collect();
         let mut log = tempfile::tempfile().context("cannot make a file for its output")?;
         let mut command = Command::new(&words[0]);
@@ -98,7 +105,7 @@ impl Campaign<'_> {
         };
         let settings =
             Settings { time_only: stopwatch.is_some(), stopwatch, ..Settings::default() };
-        let observed = observe(&mut command, Options::default(), None, settings)?
+        let observed = observe(&mut command, self.relay, Options::default(), None, settings)?
             .with_context(|| format!("cannot start {}", words[0].display()))?;
         progress::pause();
         if !observed.status.success() {

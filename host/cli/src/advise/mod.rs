@@ -6,11 +6,13 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bbprof_counters::{Measurement, limits};
 
 use crate::files::{self, Output};
+use crate::run::{Relay, die_of};
 use crate::terminal;
 use measure::{Campaign, PLACEHOLDER};
 
@@ -86,7 +88,7 @@ fn open(path: &Path) -> Result<Measurement> {
 }
 
 impl Advise {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let stored = self.from.as_deref().unwrap_or(&self.output);
         let inputs = [stored, self.command.first().map_or(stored, Path::new)];
         let chart = self.chart.as_ref().map(|path| Output::new(path, &inputs)).transpose()?;
@@ -95,9 +97,20 @@ impl Advise {
                 != Some(std::path::absolute(stored)?),
             "the chart would overwrite the measurement\nhelp: choose another name"
         );
-        let measurement = if self.from.is_some() { open(stored)? } else { self.measure()? };
+        let measurement = if self.from.is_some() {
+            open(stored)?
+        } else {
+            let mut relay = Relay::new()?;
+            match self.measure(&mut relay) {
+                Ok(measurement) => measurement,
+                Err(error) => {
+                    let failure = terminal::conclude(Err(error));
+                    return Ok(relay.stop().map_or(failure, die_of));
+                }
+            }
+        };
         if self.repeat == 0 {
-            return Ok(());
+            return Ok(ExitCode::SUCCESS);
         }
         let advice = bbprof_report::advise(&measurement, &self.variable)
             .with_context(|| stored.display().to_string())?;
@@ -107,10 +120,11 @@ impl Advise {
         terminal::print(match self.format {
             Format::Text => advice.text(&terminal::text_options(&io::stdout())),
             Format::Json => advice.json(),
-        })
+        })?;
+        Ok(ExitCode::SUCCESS)
     }
 
-    fn measure(&self) -> Result<Measurement> {
+    fn measure(&self, relay: &mut Relay) -> Result<Measurement> {
         let command: Vec<String> =
             self.command.iter().map(|word| word.to_string_lossy().into()).collect();
         ensure!(
@@ -142,7 +156,7 @@ impl Advise {
         measurement.command = command;
 
         let output = Output::new(&self.output, &[Path::new(&self.command[0])])?;
-        let mut campaign = Campaign { command: &self.command, output, measurement };
+        let mut campaign = Campaign { command: &self.command, output, relay, measurement };
         let (done, path) = (campaign.run(&sizes, self.repeat.into()), self.output.display());
         match (done, campaign.measurement.runs.len()) {
             (Ok(()), _) => terminal::say(&format!("measurement written to {path}\n")),

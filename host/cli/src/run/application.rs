@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
-use super::signals::{Signals, run_relaying};
+use super::signals::Relay;
 use crate::terminal;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
@@ -60,14 +60,14 @@ impl Stage {
     }
 
     /// Runs `command` to its end.
-    pub(super) fn run(&self, command: &mut Command) -> io::Result<(ExitStatus, Signals)> {
+    pub(super) fn run(&self, command: &mut Command, relay: &mut Relay) -> io::Result<ExitStatus> {
         command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));
         }
         // AddressSanitizer otherwise refuses to start behind a preloaded library.
         command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
-        run_relaying(command)
+        relay.run(command)
     }
 }
 

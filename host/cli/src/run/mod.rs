@@ -26,7 +26,7 @@ use application::Stage;
 use modules::Modules;
 pub(crate) use regions::{Offloads, Seen};
 use server::Server;
-use signals::Signals;
+pub(crate) use signals::{Relay, die_of};
 pub(crate) use toolchain::tools_found;
 
 use crate::detail::Detail;
@@ -112,8 +112,9 @@ impl Run {
         };
         let mut command = Command::new(program);
         command.args(&self.command[1..]);
-        let Observed { status, mut profile, signals: _signals, .. } =
-            match observe(&mut command, options, self.kernel, settings)? {
+        let mut relay = Relay::new()?;
+        let Observed { status, mut profile, .. } =
+            match observe(&mut command, &mut relay, options, self.kernel, settings)? {
                 Ok(observed) => observed,
                 Err(error) => return Ok(application::cannot_start(program, &error)),
             };
@@ -137,12 +138,12 @@ pub(crate) struct Observed {
     pub(crate) status: ExitStatus,
     pub(crate) profile: Profile,
     pub(crate) offloads: Offloads,
-    pub(crate) signals: Signals,
 }
 
 /// Runs `command` with the injected library. The inner error says that it could not be started.
 pub(crate) fn observe(
     command: &mut Command,
+    relay: &mut Relay,
     options: Options,
     kernel: Option<Regex>,
     settings: Settings,
@@ -153,10 +154,10 @@ pub(crate) fn observe(
         command.envs(modules.environment.clone());
     }
     let server = Server::start(&stage.socket(), modules, Choice { kernel, settings })?;
-    Ok(stage.run(command).map(|(status, signals)| {
+    Ok(stage.run(command, relay).map(|status| {
         crate::progress::step("solving the counts");
         let (profile, offloads) = server.finish();
-        Observed { status, profile, offloads, signals }
+        Observed { status, profile, offloads }
     }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process, set_dumpable_behavior};
@@ -11,40 +11,87 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+/// Those of them that ask a program to end.
+const STOPS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
-/// While this lives, signals do not end `bbprof`, so that it can finish the profile.
-pub(crate) type Signals = SignalsInfo<WithRawSiginfo>;
+/// Once this is made, signals do not end `bbprof`, so that it can finish what it writes.
+pub(crate) struct Relay {
+    signals: SignalsInfo<WithRawSiginfo>,
+    /// What `bbprof` inherited, and each application must inherit too.
+    ignored: Vec<c_int>,
+    blocked: Vec<c_int>,
+    stop: Option<c_int>,
+}
 
-/// Runs `command` to its end, and passes on the signals that only `bbprof` gets.
-pub(super) fn run_relaying(command: &mut Command) -> io::Result<(ExitStatus, Signals)> {
-    // The application must inherit the ones that are ignored or blocked, so those come later.
-    let (ignored, fatal): (Vec<_>, Vec<_>) = PASSED_ON.into_iter().partition(|&s| is_ignored(s));
-    let mut signals = Signals::new(fatal.into_iter().chain([SIGCHLD]))?;
-    let mut child = command.spawn()?;
-    for signal in ignored {
-        signals.add_signal(signal)?;
+impl Relay {
+    pub(crate) fn new() -> io::Result<Self> {
+        let all = || PASSED_ON.into_iter().chain([SIGCHLD]);
+        let ignored = all().filter(|&signal| is_ignored(signal)).collect();
+        let signals = SignalsInfo::new(all())?;
+        let blocked = all().filter(|&signal| mask(libc::SIG_UNBLOCK, signal)).collect();
+        Ok(Self { signals, ignored, blocked, stop: None })
     }
-    unblock(PASSED_ON.into_iter().chain([SIGCHLD]));
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok((status, signals));
-        }
-        for info in signals.wait().filter(|info| info.si_signo != SIGCHLD) {
-            // A terminal signals the whole group, but tells only the leader that it hung up.
-            let is_for_us_alone = info.si_code <= 0 || info.si_signo == SIGHUP && leads_session();
-            if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| is_for_us_alone)
-            {
-                let _ = kill_process(Pid::from_child(&child), signal);
+
+    /// Runs `command` to its end, and passes on the signals that only `bbprof` gets.
+    pub(super) fn run(&mut self, command: &mut Command) -> io::Result<ExitStatus> {
+        self.bequeath(command);
+        let mut arrived = Vec::from_iter(self.signals.pending().map(|info| (info.si_signo, true)));
+        let mut child = command.spawn()?;
+        loop {
+            for (signal, is_for_us_alone) in arrived {
+                self.note(signal);
+                if let Some(signal) =
+                    Signal::from_named_raw(signal).filter(|_| is_for_us_alone && signal != SIGCHLD)
+                {
+                    let _ = kill_process(Pid::from_child(&child), signal);
+                }
             }
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            // A terminal signals the whole group, but tells only the leader that it hung up.
+            arrived = Vec::from_iter(self.signals.wait().map(|info| {
+                (info.si_signo, info.si_code <= 0 || info.si_signo == SIGHUP && leads_session())
+            }));
+        }
+    }
+
+    /// The first signal so far that asked `bbprof` to end.
+    pub(crate) fn stop(&mut self) -> Option<c_int> {
+        self.signals.pending().for_each(|info| self.note(info.si_signo));
+        self.stop
+    }
+
+    fn note(&mut self, signal: c_int) {
+        if STOPS.contains(&signal) && !self.ignored.contains(&signal) {
+            self.stop.get_or_insert(signal);
+        }
+    }
+
+    #[expect(unsafe_code)]
+    fn bequeath(&self, command: &mut Command) {
+        // With a hook, a file that the kernel cannot run is handed to a shell, whose error is worse.
+        if self.ignored.is_empty() && self.blocked.is_empty() {
+            return;
+        }
+        let (ignored, blocked) = (self.ignored.clone(), self.blocked.clone());
+        // SAFETY: the hook does not allocate, and makes only calls that a signal handler may make.
+        unsafe {
+            command.pre_exec(move || {
+                ignored.iter().for_each(|&signal| _ = libc::signal(signal, libc::SIG_IGN));
+                blocked.iter().for_each(|&signal| _ = mask(libc::SIG_BLOCK, signal));
+                Ok(())
+            });
         }
     }
 }
 
 /// Dies of the signal that the application died of, or gives its exit status.
 pub(super) fn end_like(status: ExitStatus) -> ExitCode {
-    let Some(signal) = status.signal() else {
-        return ExitCode::from(status.code().unwrap_or(1) as u8);
-    };
+    status.signal().map_or_else(|| ExitCode::from(status.code().unwrap_or(1) as u8), die_of)
+}
+
+pub(crate) fn die_of(signal: c_int) -> ExitCode {
     // The first process of a container is proof against its own signals.
     if !getpid().is_init() {
         // A core file of ours would replace the application's.
@@ -64,15 +111,15 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
+/// Blocks or unblocks `signal`, and says whether it was blocked.
 #[expect(unsafe_code)]
-fn unblock(signals: impl Iterator<Item = c_int>) {
-    // SAFETY: zeros are the empty set, which the calls do not keep.
+fn mask(how: c_int, signal: c_int) -> bool {
+    // SAFETY: zeros are the empty set, and the calls keep neither set.
     unsafe {
-        let mut set: libc::sigset_t = std::mem::zeroed();
-        for signal in signals {
-            libc::sigaddset(&mut set, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+        let [mut set, mut old]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::pthread_sigmask(how, &set, &mut old);
+        libc::sigismember(&old, signal) == 1
     }
 }
 
