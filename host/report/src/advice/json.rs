@@ -109,10 +109,9 @@ fn choice<'a>(verdict: &'a Verdict, reason: &'a str, condition: Option<String>) 
         }
         Verdict::Unsure => ("unsure", None, &[][..], None),
     };
-    let is_confident = !matches!(verdict, Verdict::Outside { .. } | Verdict::Unsure);
     Choice {
         verdict: name,
-        is_confident,
+        is_confident: verdict.is_confident(),
         reason,
         starts_on_device,
         crossings,

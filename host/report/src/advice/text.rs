@@ -170,11 +170,10 @@ pub(super) fn headline(verdict: &Verdict) -> String {
 fn verdicts(page: &mut Page, advice: &Advice, decision: &Decision, fitted: &Fitted) {
     let say = |page: &mut Page, text: &str| page.paragraph(vec![plain("  ")], &plain(text));
     for (at, (host, judgement)) in fitted.hosts.iter().enumerate() {
-        let is_firm = !matches!(judgement.verdict, Verdict::Outside { .. } | Verdict::Unsure);
         let against =
             if at > 0 { " (against the host fallback, which an `if` clause leads to)" } else { "" };
         page.gap();
-        let style = if is_firm { GOOD } else { WARNING }.bold();
+        let style = if judgement.verdict.is_confident() { GOOD } else { WARNING }.bold();
         page.paragraph(vec![plain("  ")], &cell(headline(&judgement.verdict) + against, style));
         page.paragraph(vec![cell("  Why: ", DIM)], &plain(format!("{}.", judgement.reason)));
         if let Some(n) = fitted.repays(advice.start_ns).filter(|_| at == 0) {

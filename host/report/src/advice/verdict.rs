@@ -35,6 +35,12 @@ pub(super) enum Verdict {
     Unsure,
 }
 
+impl Verdict {
+    pub(super) fn is_confident(&self) -> bool {
+        !matches!(self, Self::Outside { .. } | Self::Unsure)
+    }
+}
+
 pub(super) struct Judgement {
     pub verdict: Verdict,
     pub reason: String,
