@@ -36,15 +36,18 @@ fn launch_takes_an_executable() {
 #[test]
 fn a_launch_that_traps_has_no_counts() {
     let Some(_) = gpu() else { return };
-    let folder = TempDir::new().unwrap();
-    let done = launch(&folder, "", "trap.ptx", "--global 64").output().unwrap();
-    assert_eq!(done.status.code(), Some(2));
-    assert!(
-        String::from_utf8_lossy(&done.stderr).contains("error: the kernel trapped"),
-        "{done:?}"
-    );
-    let profile = profile(&folder);
-    assert!(profile.kernels.is_empty() && profile.skipped[0].reason.contains("trapped"));
+    for placement in ["tuned", "every-block"] {
+        let (folder, arguments) =
+            (TempDir::new().unwrap(), format!("--global 64 --placement {placement}"));
+        let done = launch(&folder, "", "trap.ptx", &arguments).output().unwrap();
+        assert_eq!(done.status.code(), Some(2));
+        assert!(
+            String::from_utf8_lossy(&done.stderr).contains("error: the kernel trapped"),
+            "{done:?}"
+        );
+        let profile = profile(&folder);
+        assert!(profile.kernels.is_empty() && profile.skipped[0].reason.contains("trapped"));
+    }
 }
 
 #[test]
