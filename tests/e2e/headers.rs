@@ -13,7 +13,7 @@ fn all<const N: usize>(pattern: &str, text: &str) -> Vec<[String; N]> {
 }
 
 fn ours(file: &str) -> String {
-    read_to_string(repository("host/inject/src").join(file)).unwrap()
+    read_to_string(repository("host/inject/src/api").join(file)).unwrap()
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn each_opencl_function_has_its_slot_and_its_parameters() {
         prototypes.into_iter().map(|[name, list]| (name, list.split(',').count())),
     );
     let declared =
-        all(r"(\d+) (cl\w+)\(([^)]*)\)", &(ours("opencl/hooked.rs") + &ours("opencl/api.rs")));
+        all(r"(\d+) (cl\w+)\(([^)]*)\)", &(ours("opencl/hooked.rs") + &ours("opencl/driver.rs")));
     assert!(declared.len() > 50);
     for [slot, name, list] in declared {
         assert_eq!(slots[slot.parse::<usize>().unwrap()], name);

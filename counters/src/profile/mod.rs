@@ -4,6 +4,7 @@ mod counts;
 mod launches;
 mod module;
 mod regions;
+mod skipped;
 
 use std::io::{self, Write};
 
@@ -14,6 +15,7 @@ pub use counts::{FunctionCounts, KernelProfile, Sharing};
 pub use launches::{Launch, Size, Transfers};
 pub use module::{Build, Module, read_source};
 pub use regions::{Region, SourceLine, Standard};
+pub use skipped::{SkipCode, Skipped};
 
 use crate::document::{self, Check, Document, ensure};
 use crate::{FileError, ModuleId, Table, limits};
@@ -54,37 +56,6 @@ pub struct Profile {
     pub modules: Table<ModuleId, Module>,
 }
 
-/// A kernel that ran without counts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// Its name.
-    pub name: String,
-    /// How often it was launched.
-    pub launches: u64,
-    /// Why it has no counts.
-    pub reason: String,
-    /// Its time on the device, if that was measured.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub time_ns: Option<u64>,
-    /// The distinct sizes of its launches, where the host saw them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sizes: Vec<Size>,
-}
-
-impl Skipped {
-    /// A kernel whose time is not known.
-    pub fn new(name: &str, launches: u64, reason: &str) -> Self {
-        Self {
-            name: name.into(),
-            launches,
-            reason: reason.into(),
-            time_ns: None,
-            sizes: Vec::new(),
-        }
-    }
-}
-
 impl Profile {
     /// Opens a stored profile.
     pub fn from_json(bytes: &[u8]) -> Result<Self, FileError> {
@@ -119,12 +90,7 @@ impl Profile {
         self.timeline_dropped = self.timeline_dropped.saturating_add(other.timeline_dropped);
         let kernels = other.kernels.into_iter().map(renumber);
         join(&mut self.kernels, kernels, |k| (k.module, k.name.clone()), KernelProfile::add);
-        let key = |skipped: &Skipped| (skipped.name.clone(), skipped.reason.clone());
-        join(&mut self.skipped, other.skipped, key, |own, more| {
-            own.launches = own.launches.saturating_add(more.launches);
-            own.time_ns = counts::add_times(own.time_ns, more.time_ns);
-            launches::add_sizes(&mut own.sizes, more.sizes);
-        });
+        join(&mut self.skipped, other.skipped, Skipped::key, Skipped::add);
     }
 
     fn add_module(&mut self, module: Module) -> ModuleId {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bbprof_counters::Ir;
 use bbprof_runtime::Machine;
 
-use crate::{progress, run, terminal};
+use crate::{progress, terminal};
 
 const GET_SPIRV: &str = "\
 No device here loads SPIR-V. PoCL 7 or newer does, on any CPU, and installs without root:
@@ -55,7 +55,7 @@ impl Devices {
         for missing in &machine.missing {
             writeln!(text, "found {missing}")?;
         }
-        let tools = run::tools_found();
+        let tools = bbprof_record::tools_found();
         for (name, path) in &tools {
             match path {
                 Some(path) => writeln!(text, "found {name} at {}", path.display())?,
@@ -77,13 +77,4 @@ impl Devices {
         }
         terminal::print(terminal::harmless(&text))
     }
-}
-
-/// What is known of a kernel, loaded as `ir`, whose launch succeeded and left its counters at zero.
-pub(crate) fn no_counts(ir: Option<Ir>) -> String {
-    let cause = match ir {
-        Some(Ir::Spirv) => "; PoCL does this when `ld` is not on PATH",
-        _ => "",
-    };
-    format!("the driver reported success, but the kernel left no counts{cause}")
 }

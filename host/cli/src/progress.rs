@@ -10,17 +10,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::terminal;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
 /// The steps since the last pause, and the thread that shows them.
-struct Spell {
+struct Spinner {
     doing: Arc<Mutex<String>>,
     alive: Sender<()>,
     thread: JoinHandle<()>,
 }
 
-static SPELL: Mutex<Option<Spell>> = Mutex::new(None);
+static SPINNER: Mutex<Option<Spinner>> = Mutex::new(None);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -29,38 +29,46 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Notes that bbprof is now `doing` something, until the next step or a [`pause`].
 pub(crate) fn step(doing: impl AsRef<str>) {
     let doing = terminal::harmless(doing.as_ref()).replace(['\n', '\t'], " ");
-    match &mut *lock(&SPELL) {
-        Some(spell) => *lock(&spell.doing) = doing,
-        none if io::stderr().is_terminal() => *none = Spell::start(doing).ok(),
+    match &mut *lock(&SPINNER) {
+        Some(spinner) => *lock(&spinner.doing) = doing,
+        none if io::stderr().is_terminal() => *none = Spinner::start(doing).ok(),
         _ => {}
     }
 }
 
 /// Takes the line away, so that something else can use the terminal.
 pub(crate) fn pause() {
-    if let Some(Spell { alive, thread, .. }) = lock(&SPELL).take() {
+    if let Some(Spinner { alive, thread, .. }) = lock(&SPINNER).take() {
         drop(alive);
         let _ = thread.join();
     }
 }
 
-/// Does `work` while an application has the terminal. If that takes long, a plain line says that
-/// bbprof is `doing` it.
-pub(crate) fn aside<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    if !io::stderr().is_terminal() {
-        return work();
+/// Shows the recorder's progress.
+pub(crate) struct OnTerminal;
+
+impl bbprof_record::Progress for OnTerminal {
+    fn step(&self, doing: &str) {
+        step(doing);
     }
-    let (_alive, ended) = mpsc::channel::<()>();
-    let line = format!("bbprof: {doing}");
-    let _ = thread::Builder::new().spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            terminal::say(&line);
+
+    /// If `work` takes long, a plain line says that bbprof is `doing` it.
+    fn beside_application(&self, doing: &str, work: &mut dyn FnMut()) {
+        if !io::stderr().is_terminal() {
+            return work();
         }
-    });
-    work()
+        let (_alive, ended) = mpsc::channel::<()>();
+        let line = format!("bbprof: {doing}");
+        let _ = thread::Builder::new().spawn(move || {
+            if ended.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
+                terminal::say(&line);
+            }
+        });
+        work();
+    }
 }
 
-impl Spell {
+impl Spinner {
     fn start(doing: String) -> io::Result<Self> {
         let (doing, (alive, ended)) = (Arc::new(Mutex::new(doing)), mpsc::channel());
         let (shown, start) = (doing.clone(), Instant::now());
@@ -68,7 +76,7 @@ impl Spell {
             let style = ProgressStyle::with_template("{spinner} {wide_msg}");
             let bar = ProgressBar::new_spinner()
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            let mut wait = PATIENCE;
+            let mut wait = DELAY;
             while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                 bar.set_message(format!("{} ({} s)", lock(&shown), start.elapsed().as_secs()));
                 bar.tick();

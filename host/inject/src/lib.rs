@@ -4,25 +4,20 @@
 //!
 //! | Job | Here |
 //! |---|---|
-//! | Be found by callers of `dlsym` | [`lookup`] |
-//! | Keep panics in; forks, exit and a background thread | [`process`] |
-//! | Take a last snapshot before `_exit` | `exits` |
-//! | Ask `bbprof run` | [`client`] |
-//! | Add up launches and copies, and report them | [`ledger`] |
-//! | Stand between the application and OpenCL | `opencl` |
-//! | Tell the regions of OpenMP and OpenACC apart, and time them | `offload` |
+//! | Be found by callers of `dlsym` | `dlsym`, with [`core::lookup`] |
+//! | Keep panics in, and survive forks | [`core::guard`], [`core::PerProcess`] |
+//! | Ask `bbprof run` | [`core::client`] |
+//! | Collect in the background, and at the exit | [`core::collector`] |
+//! | Add up launches and copies, and report them | [`core::report`] |
+//! | Stand between the application and a driver | `api::opencl`, `api::cuda` |
+//! | Tell the regions of OpenMP and OpenACC apart, and time them | `api::offload` |
 //!
 //! ```
 //! // Nobody asked for a profile of this process.
-//! assert!(!bbprof_inject::client::is_asked());
+//! assert!(!bbprof_inject::core::client::is_asked());
 //! ```
 #![allow(unsafe_code, reason = "this library stands between an application and its drivers")]
 
-pub mod client;
-mod cuda;
-mod exits;
-pub mod ledger;
-pub mod lookup;
-mod offload;
-mod opencl;
-pub mod process;
+mod api;
+pub mod core;
+mod dlsym;

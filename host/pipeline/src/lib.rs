@@ -8,7 +8,8 @@
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
-//! | Turn SPIR-V into PTX, for an NVIDIA device | [`Loadable::lower`] |
+//! | Hold kernels to the originals' registers | [`Registers::caps`], for [`Module::instrument_within`] |
+//! | Get what the driver takes, which for NVIDIA is always PTX | [`Loadable::for_driver`] |
 //! | Keep the result for the next run | [`Cache`], by a [`Key`] |
 //!
 //! ```
@@ -30,15 +31,19 @@
 
 mod cache;
 mod container;
+mod driver_code;
 mod image;
 mod module;
+mod registers;
 mod target;
 mod triton;
 
 pub use bbprof_ptx_rw::register_cap;
 pub use cache::{Cache, Key};
 pub use container::{Found, find_modules};
+pub use driver_code::DriverCode;
 pub use image::{DevicePtx, ptx_for_device};
 pub use module::{Error, Loadable, Module, Options};
+pub use registers::Registers;
 pub use target::{OpenClFacts, Target};
 pub use triton::triton_ptx;

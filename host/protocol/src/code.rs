@@ -1,10 +1,11 @@
 //! Code as the application gave it, and as it comes back with counters.
 
+use bbprof_driver::opencl::OpenClDevice;
 use nanoserde::{DeBin, SerBin};
 
 /// How the application came by a program.
 #[derive(Clone, Debug, SerBin, DeBin)]
-pub enum Recipe {
+pub enum BuildInput {
     /// A module in an IR.
     Module { code: Vec<u8>, load: Load },
     /// OpenCL C.
@@ -12,7 +13,7 @@ pub enum Recipe {
     /// A driver's own format, which says something only if it was remembered.
     Binary(Vec<u8>),
     /// Programs that were compiled apart.
-    Link { parts: Vec<Recipe>, options: String },
+    Link { parts: Vec<BuildInput>, options: String },
     /// A module for CUDA.
     Ptx(Ptx),
     /// The PTX that a driver made of OpenCL C. The text is empty unless it was one piece of source.
@@ -59,25 +60,6 @@ pub struct Source {
 pub enum Device {
     OpenCl(OpenClDevice),
     Cuda { architecture: u32 },
-}
-
-/// What `clGetDeviceInfo` says.
-#[derive(Clone, Debug, Default, SerBin, DeBin)]
-pub struct OpenClDevice {
-    /// As in "OpenCL 3.0 PoCL".
-    pub version: String,
-    pub extensions: String,
-    /// The optional features of OpenCL C, with spaces between them.
-    pub features: String,
-    pub il_versions: String,
-    pub address_bits: u32,
-    pub has_images: bool,
-    pub is_full_profile: bool,
-    pub is_cpu: bool,
-    /// The local memory that counters may reckon with.
-    pub local_bytes: u64,
-    /// For a device that takes PTX in place of SPIR-V.
-    pub architecture: Option<u32>,
 }
 
 /// Names a prepared module for the length of one run.

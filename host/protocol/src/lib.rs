@@ -7,7 +7,8 @@
 //!
 //! | Subject | Here |
 //! |---|---|
-//! | Getting code with counters | [`Recipe`], [`Device`], [`Prepared`] |
+//! | Getting code with counters | [`BuildInput`], [`Device`], [`Prepared`] |
+//! | Saying why there is none | [`Reason`] |
 //! | Saying what ran | [`Report`], [`Offload`] |
 //! | Bytes | [`send`], [`receive`], [`encode`], [`decode`] |
 //!
@@ -23,11 +24,14 @@
 #![allow(clippy::question_mark, reason = "in derived code")]
 
 mod code;
+mod reason;
 mod region;
 mod report;
 mod wire;
 
+pub use bbprof_driver::opencl::OpenClDevice;
 pub use code::*;
+pub use reason::*;
 pub use region::*;
 pub use report::*;
 pub use wire::*;

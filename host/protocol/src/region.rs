@@ -4,7 +4,7 @@ use nanoserde::{DeBin, SerBin};
 
 /// Where `bbprof advise` has regions run, to time them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
-pub enum Stopwatch {
+pub enum RegionTimer {
     /// Wherever libgomp puts them.
     Libgomp,
     /// On the program's own host threads, as if they were not target regions.
@@ -27,7 +27,7 @@ pub struct Cost {
     pub to_device: u64,
     pub to_host: u64,
     pub total_ns: u64,
-    /// The part of that from each launch to its end. Only a [`Stopwatch`] measures it.
+    /// The part of that from each launch to its end. Only a [`RegionTimer`] measures it.
     pub kernel_ns: u64,
 }
 
@@ -76,7 +76,7 @@ impl RegionTotals {
 #[derive(Debug, Default, SerBin, DeBin)]
 pub struct Offload {
     pub regions: Vec<(RegionKey, RegionTotals)>,
-    /// How long the device took to start. Only a [`Stopwatch`] measures it.
+    /// How long the device took to start. Only a [`RegionTimer`] measures it.
     pub start_ns: u64,
     /// Why regions ran on the host, if any did.
     pub fallback: Option<String>,

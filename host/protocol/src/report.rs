@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{ModuleKey, Offload};
+use crate::{ModuleKey, Offload, Reason};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -34,8 +34,7 @@ pub struct Counters {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerBin, DeBin)]
 pub enum Outcome {
     Counted(ModuleKey),
-    /// With the reason.
-    Skipped(String),
+    Skipped(Reason),
 }
 
 /// What the host saw of one kernel's launches.

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Device, OpenClDevice, Prepared, Ptx, Recipe, Report, Source, Stopwatch};
+use crate::{BuildInput, Device, OpenClDevice, Prepared, Ptx, Reason, RegionTimer, Report, Source};
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
 pub const SOCKET: &CStr = c"BBPROF_SOCKET";
@@ -22,7 +22,7 @@ pub enum Request {
     /// Gets `Done` if the user wants counts of any of these kernels.
     Wants { kernels: Vec<String> },
     /// Gets `Prepared`.
-    Prepare { recipe: Recipe, device: Device },
+    Prepare { input: BuildInput, device: Device },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
     /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture.
@@ -30,15 +30,14 @@ pub enum Request {
     /// Gets the `Text` of SPIR-V as PTX for NVIDIA's OpenCL, without counters.
     Lower { code: Vec<u8>, constants: Vec<(u32, Vec<u8>)>, architecture: u32 },
     /// The application has read `binary`, and may load it in a later run. Gets `Done`.
-    Remember { binary: Vec<u8>, recipe: Recipe },
+    Remember { binary: Vec<u8>, input: BuildInput },
 }
 
 /// What `bbprof run` answers.
 #[derive(Debug, SerBin, DeBin)]
 pub enum Reply {
     Done,
-    /// Why not, as the profile should say it of a skipped kernel.
-    Refused(String),
+    Refused(Reason),
     Settings(Settings),
     Prepared(Prepared),
     Text(Vec<u8>),
@@ -55,7 +54,7 @@ pub struct Settings {
     /// Let NVIDIA's OpenCL devices take SPIR-V.
     pub provide_il: bool,
     /// Time OpenMP and OpenACC directives, and watch nothing else. Goes with `time_only`.
-    pub stopwatch: Option<Stopwatch>,
+    pub region_timer: Option<RegionTimer>,
     /// The most launches that one process puts on the timeline.
     pub timeline: u64,
 }

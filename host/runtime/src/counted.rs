@@ -5,7 +5,7 @@ use bbprof_pipeline::{Loadable, Module, Options, Target, register_cap};
 
 use crate::{Error, Grid, KernelHandle, Session, Specialisation};
 
-/// Each quarter of an NVIDIA multiprocessor has this many registers for each lane.
+/// Each quarter of an NVIDIA multiprocessor has this many registers for each timed.
 const REGISTER_FILE: usize = 512;
 /// A block of this many threads puts one warp on each quarter.
 const ROUND_OF_WARPS: usize = 128;

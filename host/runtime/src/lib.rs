@@ -41,4 +41,8 @@ mod session;
 pub use counted::Counted;
 pub use device::{Device, Machine};
 pub use error::Error;
-pub use session::{Argument, Grid, KernelHandle, Manner, Session, Specialisation};
+#[doc(hidden)]
+pub use opencl::opencl_facts;
+#[doc(hidden)]
+pub use session::LaunchMode as Manner;
+pub use session::{Argument, Grid, KernelHandle, LaunchMode, Session, Specialisation};

@@ -50,7 +50,7 @@ pub(crate) fn lower(
 /// What a launch promises its blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Manner {
+pub enum LaunchMode {
     /// Nothing.
     Plain,
     /// They all run at once, and so can wait for each other.
@@ -79,7 +79,12 @@ pub trait Session {
 
     /// Runs `kernels` side by side, each in a stream of its own, and returns the longest time.
     /// Only CUDA can.
-    fn launch_as(&mut self, _: &[KernelHandle], _: &Grid, _: Manner) -> Result<Duration, Error> {
+    fn launch_as(
+        &mut self,
+        _: &[KernelHandle],
+        _: &Grid,
+        _: LaunchMode,
+    ) -> Result<Duration, Error> {
         let help = Some("choose a CUDA device with --device".into());
         Err(Error::Driver {
             action: "run the kernel".into(),

@@ -5,11 +5,11 @@ use std::process::Command;
 use bbprof_counters::KernelProfile;
 use bbprof_tests::tools::{self, installed};
 
-use super::Desk;
+use super::Apps;
 
 /// The kernels of the profile, without their times. It must be whole, with none skipped.
-fn counted(desk: &Desk) -> Vec<KernelProfile> {
-    let mut profile = desk.profile();
+fn counted(apps: &Apps) -> Vec<KernelProfile> {
+    let mut profile = apps.profile();
     assert_eq!((&profile.skipped[..], &profile.partial), (&[][..], &None));
     for kernel in &mut profile.kernels {
         // It has a time only if the host and the device saw the same number of launches.
@@ -28,38 +28,38 @@ fn cold_and_warm(
     script: &str,
     cache_on: &str,
     set_up: impl Fn(&mut Command) -> &mut Command,
-) -> (Desk, Vec<KernelProfile>) {
-    let desk = Desk::new();
-    desk.link("python", "bin/python", "python");
+) -> (Apps, Vec<KernelProfile>) {
+    let apps = Apps::new();
+    apps.link("python", "bin/python", "python");
     let run = |before: &str| {
-        let mut command = desk.command(&format!("{before} ./python {script}"));
+        let mut command = apps.command(&format!("{before} ./python {script}"));
         tools::output(set_up(&mut command)).unwrap()
     };
     let profiled = |setting: &str| {
-        (run(&format!("bbprof run -- env {setting}")), counted(&desk), desk.profile().modules)
+        (run(&format!("bbprof run -- env {setting}")), counted(&apps), apps.profile().modules)
     };
     let cold = profiled(cache_on);
     assert!(cold == profiled(cache_on), "the second run differs");
     assert_eq!(cold.0, run("env"));
-    desk.cache_entries().into_iter().for_each(|entry| std::fs::remove_file(entry).unwrap());
+    apps.cache_entries().into_iter().for_each(|entry| std::fs::remove_file(entry).unwrap());
     assert!(cold == profiled(""), "the run after one without bbprof differs");
-    (desk, cold.1)
+    (apps, cold.1)
 }
 
 #[test]
 fn pyopencl_sums_scans_and_sorts() {
-    let (desk, kernels) = cold_and_warm("arrays.py", "-u PYOPENCL_NO_CACHE", |command| command);
+    let (apps, kernels) = cold_and_warm("arrays.py", "-u PYOPENCL_NO_CACHE", |command| command);
     assert_eq!(launches(&kernels, "reduce_kernel_stage1"), 1);
     // One scan, and one for each two of the sort's eight bits.
     assert_eq!(launches(&kernels, "scan_lev1"), 5);
     // Python loads the loader privately, where `RTLD_NEXT` does not find it.
-    desk.run("bbprof run -- env -u OPENCL_LAYERS ./python arrays.py");
-    assert!(counted(&desk) == kernels);
+    apps.run("bbprof run -- env -u OPENCL_LAYERS ./python arrays.py");
+    assert!(counted(&apps) == kernels);
 }
 
 #[test]
 fn opencv_filters_also_from_its_cached_binaries() {
-    let (desk, kernels) = cold_and_warm("filters.py", "OPENCV_OPENCL_CACHE_ENABLE=1", |command| {
+    let (apps, kernels) = cold_and_warm("filters.py", "OPENCV_OPENCL_CACHE_ENABLE=1", |command| {
         command
             .env("PYTHONPATH", installed("opencv", "").unwrap())
             .env("OPENCV_OPENCL_DEVICE", ":CPU:")
@@ -67,41 +67,41 @@ fn opencv_filters_also_from_its_cached_binaries() {
     for (name, count) in [("RGB2Gray", 1), ("row_filter", 2), ("medianFilter3", 1), ("morph", 1)] {
         assert_eq!(launches(&kernels, name), count, "{name}");
     }
-    assert!(desk.path("caches/opencv").exists());
-    let modules = desk.profile().modules;
+    assert!(apps.path("caches/opencv").exists());
+    let modules = apps.profile().modules;
     let fallback = modules.iter().find(|module| !module.notes.is_empty()).unwrap();
     assert!(fallback.notes[0].starts_with("compiled without vectorising, since llvm-spirv failed"));
     assert_eq!(fallback.build.as_ref().unwrap().optimisation.as_deref(), Some("2"));
 }
 
-/// A desk with Debian's OpenCL programs in `bin`.
-fn with_debians() -> Option<Desk> {
+/// A apps with Debian's OpenCL programs in `bin`.
+fn with_debians() -> Option<Apps> {
     tools::optional("opencl-apps").unwrap()?;
-    let desk = Desk::new();
-    desk.link("opencl-apps", "usr/bin", "bin");
+    let apps = Apps::new();
+    apps.link("opencl-apps", "usr/bin", "bin");
     for (folder, name) in [("", "libclblast.so.1"), ("blas/", "libblas.so.3")] {
         let path = format!("usr/lib/x86_64-linux-gnu/{folder}{name}");
-        desk.link("opencl-apps", &path, &format!("lib/{name}"));
+        apps.link("opencl-apps", &path, &format!("lib/{name}"));
     }
-    Some(desk)
+    Some(apps)
 }
 
 #[test]
 fn clblasts_own_tests_pass() {
-    let Some(desk) = with_debians() else { return };
+    let Some(apps) = with_debians() else { return };
     // Each precision has 36 cases that compare with a BLAS.
     for (routine, kernel, precisions) in [("xaxpy", "Xaxpy", 4), ("xdot", "XdotEpilogue", 2)] {
-        let printed = desk.run(&format!("bbprof run -- bin/clblast_test_{routine}"));
+        let printed = apps.run(&format!("bbprof run -- bin/clblast_test_{routine}"));
         assert_eq!(printed.matches(" 36 passed / 0 skipped / 0 failed").count(), precisions);
-        assert_eq!(launches(&counted(&desk), kernel), 36 * precisions as u64);
+        assert_eq!(launches(&counted(&apps), kernel), 36 * precisions as u64);
     }
 }
 
 #[test]
 fn clpeak_measures_its_latency() {
-    let Some(desk) = with_debians() else { return };
-    let printed = desk.run("bbprof run -- bin/clpeak --kernel-latency");
+    let Some(apps) = with_debians() else { return };
+    let printed = apps.run("bbprof run -- bin/clpeak --kernel-latency");
     assert!(printed.contains("Kernel launch latency"));
     // It warms up twice, and times 20,000.
-    assert_eq!(launches(&counted(&desk), "global_bandwidth"), 20_002);
+    assert_eq!(launches(&counted(&apps), "global_bandwidth"), 20_002);
 }

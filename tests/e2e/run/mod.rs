@@ -24,9 +24,9 @@ const LAUNCHES: u64 = 5;
 const INCREMENTS: u64 = ITEMS * 3 + ITEMS / 4 * (1 + 2 + 3);
 
 /// A sandbox with the files of `fixtures/apps/opencl`, their program as `./app`, and empty caches.
-struct Desk(Sandbox);
+struct Apps(Sandbox);
 
-impl Deref for Desk {
+impl Deref for Apps {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
@@ -34,24 +34,24 @@ impl Deref for Desk {
     }
 }
 
-impl Desk {
+impl Apps {
     fn new() -> Self {
         Self::on("pocl")
     }
 
     fn on(runtime: &'static str) -> Self {
-        let mut desk = Self(Sandbox::new());
-        desk.0.runtime = runtime;
+        let mut apps = Self(Sandbox::new());
+        apps.0.runtime = runtime;
         for file in repository("fixtures/apps/opencl").read_dir().unwrap().map(Result::unwrap) {
-            std::fs::copy(file.path(), desk.path(file.file_name().to_str().unwrap())).unwrap();
+            std::fs::copy(file.path(), apps.path(file.file_name().to_str().unwrap())).unwrap();
         }
         for folder in ["lib", "caches", "parts"] {
-            std::fs::create_dir(desk.path(folder)).unwrap();
+            std::fs::create_dir(apps.path(folder)).unwrap();
         }
-        desk.link(runtime, "lib/libOpenCL.so.1", "lib/libOpenCL.so.1");
-        desk.link("pocl", "include", "include");
-        desk.run("cc -Iinclude app.c -o app -pthread lib/libOpenCL.so.1");
-        desk
+        apps.link(runtime, "lib/libOpenCL.so.1", "lib/libOpenCL.so.1");
+        apps.link("pocl", "include", "include");
+        apps.run("cc -Iinclude app.c -o app -pthread lib/libOpenCL.so.1");
+        apps
     }
 
     /// Gives `path` of the tools `set` a short name here.

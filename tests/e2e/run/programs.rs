@@ -3,15 +3,15 @@
 use bbprof_counters::Size;
 use bbprof_tests::tools;
 
-use super::{Desk, ITEMS, LAUNCHES, assert_exact};
+use super::{Apps, ITEMS, LAUNCHES, assert_exact};
 
 #[test]
 fn spirv_has_the_counts_of_its_arithmetic_and_what_the_host_saw() {
-    let desk = Desk::new();
-    desk.to_spirv("walk");
-    desk.profile_of("./app plain walk.spv");
-    desk.walked(LAUNCHES);
-    let profile = desk.profile();
+    let apps = Apps::new();
+    apps.to_spirv("walk");
+    apps.profile_of("./app plain walk.spv");
+    apps.walked(LAUNCHES);
+    let profile = apps.profile();
     let size = Size { global: [ITEMS, 1, 1], local: Some([64, 1, 1]), launches: LAUNCHES };
     assert_eq!(profile.kernels[0].sizes, [size]);
     assert_eq!((profile.transfers.to_device, profile.transfers.to_host), (4 * ITEMS, 4 * ITEMS));
@@ -24,76 +24,76 @@ fn spirv_has_the_counts_of_its_arithmetic_and_what_the_host_saw() {
 
 #[test]
 fn each_launch_is_seen_once_however_the_loader_is_reached() {
-    let desk = Desk::new();
-    desk.run("cc -DOPENED -Iinclude app.c -o opened -pthread");
+    let apps = Apps::new();
+    apps.run("cc -DOPENED -Iinclude app.c -o opened -pthread");
     // Without its variable, this loader is as good as one that has no layers.
     for without in ["", "-u OPENCL_LAYERS", "-u LD_PRELOAD"] {
         for program in ["./app", "./opened"] {
-            desk.run(&format!("bbprof run -- env {without} {program} plain walk.cl"));
-            desk.walked(LAUNCHES);
+            apps.run(&format!("bbprof run -- env {without} {program} plain walk.cl"));
+            apps.walked(LAUNCHES);
         }
     }
 }
 
 #[test]
 fn dlsym_still_knows_its_caller() {
-    let desk = Desk::new();
-    std::fs::copy(tools::repository("fixtures/apps/lookups.c"), desk.path("lookups.c")).unwrap();
+    let apps = Apps::new();
+    std::fs::copy(tools::repository("fixtures/apps/lookups.c"), apps.path("lookups.c")).unwrap();
     for name in ["linked", "opened"] {
-        desk.run(&format!("cc -DLIBRARY -DNAME={name} -shared -fPIC lookups.c -o lib/{name}.so"));
+        apps.run(&format!("cc -DLIBRARY -DNAME={name} -shared -fPIC lookups.c -o lib/{name}.so"));
     }
-    desk.run("cc lookups.c -o lookups lib/linked.so");
-    desk.profile_of("./lookups lib/opened.so");
+    apps.run("cc lookups.c -o lookups lib/linked.so");
+    apps.profile_of("./lookups lib/opened.so");
 }
 
 #[test]
 fn the_application_observes_no_difference() {
-    let desk = Desk::new();
-    desk.to_spirv("walk");
+    let apps = Apps::new();
+    apps.to_spirv("walk");
     for line in ["./app queries walk.cl -cl-kernel-arg-info", "./app queries walk.spv"] {
-        desk.profile_of(line);
-        desk.walked(1);
+        apps.profile_of(line);
+        apps.walked(1);
     }
 }
 
 #[test]
-fn constants_clones_and_shared_memory_reach_the_shadow() {
-    let desk = Desk::new();
-    desk.to_spirv("special");
+fn constants_clones_and_shared_memory_reach_the_counted_kernel() {
+    let apps = Apps::new();
+    apps.to_spirv("special");
     for line in ["specialised special.spv", "cloned walk.cl", "svm walk.cl", "usm walk.cl"] {
-        desk.profile_of(&format!("./app {line}"));
-        desk.walked(LAUNCHES);
-        let transfers = desk.profile().transfers;
+        apps.profile_of(&format!("./app {line}"));
+        apps.walked(LAUNCHES);
+        let transfers = apps.profile().transfers;
         assert_eq!((transfers.to_device, transfers.to_host), (4 * ITEMS, 4 * ITEMS), "{line}");
     }
 }
 
 #[test]
 fn programs_that_are_compiled_apart_are_counted_together() {
-    let desk = Desk::new();
-    desk.profile_of("./app linked callee.cl caller.cl");
-    desk.walked(LAUNCHES);
-    assert!(desk.run("bbprof annotate bbprof.json").contains("STEP(at);"));
-    desk.write("parts/step.h", "#define STEP(at) atomic_inc(at)\n");
-    desk.to_spirv("callee");
-    desk.to_spirv("caller");
-    desk.profile_of("./app linked callee.spv caller.spv");
-    desk.walked(LAUNCHES);
+    let apps = Apps::new();
+    apps.profile_of("./app linked callee.cl caller.cl");
+    apps.walked(LAUNCHES);
+    assert!(apps.run("bbprof annotate bbprof.json").contains("STEP(at);"));
+    apps.write("parts/step.h", "#define STEP(at) atomic_inc(at)\n");
+    apps.to_spirv("callee");
+    apps.to_spirv("caller");
+    apps.profile_of("./app linked callee.spv caller.spv");
+    apps.walked(LAUNCHES);
 }
 
 #[test]
 fn source_is_built_with_the_applications_options_and_the_devices_features() {
-    let desk = Desk::new();
+    let apps = Apps::new();
     let checks = "\u{feff}#if TRIPS != 3 || !defined(cl_khr_fp64) || __OPENCL_VERSION__ != 300\r\n\
                   #error\r\n#endif\r\n#include \"walk.cl\"\r\n";
-    desk.write("outer.cl", checks);
-    std::fs::create_dir(desk.path("in here")).unwrap();
-    std::fs::rename(desk.path("walk.cl"), desk.path("in here/walk.cl")).unwrap();
+    apps.write("outer.cl", checks);
+    std::fs::create_dir(apps.path("in here")).unwrap();
+    std::fs::rename(apps.path("walk.cl"), apps.path("in here/walk.cl")).unwrap();
     for (more, level) in [("", "2"), (" -cl-opt-disable", "0")] {
         let options = format!("-D TRIPS=3 -I \"in here\" -cl-mad-enable{more}");
-        tools::output(desk.command("bbprof run -- ./app plain outer.cl").arg(&options)).unwrap();
-        desk.walked(LAUNCHES);
-        let module = desk.profile().modules.first().unwrap().clone();
+        tools::output(apps.command("bbprof run -- ./app plain outer.cl").arg(&options)).unwrap();
+        apps.walked(LAUNCHES);
+        let module = apps.profile().modules.first().unwrap().clone();
         let build = module.build.unwrap();
         assert_eq!((build.options, build.optimisation.as_deref()), (options, Some(level)));
         assert!(build.compiler.starts_with("clang 19"));
@@ -103,57 +103,57 @@ fn source_is_built_with_the_applications_options_and_the_devices_features() {
 
 #[test]
 fn a_kernel_that_takes_all_local_memory_is_counted_without_any() {
-    let desk = Desk::new();
-    desk.profile_of("./app greedy walk.cl");
-    assert_exact(&desk.report(), "stage", LAUNCHES);
-    assert_exact(&desk.report(), "walk", LAUNCHES);
+    let apps = Apps::new();
+    apps.profile_of("./app greedy walk.cl");
+    assert_exact(&apps.report(), "stage", LAUNCHES);
+    assert_exact(&apps.report(), "walk", LAUNCHES);
 }
 
 #[test]
 fn where_bbprof_fails_the_original_runs_and_the_reason_says_what_to_do() {
-    let desk = Desk::new();
-    let mut command = desk.command("bbprof run -- ./app plain walk.cl");
+    let apps = Apps::new();
+    let mut command = apps.command("bbprof run -- ./app plain walk.cl");
     command.env("BBPROF_CLANG", "/no/clang").env("BBPROF_LLVM_SPIRV", "/no/llvm-spirv");
     assert_eq!(tools::output(&mut command).unwrap(), "done\n");
-    assert!(desk.skipped(LAUNCHES).contains("cannot start /no/clang"));
+    assert!(apps.skipped(LAUNCHES).contains("cannot start /no/clang"));
 
-    let walk = String::from_utf8(desk.read("walk.cl")).unwrap();
-    desk.write(
+    let walk = String::from_utf8(apps.read("walk.cl")).unwrap();
+    apps.write(
         "vendor.cl",
         format!("#ifndef POCL_DEVICE_ADDRESS_BITS\n#error no PoCL\n#endif\n{walk}"),
     );
-    desk.profile_of("./app plain vendor.cl");
-    assert!(desk.skipped(LAUNCHES).contains("error: no PoCL"));
+    apps.profile_of("./app plain vendor.cl");
+    assert!(apps.skipped(LAUNCHES).contains("error: no PoCL"));
 
-    desk.write(
+    apps.write(
         "vendor.cl",
         format!("#ifdef POCL_DEVICE_ADDRESS_BITS\n{walk}#else\nkernel void walk() {{}}\n#endif\n"),
     );
-    desk.profile_of("./app plain vendor.cl");
-    assert!(desk.skipped(LAUNCHES).contains("other kernels or arguments"));
+    apps.profile_of("./app plain vendor.cl");
+    assert!(apps.skipped(LAUNCHES).contains("other kernels or arguments"));
 }
 
 #[test]
 fn kernels_that_share_variables_fall_back_together() {
-    let desk = Desk::new();
-    let source = String::from_utf8(desk.read("variables.cl")).unwrap();
+    let apps = Apps::new();
+    let source = String::from_utf8(apps.read("variables.cl")).unwrap();
     let rename = "#ifndef POCL_DEVICE_ADDRESS_BITS\n#define keep other\n#endif\n";
-    desk.write("vendor.cl", format!("{rename}{source}"));
-    desk.profile_of("./app variables vendor.cl -cl-std=CL3.0");
-    let profile = desk.profile();
+    apps.write("vendor.cl", format!("{rename}{source}"));
+    apps.profile_of("./app variables vendor.cl -cl-std=CL3.0");
+    let profile = apps.profile();
     assert!(profile.kernels.is_empty() && profile.skipped.len() == 2);
 }
 
 #[test]
 fn a_fallback_to_no_optimisation_is_recorded() {
-    let desk = Desk::new();
+    let apps = Apps::new();
     // LLVM finds this sum in closed form, with a 33-bit product that SPIR-V has no type for.
     let sum = "kernel void sum(global uint *n) { uint s = 0; \
                for (uint t = 0; t < n[0]; t++) s += t; n[1] = s; }";
-    desk.write("both.cl", [&desk.read("walk.cl"), sum.as_bytes()].concat());
-    desk.run("bbprof run -- ./app plain both.cl");
-    desk.walked(LAUNCHES);
-    let module = desk.profile().modules.first().unwrap().clone();
+    apps.write("both.cl", [&apps.read("walk.cl"), sum.as_bytes()].concat());
+    apps.run("bbprof run -- ./app plain both.cl");
+    apps.walked(LAUNCHES);
+    let module = apps.profile().modules.first().unwrap().clone();
     assert!(module.notes[0].starts_with("compiled at -O0, since llvm-spirv failed"));
     assert_eq!(module.build.unwrap().optimisation.as_deref(), Some("0"));
 }
@@ -163,13 +163,13 @@ fn intels_runtime_gives_the_same_counts() {
     if tools::optional("intel").unwrap().is_none() {
         return;
     }
-    let desk = Desk::on("intel");
-    desk.to_spirv("special");
+    let apps = Apps::on("intel");
+    apps.to_spirv("special");
     let lines = ["specialised special.spv", "usm walk.cl -w", "linked callee.cl caller.cl"];
     for line in lines.into_iter().chain(["cloned walk.cl", "cached walk.cl", "cached walk.cl"]) {
-        desk.run(&format!("bbprof run -- ./app {line}"));
-        desk.walked(LAUNCHES);
+        apps.run(&format!("bbprof run -- ./app {line}"));
+        apps.walked(LAUNCHES);
     }
-    desk.profile_of("./app queries walk.cl -cl-kernel-arg-info");
-    desk.walked(1);
+    apps.profile_of("./app queries walk.cl -cl-kernel-arg-info");
+    apps.walked(1);
 }

@@ -4,46 +4,46 @@ use std::process::Command;
 
 use bbprof_tests::tools;
 
-use super::{Desk, LAUNCHES};
+use super::{Apps, LAUNCHES};
 
 const UNSHARE: &str = "unshare --user --map-root-user --pid --fork";
 
-/// A desk, if this machine lets us make namespaces.
-fn with_namespaces() -> Option<Desk> {
-    let desk = Desk::new();
-    let tried = tools::output(&mut desk.command(&format!("{UNSHARE} true")));
-    tried.map(|_| desk).map_err(|why| tools::skipped(&format!("needs namespaces: {why}"))).ok()
+/// A apps, if this machine lets us make namespaces.
+fn with_namespaces() -> Option<Apps> {
+    let apps = Apps::new();
+    let tried = tools::output(&mut apps.command(&format!("{UNSHARE} true")));
+    tried.map(|_| apps).map_err(|why| tools::skipped(&format!("needs namespaces: {why}"))).ok()
 }
 
 /// `bbprof` with `words`, as process 1, in a process group that was made outside its namespace.
-fn contained(desk: &Desk, words: &str) -> Command {
-    let mut command = desk.command(UNSHARE);
+fn contained(apps: &Apps, words: &str) -> Command {
+    let mut command = apps.command(UNSHARE);
     command.arg(env!("CARGO_BIN_EXE_bbprof")).args(words.split(' '));
     command
 }
 
 #[test]
 fn the_first_process_of_a_container_counts() {
-    let Some(desk) = with_namespaces() else { return };
-    tools::output(&mut contained(&desk, "run -- ./app plain walk.cl")).unwrap();
-    desk.walked(LAUNCHES);
+    let Some(apps) = with_namespaces() else { return };
+    tools::output(&mut contained(&apps, "run -- ./app plain walk.cl")).unwrap();
+    apps.walked(LAUNCHES);
 }
 
 #[test]
 fn the_first_process_of_a_container_names_the_signal_in_its_status() {
-    let Some(desk) = with_namespaces() else { return };
-    desk.write("ends.sh", "kill -TERM $$");
-    let mut command = contained(&desk, "run -- sh ends.sh");
+    let Some(apps) = with_namespaces() else { return };
+    apps.write("ends.sh", "kill -TERM $$");
+    let mut command = contained(&apps, "run -- sh ends.sh");
     assert_eq!(command.output().unwrap().status.code(), Some(128 + 15));
 }
 
 #[test]
 fn processes_with_one_number_in_two_namespaces_both_count() {
-    let Some(desk) = with_namespaces() else { return };
+    let Some(apps) = with_namespaces() else { return };
     let one = format!("{UNSHARE} ./app plain walk.cl");
-    desk.write("both.sh", format!("{one} & {one}; wait"));
-    desk.run("bbprof run -- sh both.sh");
-    desk.walked(2 * LAUNCHES);
+    apps.write("both.sh", format!("{one} & {one}; wait"));
+    apps.run("bbprof run -- sh both.sh");
+    apps.walked(2 * LAUNCHES);
 }
 
 #[test]
@@ -56,12 +56,12 @@ if child == 0:
 os.read(terminal, 1)
 os.close(terminal)
 print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))";
-    let desk = Desk::new();
-    desk.write("trap.sh", "trap 'exit 9' HUP; echo; for _ in $(seq 300); do sleep 0.1; done");
-    let mut command = desk.command("env --default-signal python3 -c");
+    let apps = Apps::new();
+    apps.write("trap.sh", "trap 'exit 9' HUP; echo; for _ in $(seq 300); do sleep 0.1; done");
+    let mut command = apps.command("env --default-signal python3 -c");
     command.args([HANG_UP, env!("CARGO_BIN_EXE_bbprof"), "run", "sh", "trap.sh"]);
     assert_eq!(tools::output(&mut command).unwrap(), "9\n");
-    assert!(desk.path("bbprof.json").exists());
+    assert!(apps.path("bbprof.json").exists());
 }
 
 #[test]
@@ -70,13 +70,13 @@ fn blocked_signals_stay_blocked_for_the_application_and_reach_it() {
 import os, signal
 os.kill(os.getppid(), signal.SIGTERM)
 print(signal.sigtimedwait([signal.SIGTERM], 60).si_signo)";
-    let desk = Desk::new();
+    let apps = Apps::new();
     let mask = "grep SigBlk /proc/self/status";
-    let mut command = desk.with_signals("--block-signal", &format!("run -- {mask}"));
+    let mut command = apps.with_signals("--block-signal", &format!("run -- {mask}"));
     assert_eq!(
         tools::output(&mut command).unwrap(),
-        desk.run(&format!("env --block-signal {mask}"))
+        apps.run(&format!("env --block-signal {mask}"))
     );
-    let mut command = desk.with_signals("--block-signal", "run -- python3 -c");
+    let mut command = apps.with_signals("--block-signal", "run -- python3 -c");
     assert_eq!(tools::output(command.arg(WAITS)).unwrap(), "15\n");
 }

@@ -5,26 +5,25 @@ use std::ffi::{OsStr, OsString};
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use bbprof_counters::{MeasuredRegion, Measurement, Run, Sample, Side, Standard, Times};
-use bbprof_pipeline::Options;
-use bbprof_protocol::{Cost, Settings, Stopwatch};
+use bbprof_counters::{MeasuredRegion, Measurement, Run, Sample, Side, Standard};
+use bbprof_record::{Recording, RegionRun, RegionTimer, RunOptions, SignalRelay};
 use signal_hook::low_level::signal_name;
 
 use crate::files::Output;
-use crate::run::{Observed, Relay, Seen, observe};
 use crate::{progress, terminal};
 
 pub(super) const PLACEHOLDER: &str = "{n}";
 /// How much of what a failed run printed is shown, in bytes.
 const TAIL: u64 = 2000;
 
-pub(super) struct Campaign<'a> {
+pub(super) struct Measurer<'a> {
     pub(super) command: &'a [OsString],
     pub(super) output: Output,
-    pub(super) relay: &'a mut Relay,
+    pub(super) relay: &'a mut SignalRelay,
     pub(super) measurement: Measurement,
 }
 
@@ -37,7 +36,7 @@ fn describe(side: Side) -> &'static str {
     }
 }
 
-impl Campaign<'_> {
+impl Measurer<'_> {
     /// Makes the runs that the measurement lacks.
     pub(super) fn run(&mut self, sizes: &BTreeSet<u64>, rounds: usize) -> Result<()> {
         let mut made = 0;
@@ -46,21 +45,21 @@ impl Campaign<'_> {
             let (start, what) = (Instant::now(), format!("n = {size} {}", describe(*side)));
             made += 1;
             terminal::say(&format!("[{made}/{}] {what}", made + plan.len() - 1));
-            let observed = self.observe(*size, *side);
+            let recording = self.observe(*size, *side);
             // A program that was told to stop may end well, and would pass for the fastest run.
             if let Some(signal) = self.relay.stop() {
                 bail!("stopped by {}", signal_name(signal).unwrap_or("a signal"));
             }
-            let observed = observed.with_context(|| {
+            let recording = recording.with_context(|| {
                 format!("the run at {what} failed after {:.1} s", start.elapsed().as_secs_f64())
             })?;
-            self.record(&observed, *size, *side)?;
+            self.record(&recording, *size, *side)?;
             self.output.stage(|out| self.measurement.write_json(out))?.commit()?;
         }
         Ok(())
     }
 
-    /// Each round goes through all sizes, so that a slow spell of the machine spoils no size whole,
+    /// Each round goes through all sizes, so that a slow period on the machine spoils no size whole,
     /// and so that there is advice as soon as the first round has reached three sizes.
     fn plan(&self, sizes: &BTreeSet<u64>, rounds: usize) -> Vec<(u64, Side)> {
         let Measurement { regions, runs, .. } = &self.measurement;
@@ -86,7 +85,7 @@ impl Campaign<'_> {
         plan
     }
 
-    fn observe(&mut self, size: u64, side: Side) -> Result<Observed> {
+    fn observe(&mut self, size: u64, side: Side) -> Result<Recording> {
         let words: Vec<OsString> = self.command.iter().map(|word| with_size(word, size)).collect();
         let mut log = tempfile::tempfile().context("cannot make a file for its output")?;
         let mut command = Command::new(&words[0]);
@@ -98,32 +97,36 @@ impl Campaign<'_> {
         if matches!(side, Side::Fallback | Side::Threads) {
             command.env("OMP_TARGET_OFFLOAD", "disabled").env("ACC_DEVICE_TYPE", "host");
         }
-        let stopwatch = match side {
+        let mut options = RunOptions::default();
+        options.timeline = 0;
+        options.region_timer = match side {
             Side::Counted => None,
-            Side::Device | Side::Fallback => Some(Stopwatch::Libgomp),
-            Side::Threads => Some(Stopwatch::Inline),
+            Side::Device | Side::Fallback => Some(RegionTimer::Libgomp),
+            Side::Threads => Some(RegionTimer::Inline),
         };
-        let settings =
-            Settings { time_only: stopwatch.is_some(), stopwatch, ..Settings::default() };
-        let observed = observe(&mut command, self.relay, Options::default(), None, settings)?
-            .with_context(|| format!("cannot start {}", words[0].display()))?;
+        let shown = Arc::new(progress::OnTerminal);
+        let recording = bbprof_record::run(&mut command, options, self.relay, shown)?;
         progress::pause();
-        if !observed.status.success() {
+        if !recording.status.success() {
             let mut tail = Vec::new();
             log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL)))?;
             log.take(TAIL).read_to_end(&mut tail)?;
             let said = String::from_utf8_lossy(&tail);
             let said: String = said.trim().lines().map(|line| format!("\n| {line}")).collect();
-            bail!("{} ended with {}{said}", words.join(OsStr::new(" ")).display(), observed.status);
+            bail!(
+                "{} ended with {}{said}",
+                words.join(OsStr::new(" ")).display(),
+                recording.status
+            );
         }
-        if let Some(why) = &observed.profile.partial {
+        if let Some(why) = &recording.profile.partial {
             bail!("{why}");
         }
-        Ok(observed)
+        Ok(recording)
     }
 
-    fn record(&mut self, observed: &Observed, size: u64, side: Side) -> Result<()> {
-        let (profile, all) = (&observed.profile, observed.offloads.regions());
+    fn record(&mut self, recording: &Recording, size: u64, side: Side) -> Result<()> {
+        let (profile, all) = (&recording.profile, recording.offloads.regions());
         let has_launched = all.iter().any(|seen| seen.region.launches > 0);
         ensure!(
             !all.is_empty() || !self.measurement.regions.is_empty(),
@@ -137,7 +140,7 @@ impl Campaign<'_> {
                 "no GPU was used: at n = {size} the program fell back to the host\n\
                  cause: {}\n\
                  help: measure where it offloads; `bbprof advise --from` then works anywhere",
-                observed.offloads.fallback()
+                recording.offloads.fallback()
             ),
             Side::Fallback | Side::Threads => ensure!(
                 !has_launched,
@@ -146,20 +149,19 @@ impl Campaign<'_> {
             ),
         }
         let mut run = Run::new(size, side);
-        run.start_ns = if side == Side::Device { observed.offloads.start_ns } else { 0 };
+        run.start_ns = if side == Side::Device { recording.offloads.start_ns() } else { 0 };
         let work = bbprof_report::useful_work(profile);
         // Deferred launches are listed apart from their directive, and their counts are by name.
-        let directives = || all.iter().filter(|seen| seen.totals.calls > 0);
-        for seen @ Seen { region, totals, .. } in directives() {
+        let directives = || all.iter().filter(|seen| seen.calls > 0);
+        for seen @ RegionRun { region, .. } in directives() {
             let mut sample = Sample::new(self.enter(seen));
             (sample.launches, sample.host_runs) = (region.launches, region.host_runs);
-            let times = |cost: Cost| Times { total_ns: cost.total_ns, kernel_ns: cost.kernel_ns };
             match work.get(region.name.as_str()).filter(|_| side == Side::Counted) {
                 Some(Ok(work)) => sample.work = Some(*work),
                 Some(Err(why)) => {
                     self.measurement.regions[sample.region].uncounted = Some((*why).into())
                 }
-                None => (sample.time, sample.warm_up) = (times(totals.cost), times(totals.warm_up)),
+                None => (sample.time, sample.warm_up) = (seen.time, seen.warm_up),
             }
             sample.transfers = region.transfers;
             run.samples.push(sample);
@@ -175,7 +177,7 @@ impl Campaign<'_> {
     }
 
     /// The region that `seen` is, which is added if it is new.
-    fn enter(&mut self, seen: &Seen) -> bbprof_counters::RegionId {
+    fn enter(&mut self, seen: &RegionRun) -> bbprof_counters::RegionId {
         let regions = &mut self.measurement.regions;
         regions.ids().find(|&id| regions[id].site == seen.site).unwrap_or_else(|| {
             let mut region = MeasuredRegion::default();
@@ -186,7 +188,7 @@ impl Campaign<'_> {
         })
     }
 
-    fn note_sharing(&mut self, all: &[Seen]) {
+    fn note_sharing(&mut self, all: &[RegionRun]) {
         for seen in all {
             let partners = all
                 .iter()

@@ -12,9 +12,9 @@ use anyhow::{Context, Result, ensure};
 use bbprof_counters::{Measurement, limits};
 
 use crate::files::{self, Output};
-use crate::run::{Relay, die_of};
 use crate::terminal;
-use measure::{Campaign, PLACEHOLDER};
+use bbprof_record::{SignalRelay, die_of};
+use measure::{Measurer, PLACEHOLDER};
 
 /// Finds the size from which offloading an OpenMP or OpenACC region pays
 #[derive(clap::Args)]
@@ -100,7 +100,7 @@ impl Advise {
         let measurement = if self.from.is_some() {
             open(stored)?
         } else {
-            let mut relay = Relay::new()?;
+            let mut relay = SignalRelay::new()?;
             match self.measure(&mut relay) {
                 Ok(measurement) => measurement,
                 Err(error) => {
@@ -124,7 +124,7 @@ impl Advise {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn measure(&self, relay: &mut Relay) -> Result<Measurement> {
+    fn measure(&self, relay: &mut SignalRelay) -> Result<Measurement> {
         let command: Vec<String> =
             self.command.iter().map(|word| word.to_string_lossy().into()).collect();
         ensure!(
@@ -156,15 +156,15 @@ impl Advise {
         measurement.command = command;
 
         let output = Output::new(&self.output, &[Path::new(&self.command[0])])?;
-        let mut campaign = Campaign { command: &self.command, output, relay, measurement };
-        let (done, path) = (campaign.run(&sizes, self.repeat.into()), self.output.display());
-        match (done, campaign.measurement.runs.len()) {
+        let mut measurer = Measurer { command: &self.command, output, relay, measurement };
+        let (done, path) = (measurer.run(&sizes, self.repeat.into()), self.output.display());
+        match (done, measurer.measurement.runs.len()) {
             (Ok(()), _) => terminal::say(&format!("measurement written to {path}\n")),
             (Err(error), 0) => return Err(error),
             (Err(error), kept) => anyhow::bail!(
                 "{error:#}\nnote: {path} keeps the runs that finished ({kept}); --resume goes on from there"
             ),
         }
-        Ok(campaign.measurement)
+        Ok(measurer.measurement)
     }
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use bbprof_counters::{Ir, Kernel, Placement, Profile, Size, Skipped};
+use bbprof_counters::{Ir, Kernel, Placement, Profile, Size, SkipCode, Skipped};
 use bbprof_pipeline::{Options, Target};
-use bbprof_runtime::{Argument, Counted, Grid, Machine, Manner, Specialisation};
+use bbprof_runtime::{Argument, Counted, Grid, LaunchMode, Machine, Specialisation};
 
 use choose::Choice;
 use spec::Spec;
@@ -161,15 +161,16 @@ impl Launch {
         };
         progress::step(format!("running {}", kernel.name));
         let time = match self.cooperative {
-            true => session.launch_as(&[handle], &grid, Manner::Cooperative),
+            true => session.launch_as(&[handle], &grid, LaunchMode::Cooperative),
             false => session.launch(handle, &grid),
         };
         if let Err(bbprof_runtime::Error::Trapped { code }) = &time {
             let mut profile = Profile::default();
             profile.devices.push(device.to_string());
-            profile.skipped.push(Skipped::new(
+            profile.skipped.push(Skipped::with_code(
                 &kernel.name,
                 1,
+                SkipCode::LaunchFailed,
                 &format!("the launch trapped ({code})"),
             ));
             output.write_profile(profile)?;
@@ -181,11 +182,16 @@ impl Launch {
             Some(map) => {
                 profile = map.decode(&session.read_counters(handle)?).map_err(overwritten)?
             }
-            None => profile.skipped.push(Skipped::new(&kernel.name, 1, "run with --time-only")),
+            None => profile.skipped.push(Skipped::with_code(
+                &kernel.name,
+                1,
+                SkipCode::TimeOnly,
+                "run with --time-only",
+            )),
         }
         ensure!(
             !profile.kernels.is_empty() || !profile.skipped.is_empty(),
-            crate::devices::no_counts(Some(loadable.ir))
+            bbprof_record::no_counts(Some(loadable.ir))
         );
         profile.devices.push(device.to_string());
         record(&mut profile, &kernel.name, &grid, time.as_nanos() as u64);

@@ -11,7 +11,7 @@ use bbprof_pipeline::{Loadable, Target};
 
 use super::driver::{Address, Attribute, Driver, Handle, Object, Status};
 use crate::session::lower;
-use crate::{Argument, Error, Grid, KernelHandle, Manner, Session, Specialisation};
+use crate::{Argument, Error, Grid, KernelHandle, LaunchMode, Session, Specialisation};
 
 /// The `CUlimit` of a thread's stack, and four times its default.
 const STACK_SIZE: c_int = 0;
@@ -48,7 +48,7 @@ struct Loaded {
 
 /// A stream, with the events that time a launch in it.
 #[derive(Clone, Copy)]
-struct Lane {
+struct TimedStream {
     stream: Object,
     start: Object,
     end: Object,
@@ -64,7 +64,7 @@ pub(crate) struct Cuda {
     allocations: Vec<Address>,
     modules: Vec<Object>,
     kernels: Vec<Loaded>,
-    lanes: Vec<Lane>,
+    streams: Vec<TimedStream>,
 }
 
 /// Keeps a stream busy while a launch and its events are queued behind, so that the time between
@@ -94,7 +94,7 @@ impl Cuda {
             allocations: Vec::new(),
             modules: Vec::new(),
             kernels: Vec::new(),
-            lanes: Vec::new(),
+            streams: Vec::new(),
         };
         // SAFETY: it writes one handle. The context is never released, since making one is slow.
         let status = unsafe { (driver.retain_context)(&mut session.context, device) };
@@ -200,19 +200,19 @@ impl Cuda {
         value as u32
     }
 
-    fn add_lane(&mut self) -> Result<(), Error> {
+    fn add_stream(&mut self) -> Result<(), Error> {
         let null = ptr::null_mut();
-        let mut lane = Lane { stream: null, start: null, end: null };
+        let mut timed = TimedStream { stream: null, start: null, end: null };
         // SAFETY: each call writes one handle. Such a stream waits for the uploads.
         let statuses = unsafe {
             [
-                (self.driver.create_stream)(&mut lane.stream, 0),
-                (self.driver.create_event)(&mut lane.start, 0),
-                (self.driver.create_event)(&mut lane.end, 0),
+                (self.driver.create_stream)(&mut timed.stream, 0),
+                (self.driver.create_event)(&mut timed.start, 0),
+                (self.driver.create_event)(&mut timed.end, 0),
             ]
         };
         statuses.into_iter().try_for_each(|status| self.check(status, "make a stream"))?;
-        self.lanes.push(lane);
+        self.streams.push(timed);
         Ok(())
     }
 
@@ -330,21 +330,21 @@ impl Session for Cuda {
     }
 
     fn launch(&mut self, kernel: KernelHandle, grid: &Grid) -> Result<Duration, Error> {
-        self.launch_as(&[kernel], grid, Manner::Plain)
+        self.launch_as(&[kernel], grid, LaunchMode::Plain)
     }
 
     fn launch_as(
         &mut self,
         kernels: &[KernelHandle],
         grid: &Grid,
-        manner: Manner,
+        mode: LaunchMode,
     ) -> Result<Duration, Error> {
         self.enter()?;
-        while self.lanes.len() < kernels.len() {
-            self.add_lane()?;
+        while self.streams.len() < kernels.len() {
+            self.add_stream()?;
         }
         let (driver, null) = (self.driver, ptr::null_mut());
-        for (kernel, lane) in kernels.iter().zip(&self.lanes) {
+        for (kernel, timed) in kernels.iter().zip(&self.streams) {
             let Some(loaded) = self.kernels.get(kernel.0) else {
                 return self.check(INVALID_VALUE, "find the kernel").map(|()| Duration::ZERO);
             };
@@ -353,14 +353,14 @@ impl Session for Cuda {
             let mut parameters: Vec<*mut c_void> =
                 loaded.parameters.iter().map(|p| p.as_ptr().cast_mut().cast()).collect();
             let [[x, y, z], [bx, by, bz]] = self.shape(function, grid)?;
-            let (stream, parameters) = (lane.stream, parameters.as_mut_ptr());
+            let (stream, parameters) = (timed.stream, parameters.as_mut_ptr());
             // SAFETY: the handles are alive or null, and the driver copies one value for each
             // parameter of the kernel, which the arguments of a session must fit.
             let status = unsafe {
                 (driver.call_host)(stream, hold, null);
-                (driver.record_event)(lane.start, stream);
-                let status = match manner {
-                    Manner::Plain => (driver.launch)(
+                (driver.record_event)(timed.start, stream);
+                let status = match mode {
+                    LaunchMode::Plain => (driver.launch)(
                         function,
                         x,
                         y,
@@ -373,23 +373,23 @@ impl Session for Cuda {
                         parameters,
                         null.cast(),
                     ),
-                    Manner::Cooperative => (driver.launch_cooperatively)(
+                    LaunchMode::Cooperative => (driver.launch_cooperatively)(
                         function, x, y, z, bx, by, bz, shared, stream, parameters,
                     ),
                 };
-                (driver.record_event)(lane.end, stream);
+                (driver.record_event)(timed.end, stream);
                 status
             };
             self.refused(function, status)?;
         }
         let mut longest = 0f32;
-        for lane in &self.lanes[..kernels.len()] {
+        for timed in &self.streams[..kernels.len()] {
             let mut milliseconds = 0.0;
             // SAFETY: the events were recorded above, and the second call writes one number.
             unsafe {
-                self.check((driver.wait_for_event)(lane.end), "run the kernel")?;
+                self.check((driver.wait_for_event)(timed.end), "run the kernel")?;
                 self.check(
-                    (driver.elapsed)(&mut milliseconds, lane.start, lane.end),
+                    (driver.elapsed)(&mut milliseconds, timed.start, timed.end),
                     "time the kernel",
                 )?;
             }
@@ -422,10 +422,10 @@ impl Drop for Cuda {
         let (driver, _) = (self.driver, self.enter());
         // SAFETY: each handle is our own, and is released once.
         unsafe {
-            for lane in &self.lanes {
-                (driver.destroy_event)(lane.start);
-                (driver.destroy_event)(lane.end);
-                (driver.destroy_stream)(lane.stream);
+            for timed in &self.streams {
+                (driver.destroy_event)(timed.start);
+                (driver.destroy_event)(timed.end);
+                (driver.destroy_stream)(timed.stream);
             }
             for &module in &self.modules {
                 (driver.unload_module)(module);

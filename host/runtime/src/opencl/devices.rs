@@ -1,9 +1,12 @@
 //! Finds the OpenCL devices and what each can do.
 
+use std::ptr::null_mut;
+
 use bbprof_counters::Ir;
+use bbprof_driver::opencl::{OpenClDevice, Query};
 use bbprof_pipeline::{OpenClFacts, Target};
-use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU};
-use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL};
+use opencl3::error_codes::{CL_SUCCESS, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use crate::Device;
@@ -42,22 +45,32 @@ pub(super) fn can_enqueue(device: cl::Device) -> bool {
     device.max_on_device_queues().is_ok_and(|queues| queues > 0)
 }
 
-/// The architecture of an NVIDIA device that loads no SPIR-V by itself.
-fn architecture(device: cl::Device) -> Option<u32> {
-    let major = device.compute_capability_major_nv().ok()?;
-    let minor = device.compute_capability_minor_nv().ok()?;
-    let is_nvidia = device.extensions().ok()?.contains("cl_nv_device_attribute_query");
-    (is_nvidia && spirv_versions(device).is_none()).then_some(10 * major + minor)
+struct Queried(cl::Device);
+
+impl Query for Queried {
+    fn info(&self, what: u32, out: &mut [u8]) -> Option<usize> {
+        let (start, mut size) = (if out.is_empty() { null_mut() } else { out.as_mut_ptr() }, 0);
+        let loader = cl3::load_library().as_ref().ok()?;
+        let status =
+            loader.clGetDeviceInfo(self.0.id(), what, out.len(), start.cast(), &mut size)?;
+        (status == CL_SUCCESS).then_some(size)
+    }
+}
+
+/// What counters need to know of `device`.
+#[doc(hidden)]
+pub fn opencl_facts(device: &OpenClDevice) -> OpenClFacts {
+    OpenClFacts {
+        extensions: device.extensions.clone(),
+        is_full_profile: device.is_full_profile,
+        is_cpu: device.is_cpu,
+        local_bytes: device.local_bytes,
+        architecture: device.architecture,
+    }
 }
 
 fn describe(platform: Platform, device: cl::Device) -> Device {
-    let facts = OpenClFacts {
-        extensions: device.extensions().unwrap_or_default(),
-        is_full_profile: device.profile().is_ok_and(|profile| profile == "FULL_PROFILE"),
-        is_cpu: device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0),
-        local_bytes: device.local_mem_size().unwrap_or(0),
-        architecture: architecture(device),
-    };
+    let facts = opencl_facts(&Queried(device).describe());
     let spirv = spirv_versions(device);
     let optional = [
         ("64-bit atomics", facts.has("cl_khr_int64_base_atomics")),

@@ -5,4 +5,5 @@ mod program;
 mod session;
 
 pub(crate) use devices::devices;
+pub use devices::opencl_facts;
 pub(crate) use session::OpenCl;

@@ -1,0 +1,112 @@
+//! `bbprof run`.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+
+use anyhow::Result;
+use bbprof_counters::Placement;
+use bbprof_record::{Error, Recording, RunOptions, SignalRelay};
+use regex_lite::Regex;
+
+use crate::detail::Detail;
+use crate::files::{DEFAULT_PROFILE, Output};
+use crate::{progress, terminal};
+
+/// Profiles every kernel that an unmodified application launches
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bbprof run -- ./app --size 4096
+  bbprof run --kernel 'gemm|scan' -o gemm.json -- python train.py
+  mpirun -n 4 bbprof run -- ./app     writes bbprof.rank0.json and so on, for `bbprof merge`
+
+Environment:
+  BBPROF_CACHE        the folder for rewritten modules [default: ~/.cache/bbprof]
+  BBPROF_CLANG, BBPROF_LLVM_SPIRV, BBPROF_SPIRV_LINK
+                      the tools for OpenCL programs that come as source or in parts")]
+pub(crate) struct Run {
+    /// Where to write the profile
+    #[arg(short, long, value_name = "PROFILE", default_value = DEFAULT_PROFILE)]
+    output: PathBuf,
+    /// Count only the kernels whose names match; the others are listed and timed
+    #[arg(long, value_name = "REGEX")]
+    kernel: Option<Regex>,
+    /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
+    #[arg(long, default_value_t, value_parser = crate::detail::placement())]
+    placement: Placement,
+    /// What to count
+    #[arg(long, value_enum, default_value_t)]
+    detail: Detail,
+    /// Also keep the counts of each launch
+    #[arg(long)]
+    per_launch: bool,
+    /// Run the original kernels, without counters, for their times
+    #[arg(long, conflicts_with_all = ["kernel", "placement", "detail", "per_launch"])]
+    time_only: bool,
+    /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX
+    #[arg(long)]
+    provide_il: bool,
+    /// The application and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let named: Vec<&Path> = self.command.iter().map(Path::new).collect();
+        let output = Output::new(&for_this_rank(&self.output), &named)?;
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        let (mut relay, progress) = (SignalRelay::new()?, Arc::new(progress::OnTerminal));
+        let Recording { status, profile, .. } =
+            match bbprof_record::run(&mut command, self.options(), &mut relay, progress) {
+                Ok(recording) => recording,
+                Err(error) => return failed(error),
+            };
+        match output.write_profile(profile) {
+            Err(error) if status.success() => return Err(error),
+            Err(error) => drop(terminal::conclude(Err(error))),
+            Ok(()) => {}
+        }
+        Ok(bbprof_record::end_like(status))
+    }
+
+    fn options(&self) -> RunOptions {
+        let mut options = RunOptions::default();
+        options.counters.placement = self.placement;
+        options.counters.warps = self.detail == Detail::Warps;
+        options.kernel = self.kernel.clone();
+        options.per_launch = self.per_launch;
+        options.time_only = self.time_only;
+        options.provide_il = self.provide_il;
+        options
+    }
+}
+
+/// An application that cannot be started gives the status that a shell would.
+fn failed(error: Error) -> Result<ExitCode> {
+    let Error::Start { error: cause, .. } = &error else { return Err(error.into()) };
+    let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    terminal::conclude(Err(error.into()));
+    Ok(ExitCode::from(status))
+}
+
+/// `path`, with the rank before its extension if an MPI launcher started this process.
+fn for_this_rank(path: &Path) -> PathBuf {
+    let number = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+    // Slurm gives a plain batch script a rank too.
+    let slurm = || number("SLURM_PROCID").filter(|_| number("SLURM_STEP_NUM_TASKS") > Some(1));
+    let launchers =
+        ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"];
+    match launchers.into_iter().find_map(number).or_else(slurm) {
+        Some(rank) if path.is_file() || !path.exists() => {
+            let mut ending = OsString::from(format!("rank{rank}"));
+            ending.extend(path.extension().into_iter().flat_map(|own| [".".as_ref(), own]));
+            path.with_extension(ending)
+        }
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,312 @@
+//! Builds the module with counters that stands in for one of the application's.
+
+use std::ffi::{CStr, CString, c_int};
+use std::ptr;
+use std::sync::Mutex;
+
+use bbprof_protocol::{
+    BuildInput, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode,
+};
+use rustc_hash::FxHashMap;
+
+use super::driver::{self, Handle, Status, out};
+use super::image::{Image, PTX, Part};
+use crate::api::offload;
+use crate::core::{PerProcess, client, lock};
+
+pub(super) fn fault() -> Reason {
+    SkipCode::Internal.because("bbprof failed on this module")
+}
+
+/// `CUfunction_attribute`
+const MAX_THREADS: c_int = 0;
+pub(super) const REGISTERS: c_int = 4;
+
+/// The two ways in which the driver holds code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A `CUmodule`, which belongs to this context.
+    Module(Handle),
+    /// A `CUlibrary`, which has variables of its own in each context.
+    Library,
+}
+
+/// What is held to the registers of the original.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cap {
+    /// Each kernel, to its own.
+    Kernels,
+    /// All functions, to those of the kernel that has fewest.
+    Functions,
+    None,
+}
+
+/// The variable that holds the counters of one PTX module.
+pub(super) struct Variable {
+    pub(super) module: ModuleKey,
+    name: CString,
+    pub(super) bytes: usize,
+}
+
+pub(super) struct CountedModule {
+    pub(super) handle: Handle,
+    pub(super) kind: Kind,
+    pub(super) variables: Vec<Variable>,
+    /// Each counted kernel's module, and the registers that the original takes.
+    pub(super) kernels: FxHashMap<String, (ModuleKey, c_int)>,
+}
+
+impl Kind {
+    /// An attribute of the kernel `name` of `code`. Asking makes the driver compile and load it.
+    fn attribute(self, code: Handle, name: &str, attribute: c_int) -> Result<c_int, Status> {
+        let (name, device) = (CString::new(name).unwrap_or_default(), driver::current_device());
+        // SAFETY: `code` is a loaded module or library, as `self` says.
+        unsafe {
+            if self == Self::Library {
+                let kernel = out(|kernel| driver::cuLibraryGetKernel(kernel, code, name.as_ptr()))?;
+                return out(|value| driver::cuKernelGetAttribute(value, attribute, kernel, device));
+            }
+            let function = out(|found| driver::cuModuleGetFunction(found, code, name.as_ptr()))?;
+            out(|value| driver::cuFuncGetAttribute(value, attribute, function))
+        }
+    }
+
+    /// `image` is PTX with a NUL at its end, or a cubin.
+    unsafe fn load(self, image: *const u8, log: &mut Log) -> Result<Handle, Status> {
+        let (options, values) = log.options();
+        // SAFETY: by the caller. Without the option to preserve it, the driver copies the image.
+        out(|code| unsafe {
+            match self {
+                Self::Module(_) => driver::cuModuleLoadDataEx(code, image, 2, options, values),
+                Self::Library => {
+                    let (none, no_values) = (ptr::null(), ptr::null_mut());
+                    driver::cuLibraryLoadData(code, image, none, no_values, 0, none, no_values, 0)
+                }
+            }
+        })
+    }
+
+    pub(super) fn unload(self, code: Handle) -> Status {
+        // SAFETY: `code` is a module or library of ours, which nothing uses any more.
+        unsafe {
+            match self {
+                Self::Module(_) => driver::cuModuleUnload(code),
+                Self::Library => driver::cuLibraryUnload(code),
+            }
+        }
+    }
+}
+
+/// Room for the compiler's errors.
+struct Log {
+    text: Vec<u8>,
+    values: [usize; 2],
+}
+
+impl Log {
+    fn new() -> Self {
+        let mut text = vec![0; 1024];
+        Self { values: [text.as_mut_ptr() as usize, text.len() - 1], text }
+    }
+
+    fn options(&mut self) -> (*const c_int, *mut usize) {
+        const BUFFER_AND_SIZE: &[c_int; 2] = &[5, 6];
+        (BUFFER_AND_SIZE.as_ptr(), self.values.as_mut_ptr())
+    }
+
+    fn reason(&self, status: Status) -> Reason {
+        let log = CStr::from_bytes_until_nul(&self.text).unwrap_or_default().to_string_lossy();
+        let line = log.lines().next().map_or(String::new(), |line| format!(": {line}"));
+        SkipCode::DriverRefused.because(format!(
+            "the driver refused its PTX with counters ({status}{line}); a newer driver may take it"
+        ))
+    }
+}
+
+fn architecture() -> u32 {
+    const MAJOR_AND_MINOR: [c_int; 2] = [75, 76];
+    let device = driver::current_device();
+    // SAFETY: it only writes its result.
+    let get = |which| out(|value| unsafe { driver::cuDeviceGetAttribute(value, which, device) });
+    let [major, minor] = MAJOR_AND_MINOR.map(|which| get(which).unwrap_or(0) as u32);
+    10 * major + minor
+}
+
+/// The PTX of one part of an image, or why it has none.
+type Unpacked = Result<Ptx, Reason>;
+
+fn unpack(image: &Image, architecture: u32) -> Vec<Unpacked> {
+    let unpack = |part: &Part| match client::ask(&Request::Unpack {
+        image: part.bytes.to_vec(),
+        architecture,
+    })? {
+        Reply::Ptx(ptx) => Ok(Ptx { is_linked: image.is_linked, ..ptx }),
+        _ => Err(fault()),
+    };
+    image.parts.iter().map(unpack).collect()
+}
+
+impl CountedModule {
+    /// The counted module of `original`, or why its kernels are skipped.
+    pub(super) fn build(original: Handle, kind: Kind, image: &Image) -> Result<Self, Reason> {
+        if client::settings().time_only {
+            client::wants(Vec::new())?;
+        }
+        if let Some(library) = &image.closed_library {
+            return Err(SkipCode::ClosedLibrary.because(format!(
+                "it belongs to {library}, whose licence restricts rewriting it"
+            )));
+        }
+        let architecture = architecture();
+        let mut parts = unpack(image, architecture);
+        if let Some(Err(reason)) = parts.first().filter(|_| parts.iter().all(Result::is_err)) {
+            return Err(reason.clone());
+        }
+        client::wants(parts.iter().flatten().flat_map(|part| part.kernels.clone()).collect())?;
+        for part in parts.iter_mut().flatten() {
+            // A linker drops the kernels that nothing refers to.
+            let registers = |name: &String| {
+                Some((name.clone(), kind.attribute(original, name, REGISTERS).ok()? as u32))
+            };
+            part.registers = part.kernels.iter().filter_map(registers).collect();
+        }
+        let attempt = |cap| Self::attempt(original, kind, image, &parts, architecture, cap);
+        if !image.is_linked {
+            return attempt(Cap::Kernels);
+        }
+        // A kernel cannot be held to fewer registers than a function that it calls, and an OpenMP
+        // kernel calls much of libgomp.
+        let mut kernels = parts.iter().flatten().flat_map(|part| &part.kernels);
+        let is_openmp = parts.len() > 1 && kernels.any(|name| offload::is_region(name));
+        if !is_openmp && let Ok(counted) = attempt(Cap::Kernels) {
+            return Ok(counted);
+        }
+        attempt(Cap::Functions).or_else(|_| attempt(Cap::None))
+    }
+
+    fn attempt(
+        original: Handle,
+        kind: Kind,
+        image: &Image,
+        parts: &[Unpacked],
+        architecture: u32,
+        cap: Cap,
+    ) -> Result<Self, Reason> {
+        let (mut variables, mut kernels, mut inputs) =
+            (Vec::new(), FxHashMap::default(), Vec::new());
+        for (given, part) in image.parts.iter().zip(parts) {
+            let Ok(part) = part else {
+                inputs.push(given.clone());
+                continue;
+            };
+            let registers = if cap == Cap::Kernels { part.registers.clone() } else { Vec::new() };
+            let input = BuildInput::Ptx(Ptx { registers, ..part.clone() });
+            let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
+                client::prepare(input, Device::Cuda { architecture })?;
+            if needs_more_stack {
+                deepen_stack();
+            }
+            // Equal modules have only weak definitions, of which the linker would keep one set.
+            if variables.iter().any(|known: &Variable| known.module == module) {
+                continue;
+            }
+            let name = CString::new(variable.unwrap_or_default()).unwrap_or_default();
+            variables.push(Variable { module, name, bytes: counter_bytes as usize });
+            kernels.extend(
+                part.registers.iter().map(|(name, n)| (name.clone(), (module, *n as c_int))),
+            );
+            code.push(0);
+            inputs.push(Part { kind: PTX, bytes: code.into() });
+        }
+        let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
+        let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), Log::new());
+        // SAFETY: each text ends in a NUL.
+        let loaded = unsafe {
+            match &inputs[..] {
+                [text] if !image.is_linked => kind.load(text.bytes.as_ptr(), &mut log),
+                _ => link(kind, &inputs, most, &mut log),
+            }
+        };
+        let counted =
+            Self { handle: loaded.map_err(|status| log.reason(status))?, kind, variables, kernels };
+        match counted.takes_all_launches_of(original) {
+            Ok(true) => Ok(counted),
+            failed => {
+                kind.unload(counted.handle);
+                Err(failed.map_or_else(
+                    |status| log.reason(status),
+                    |_| {
+                        SkipCode::ResourceLimit
+                            .because("with counters, it would take smaller blocks than without")
+                    },
+                ))
+            }
+        }
+    }
+
+    /// Once handles are given out there is no way back, so all that can fail has to fail here.
+    fn takes_all_launches_of(&self, original: Handle) -> Result<bool, Status> {
+        for name in self.kernels.keys() {
+            let threads = |code| self.kind.attribute(code, name, MAX_THREADS);
+            if threads(self.handle)? < threads(original)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Where `variable` is in the current context. A linker drops one that no code adds to.
+    pub(super) fn address(&self, variable: &Variable) -> Result<Option<u64>, Status> {
+        let (name, size) = (variable.name.as_ptr(), ptr::null_mut());
+        // SAFETY: the counted module is loaded, and the size may be null.
+        let found = out(|address| unsafe {
+            match self.kind {
+                Kind::Module(_) => driver::cuModuleGetGlobal_v2(address, size, self.handle, name),
+                Kind::Library => driver::cuLibraryGetGlobal(address, size, self.handle, name),
+            }
+        });
+        if found == Err(Status::NOT_FOUND) { Ok(None) } else { found.map(Some) }
+    }
+}
+
+/// Makes room for counters in each frame of a thread's stack, unless that has been done. Every byte
+/// is set aside for all threads that the device can hold, so a large stack grows by less.
+fn deepen_stack() {
+    const STACK_SIZE: c_int = 0;
+    static DEEPENED: PerProcess<Mutex<FxHashMap<Handle, usize>>> = PerProcess::new();
+    // SAFETY: it only writes its result.
+    let size = || out(|bytes| unsafe { driver::cuCtxGetLimit(bytes, STACK_SIZE) });
+    let mut deepened = lock(DEEPENED.get());
+    let ours = deepened.entry(driver::current_context()).or_default();
+    if let Some(bytes) = size().ok().filter(|bytes| bytes != ours) {
+        // SAFETY: it takes plain numbers, and acts on the current context.
+        unsafe { driver::cuCtxSetLimit(STACK_SIZE, bytes + (1 << 10) + (2 * bytes).min(8 << 10)) };
+        *ours = size().unwrap_or(0);
+    }
+}
+
+/// Links `inputs`, with at most `registers` for each function in PTX, and loads the result.
+unsafe fn link(
+    kind: Kind,
+    inputs: &[Part],
+    registers: Option<usize>,
+    log: &mut Log,
+) -> Result<Handle, Status> {
+    const MAX_REGISTERS: c_int = 0;
+    let (options, values) = log.options();
+    // SAFETY: the log outlives the link, and so does the cubin its load.
+    unsafe {
+        let link = out(|link| driver::cuLinkCreate_v2(2, options, values, link))?;
+        let added = inputs.iter().try_for_each(|&Part { kind, ref bytes }| {
+            let (name, mut most) = (c"bbprof".as_ptr(), registers.unwrap_or(0));
+            let (data, size, count) =
+                (bytes.as_ptr(), bytes.len(), (most > 0 && kind == PTX).into());
+            driver::cuLinkAddData_v2(link, kind, data, size, name, count, &MAX_REGISTERS, &mut most)
+                .check()
+        });
+        let cubin = added.and_then(|()| out(|cubin| driver::cuLinkComplete(link, cubin, &mut 0)));
+        let loaded = cubin.and_then(|cubin| kind.load(cubin, &mut Log::new()));
+        driver::cuLinkDestroy(link);
+        loaded
+    }
+}

@@ -1,0 +1,10 @@
+//! The hooks of each API, in a folder each.
+
+mod cuda;
+mod offload;
+mod opencl;
+
+use crate::core::lookup::Hooks;
+
+/// What `dlsym` hands out in place of the drivers' functions.
+pub(crate) static HOOKS: &[Hooks] = &[opencl::HOOKS, cuda::DRIVER, cuda::NVRTC];

@@ -1,0 +1,330 @@
+//! Follows the application's kernels and their arguments.
+
+use std::ffi::{CString, c_char};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
+
+use bbprof_protocol::{Outcome, Reason, SkipCode};
+use rustc_hash::FxHashMap;
+
+use super::counted_program::{self, CountedProgram, LocalMemory};
+use super::driver::*;
+use super::programs::{self, AppProgram};
+use crate::core::{PerProcess, client, guard, lock, report};
+
+/// Sets a pointer argument: the core function for shared memory, or an extension's.
+pub(super) type SetPointer = unsafe extern "C" fn(Kernel, u32, Raw) -> Status;
+
+#[derive(Clone)]
+enum Argument {
+    Value(Vec<u8>),
+    /// Local memory of this size, or a null buffer.
+    Null(usize),
+    Shared(usize),
+    Extension(SetPointer, usize),
+}
+
+/// All that the application has set on a kernel. Each part has the number of the change it was.
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    changes: u64,
+    arguments: Vec<Option<(u64, Argument)>>,
+    info: FxHashMap<u32, (u64, Vec<u8>)>,
+}
+
+/// One of the application's kernels.
+pub(super) struct AppKernel {
+    original: Kernel,
+    program: Option<Arc<AppProgram>>,
+    pub(super) name: String,
+    pub(super) settings: Settings,
+    /// Each counted kernel, or what to report for launches without one.
+    counted_kernels: FxHashMap<(Device, LocalMemory), Result<CountedKernel, Arc<report::Kernel>>>,
+}
+
+/// The same kernel in a counted program.
+pub(super) struct CountedKernel {
+    pub(super) kernel: Kernel,
+    pub(super) program: Arc<CountedProgram>,
+    pub(super) entry: Arc<report::Kernel>,
+    /// The most work-items that a group of the original may have.
+    pub(super) largest_group: u64,
+    /// The index of the counter buffer.
+    last_argument: u32,
+    /// The last change that it has been given.
+    applied: u64,
+    has_room: Option<bool>,
+}
+
+/// One element for each reference that the application holds.
+type Held = Vec<Arc<Mutex<AppKernel>>>;
+
+static KERNELS: PerProcess<Mutex<FxHashMap<Kernel, Held>>> = PerProcess::new();
+
+pub(super) fn find(kernel: Kernel) -> Option<Arc<Mutex<AppKernel>>> {
+    lock(KERNELS.get()).get(&kernel)?.first().cloned()
+}
+
+fn add(original: Kernel, program: Option<Arc<AppProgram>>, settings: Settings) {
+    if original.0 != 0 {
+        let (name, counted_kernels) = (original.text(KERNEL_FUNCTION_NAME), FxHashMap::default());
+        let known = AppKernel { original, program, name, settings, counted_kernels };
+        lock(KERNELS.get()).insert(original, vec![Arc::new(Mutex::new(known))]);
+    }
+}
+
+pub(super) unsafe extern "C" fn create(
+    program: Program,
+    name: *const c_char,
+    status: *mut Status,
+) -> Kernel {
+    // SAFETY: these are the application's arguments.
+    let kernel = unsafe { clCreateKernel(programs::in_effect(program), name, status) };
+    guard(|| add(kernel, programs::find(program), Settings::default()));
+    kernel
+}
+
+pub(super) unsafe extern "C" fn create_all(
+    program: Program,
+    room: u32,
+    out: *mut Kernel,
+    used: *mut u32,
+) -> Status {
+    let mut own = 0;
+    let used = if used.is_null() { &raw mut own } else { used };
+    // SAFETY: these are the application's arguments, and the driver says how many it wrote.
+    unsafe {
+        let status = clCreateKernelsInProgram(programs::in_effect(program), room, out, used);
+        for &kernel in array(out, if status == SUCCESS { room.min(*used) as usize } else { 0 }) {
+            guard(|| add(kernel, programs::find(program), Settings::default()));
+        }
+        status
+    }
+}
+
+pub(super) unsafe extern "C" fn clone(source: Kernel, status: *mut Status) -> Kernel {
+    // SAFETY: these are the application's arguments.
+    let kernel = unsafe { clCloneKernel(source, status) };
+    guard(|| {
+        let source = find(source)?;
+        let source = lock(&source);
+        add(kernel, source.program.clone(), source.settings.clone());
+        Some(())
+    });
+    kernel
+}
+
+pub(super) unsafe extern "C" fn retain(kernel: Kernel) -> Status {
+    guard(|| lock(KERNELS.get()).get_mut(&kernel).map(|held| held.extend_from_within(..1)));
+    // SAFETY: this is the application's argument.
+    unsafe { clRetainKernel(kernel) }
+}
+
+pub(super) unsafe extern "C" fn release(kernel: Kernel) -> Status {
+    // First, since the driver may give the handle out again at once.
+    guard(|| {
+        let mut kernels = lock(KERNELS.get());
+        let last = kernels.get_mut(&kernel).and_then(Vec::pop);
+        if kernels.get(&kernel).is_some_and(Vec::is_empty) {
+            kernels.remove(&kernel);
+        }
+        drop(kernels);
+        drop(last);
+    });
+    // SAFETY: this is the application's argument.
+    unsafe { clReleaseKernel(kernel) }
+}
+
+/// Records a change, if `status` says that the driver took it.
+fn record(kernel: Kernel, status: Status, change: impl FnOnce(&mut Settings)) -> Status {
+    guard(|| {
+        if let Some(known) = find(kernel).filter(|_| status == SUCCESS) {
+            let settings = &mut lock(&known).settings;
+            settings.changes += 1;
+            change(settings);
+        }
+    });
+    status
+}
+
+impl Settings {
+    fn set(&mut self, index: u32, argument: Argument) {
+        let index = index as usize;
+        self.arguments.resize(self.arguments.len().max(index + 1), None);
+        self.arguments[index] = Some((self.changes, argument));
+    }
+}
+
+pub(super) unsafe extern "C" fn set_value(
+    kernel: Kernel,
+    index: u32,
+    size: usize,
+    value: Raw,
+) -> Status {
+    // SAFETY: these are the application's arguments, which are read only if the driver took them.
+    unsafe {
+        record(kernel, clSetKernelArg(kernel, index, size, value), |settings| {
+            let bytes = array(value.cast::<u8>(), size).to_vec();
+            settings.set(
+                index,
+                if value.is_null() { Argument::Null(size) } else { Argument::Value(bytes) },
+            );
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn set_shared(kernel: Kernel, index: u32, value: Raw) -> Status {
+    // SAFETY: these are the application's arguments.
+    let status = unsafe { clSetKernelArgSVMPointer(kernel, index, value) };
+    record(kernel, status, |settings| settings.set(index, Argument::Shared(value as usize)))
+}
+
+/// # Safety
+/// That of `real`.
+pub(super) unsafe fn set_through(
+    real: SetPointer,
+    kernel: Kernel,
+    index: u32,
+    value: Raw,
+) -> Status {
+    // SAFETY: by the caller.
+    let status = unsafe { real(kernel, index, value) };
+    record(kernel, status, |settings| {
+        settings.set(index, Argument::Extension(real, value as usize))
+    })
+}
+
+pub(super) unsafe extern "C" fn set_info(
+    kernel: Kernel,
+    what: u32,
+    size: usize,
+    value: Raw,
+) -> Status {
+    // SAFETY: these are the application's arguments, which are read only if the driver took them.
+    unsafe {
+        record(kernel, clSetKernelExecInfo(kernel, what, size, value), |settings| {
+            settings.info.insert(what, (settings.changes, array(value.cast(), size).to_vec()));
+        })
+    }
+}
+
+impl AppKernel {
+    /// The counted kernel for `device`, with the settings that it must be given. It is made when
+    /// first used.
+    pub(super) fn counted_kernel(
+        &mut self,
+        device: Device,
+        local_memory: LocalMemory,
+    ) -> Result<(&mut CountedKernel, &Settings), Arc<report::Kernel>> {
+        let Self { original, program, name, settings, counted_kernels } = self;
+        let counted_kernel = counted_kernels.entry((device, local_memory)).or_insert_with(|| {
+            report::device(device.text(DEVICE_NAME).trim());
+            (programs::build_for(program.as_deref(), device))
+                .and_then(|build| {
+                    CountedKernel::new(build.counted(device, local_memory)?, *original, name)
+                })
+                .map_err(|reason| report::Kernel::skipped(name, &reason))
+        });
+        counted_kernel
+            .as_mut()
+            .map(|counted_kernel| (counted_kernel, &*settings))
+            .map_err(|entry| entry.clone())
+    }
+}
+
+impl CountedKernel {
+    fn new(program: Arc<CountedProgram>, original: Kernel, name: &str) -> Result<Self, Reason> {
+        // Kernels that share variables must all run in one program, wanted or not.
+        if !program.facts.has_variables {
+            client::wants(vec![name.into()])?;
+        }
+        let last_argument = original.get(KERNEL_NUM_ARGS).unwrap_or(0);
+        if !counted_program::has(&program.facts, name, last_argument) {
+            return Err(counted_program::mismatch());
+        }
+        let (c_name, mut status) = (CString::new(name).unwrap_or_default(), SUCCESS);
+        // SAFETY: the name is a C string.
+        let kernel = unsafe { clCreateKernel(program.handle, c_name.as_ptr(), &mut status) };
+        if kernel.0 == 0 {
+            return Err(SkipCode::DriverRefused
+                .because(format!("the driver did not create it with counters (error {status})")));
+        }
+        let entry =
+            report::Kernel { name: name.into(), outcome: Outcome::Counted(program.facts.module) };
+        let largest_group =
+            (original, program.device).get(KERNEL_WORK_GROUP_SIZE).unwrap_or(u64::MAX);
+        let entry = Arc::new(entry);
+        Ok(Self {
+            kernel,
+            program,
+            entry,
+            largest_group,
+            last_argument,
+            applied: 0,
+            has_room: None,
+        })
+    }
+
+    /// Gives it what has changed in `settings`, and its counter buffer.
+    pub(super) fn set_up(
+        &mut self,
+        settings: &Settings,
+        mut counters: Memory,
+    ) -> Result<(), Reason> {
+        let (kernel, applied) = (self.kernel, self.applied);
+        let check = |status| match status {
+            SUCCESS => Ok(()),
+            _ => Err(SkipCode::DriverRefused.because(format!(
+                "with counters, the driver refused its arguments (error {status})"
+            ))),
+        };
+        let start = |bytes: &[u8]| bytes.as_ptr().cast_mut().cast();
+        for (index, argument) in (0..).zip(&settings.arguments) {
+            let Some((_, argument)) = argument.as_ref().filter(|set| set.0 > applied) else {
+                continue;
+            };
+            // SAFETY: these are the calls that the application made on the original.
+            check(unsafe {
+                match *argument {
+                    Argument::Value(ref bytes) => {
+                        clSetKernelArg(kernel, index, bytes.len(), start(bytes))
+                    }
+                    Argument::Null(size) => {
+                        self.has_room = None;
+                        clSetKernelArg(kernel, index, size, null_mut())
+                    }
+                    Argument::Shared(address) => {
+                        clSetKernelArgSVMPointer(kernel, index, address as Raw)
+                    }
+                    Argument::Extension(set, address) => set(kernel, index, address as Raw),
+                }
+            })?;
+        }
+        for (&what, (_, bytes)) in settings.info.iter().filter(|(_, set)| set.0 > applied) {
+            let value = if bytes.is_empty() { null_mut() } else { start(bytes) };
+            // SAFETY: as above.
+            check(unsafe { clSetKernelExecInfo(kernel, what, bytes.len(), value) })?;
+        }
+        self.applied = settings.changes;
+        let buffer = (&raw mut counters).cast();
+        // SAFETY: the value is one handle.
+        check(unsafe { clSetKernelArg(kernel, self.last_argument, size_of::<Memory>(), buffer) })?;
+        // Some drivers abort where they should refuse.
+        let device = self.program.device;
+        let fits = || {
+            (kernel, device).get::<u64>(KERNEL_LOCAL_MEM_SIZE) <= device.get(DEVICE_LOCAL_MEM_SIZE)
+        };
+        match self.has_room.get_or_insert_with(fits) {
+            true => Ok(()),
+            false => Err(SkipCode::ResourceLimit
+                .because("with counters, it needs more local memory than the device has")),
+        }
+    }
+}
+
+impl Drop for CountedKernel {
+    fn drop(&mut self) {
+        // SAFETY: this is our one reference.
+        unsafe { clReleaseKernel(self.kernel) };
+    }
+}

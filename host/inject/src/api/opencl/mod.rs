@@ -1,0 +1,23 @@
+//! The OpenCL hooks.
+//!
+//! The application's programs and kernels stay the driver's own, so every query, binary and error
+//! is the real one. Beside each program that gets launched there is a counted program: the same,
+//! with counters. A launch copies the kernel's arguments to the counted kernel, and enqueues that.
+#![allow(clippy::too_many_arguments, reason = "the signatures are OpenCL's")]
+
+mod batches;
+mod counted_program;
+mod devices;
+mod driver;
+mod entry;
+mod extensions;
+mod hooked;
+mod kernels;
+mod launch;
+mod loader;
+mod programs;
+mod provide;
+mod queues;
+mod transfers;
+
+pub(crate) use entry::HOOKS;

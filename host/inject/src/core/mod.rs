@@ -1,0 +1,13 @@
+//! All that the APIs share. Nothing here knows any of them.
+
+pub mod client;
+pub mod collector;
+mod exits;
+pub mod lookup;
+mod panics;
+mod process;
+pub mod report;
+
+pub use collector::{Collector, Moment};
+pub use panics::guard;
+pub use process::{PerProcess, lock, now_ns};

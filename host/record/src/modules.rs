@@ -1,0 +1,275 @@
+//! Turns what the application loads into modules with counters, through the cache.
+
+use std::collections::{BTreeMap, HashMap};
+use std::env;
+use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Profile, limits};
+use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Registers, Target};
+use bbprof_protocol::{BuildInput, Device, ModuleKey, Prepared, Reason, SkipCode, decode, encode};
+
+use crate::reasons::{not_ptx, refused};
+use crate::source::{self, Built, Compiler, Origin};
+use crate::sync::lock;
+
+/// Changes with the encoding of [`BuildInput`]. Other entries last only as long as the program.
+const BUILD_INPUTS: &[u8] = b"recipe 1";
+const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+const UNKNOWN_BINARY: &str = "the application loaded it as a driver's binary that bbprof has not \
+    seen built; empty the application's kernel cache, or turn it off, and run again";
+/// Turns off caches that runs without bbprof have filled with such binaries.
+const NO_BINARY_CACHES: [(&str, &str); 2] =
+    [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")];
+
+/// A module with counters, as the cache holds it. The map is read only if the module ran.
+pub(crate) struct CountedModule {
+    prepared: Prepared,
+    stored_map: Vec<u8>,
+    origin: Origin,
+    map: OnceLock<Option<Map>>,
+}
+
+type Slot = Arc<OnceLock<Result<Arc<CountedModule>, Reason>>>;
+
+pub(crate) struct Modules {
+    pub(crate) compiler: Compiler,
+    options: Options,
+    /// Tells this build of the rewriters from others.
+    program: String,
+    cache: Option<Cache>,
+    /// The environment that the application gets, for the sake of its own caches.
+    pub(crate) environment: Vec<(&'static str, OsString)>,
+    /// Why the cache is of no use, for the profile.
+    trouble: OnceLock<String>,
+    /// Threads and processes that load one module share a slot, and so wait for one rewrite.
+    slots: Mutex<(HashMap<Key, ModuleKey>, Vec<Slot>)>,
+}
+
+impl Modules {
+    /// `scratch` is a private folder that lasts for this run.
+    pub(crate) fn new(options: Options, scratch: &Path) -> Self {
+        let trouble = OnceLock::new();
+        let folder = cache_folder().unwrap_or_else(|| scratch.join("cache"));
+        let cache = Cache::open(&folder);
+        let cupy = cupy_cache(if cache.is_ok() { &folder } else { scratch });
+        let cache = cache.or_else(|error| {
+            trouble.get_or_init(|| format!("{}: {error}", folder.display()));
+            Cache::open(&scratch.join("cache"))
+        });
+        let unset = NO_BINARY_CACHES.into_iter().filter(|(name, _)| env::var_os(name).is_none());
+        let mut environment: Vec<_> = unset.map(|(name, value)| (name, value.into())).collect();
+        environment.extend(cupy.map(|folder| ("CUPY_CACHE_DIR", folder.into())));
+        Self {
+            compiler: Compiler::new(scratch),
+            options,
+            program: source::identity(Path::new("/proc/self/exe")),
+            cache: cache.ok(),
+            environment,
+            trouble,
+            slots: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn prepare(&self, input: BuildInput, device: &Device) -> Result<Prepared, Reason> {
+        let input = self.recall(input)?;
+        let tools = self.compiler.identity(&input);
+        let how = format!("{} {:?} {tools}", self.program, self.options);
+        let key = Key::of(&[how.as_bytes(), &encode(device), &encode(&input)]);
+        let (module, slot) = {
+            let (keys, slots) = &mut *lock(&self.slots);
+            let module = *keys.entry(key).or_insert_with(|| {
+                slots.push(Slot::default());
+                ModuleKey(slots.len() as u32 - 1)
+            });
+            (module, slots[module.0 as usize].clone())
+        };
+        let counted = slot.get_or_init(|| {
+            if let Some(found) = self.load(key).and_then(|bytes| CountedModule::from_bytes(&bytes))
+            {
+                return Ok(Arc::new(found));
+            }
+            let made = self.make(input, device)?;
+            self.store(key, &made.to_bytes());
+            Ok(Arc::new(made))
+        });
+        Ok(Prepared { module, ..counted.clone()?.prepared.clone() })
+    }
+
+    fn make(&self, input: BuildInput, device: &Device) -> Result<CountedModule, Reason> {
+        let (mut options, mut caps) = (self.options, BTreeMap::new());
+        let (mut built, target) = match (device, input) {
+            (&Device::Cuda { architecture }, BuildInput::Ptx(ptx)) => {
+                options.library = ptx.is_linked;
+                let registers = ptx.registers.into_iter();
+                caps = Registers::caps(registers.map(|(name, n)| (name, Registers::PerThread(n))));
+                let origin = Origin { build: None, sources: ptx.sources, notes: ptx.notes };
+                (
+                    Built { code: ptx.code, origin, ..Built::default() },
+                    Target::Cuda { architecture },
+                )
+            }
+            (Device::Cuda { .. }, _) => return Err(not_ptx()),
+            (Device::OpenCl(device), input) => {
+                let built = self.compiler.build(input, device);
+                let built = built.map_err(|why| SkipCode::RebuildFailed.because(why))?;
+                (built, Target::OpenCl(bbprof_runtime::opencl_facts(device)))
+            }
+        };
+        let module = Module::parse(&built.code).map_err(refused)?;
+        let loadable = module.instrument_within(options, &target, caps).map_err(refused)?;
+        let code = loadable.for_driver(&target, None, built.load.constants).map_err(refused)?;
+        built.load.constants = code.constants;
+        let no_map = || SkipCode::Internal.because("the module got no counters");
+        let map = loadable.map.ok_or_else(no_map)?;
+        let kernels = map.listing.kernels.iter();
+        let prepared = Prepared {
+            module: ModuleKey::default(),
+            code: code.bytes,
+            load: built.load,
+            counter_bytes: map.counter_bytes,
+            variable: match &map.delivery {
+                Delivery::Variable { name } => Some(name.clone()),
+                Delivery::Argument { .. } => None,
+            },
+            shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
+            has_variables: module.has_variables(),
+            needs_more_stack: code.needs_more_stack,
+            needs_even_groups: built.needs_even_groups,
+            kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
+        };
+        let mut stored_map = Vec::new();
+        map.write_json(&mut stored_map)
+            .map_err(|error| SkipCode::Internal.because(error.to_string()))?;
+        Ok(CountedModule { prepared, stored_map, origin: built.origin, map: Some(map).into() })
+    }
+
+    pub(crate) fn remember(&self, binary: &[u8], input: BuildInput) {
+        if let Ok(input) = self.recall(input) {
+            self.store(Key::of(&[BUILD_INPUTS, binary]), &encode(&input));
+        }
+    }
+
+    /// `input`, with each binary in it replaced by what it was made from.
+    pub(crate) fn recall(&self, input: BuildInput) -> Result<BuildInput, Reason> {
+        match input {
+            BuildInput::Binary(code) => match self.load(Key::of(&[BUILD_INPUTS, &code])) {
+                None if code.starts_with(&SPIRV_MAGIC) => {
+                    Ok(BuildInput::Module { code, load: Default::default() })
+                }
+                found => found
+                    .and_then(|bytes| decode(&bytes).ok())
+                    .ok_or_else(|| SkipCode::UnknownBinary.because(UNKNOWN_BINARY)),
+            },
+            BuildInput::Link { parts, options } => {
+                let parts = parts.into_iter().map(|part| self.recall(part));
+                Ok(BuildInput::Link { parts: parts.collect::<Result<_, _>>()?, options })
+            }
+            plain => Ok(plain),
+        }
+    }
+
+    fn load(&self, key: Key) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.get(key)
+    }
+
+    fn store(&self, key: Key, bytes: &[u8]) {
+        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(key, bytes)) {
+            self.trouble.get_or_init(|| error.to_string());
+        }
+    }
+
+    pub(crate) fn get(&self, module: ModuleKey) -> Option<Arc<CountedModule>> {
+        lock(&self.slots).1.get(module.0 as usize)?.get()?.clone().ok()
+    }
+
+    /// Trims the cache, and gives a note for the profile if it could not be used.
+    pub(crate) fn close(&self) -> Option<String> {
+        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.trim(limits::CACHE_BYTES)) {
+            self.trouble.get_or_init(|| error.to_string());
+        }
+        let note =
+            |why| format!("The cache was not kept ({why}). BBPROF_CACHE can name another folder.");
+        self.trouble.get().map(note)
+    }
+}
+
+/// SPIR-V as PTX for NVIDIA's OpenCL, without counters.
+pub(crate) fn lower(
+    code: &[u8],
+    constants: Vec<(u32, Vec<u8>)>,
+    architecture: u32,
+) -> Result<Vec<u8>, Reason> {
+    let target =
+        Target::OpenCl(OpenClFacts { architecture: Some(architecture), ..OpenClFacts::default() });
+    let original = Module::parse(code).map_err(refused)?.original();
+    Ok(original.for_driver(&target, None, constants).map_err(refused)?.bytes)
+}
+
+/// A cache for CuPy inside ours. Its own has cubins that we did not see compiled, and so no PTX.
+fn cupy_cache(ours: &Path) -> Option<PathBuf> {
+    let folder = std::path::absolute(ours.join("cupy")).ok()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok().map(|()| folder)
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let caches = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    set("BBPROF_CACHE").or_else(|| Some(caches()?.join("bbprof")))
+}
+
+impl CountedModule {
+    fn to_bytes(&self) -> Vec<u8> {
+        let Origin { build, sources, notes } = self.origin.clone();
+        let build = build.map(|build| (build.compiler, build.options, build.optimisation));
+        let head = encode(&(self.prepared.clone(), build, sources, notes));
+        [&(head.len() as u64).to_le_bytes()[..], &head, &self.stored_map].concat()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (head, map) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
+        let (prepared, build, sources, notes): (_, Option<_>, _, _) = decode(head).ok()?;
+        let build = build.map(|(compiler, options, optimisation)| Build {
+            compiler,
+            options,
+            optimisation,
+        });
+        let origin = Origin { build, sources, notes };
+        Some(Self { prepared, stored_map: map.into(), origin, map: OnceLock::new() })
+    }
+
+    fn map(&self) -> Option<&Map> {
+        self.map.get_or_init(|| Map::from_json(&self.stored_map).ok()).as_ref()
+    }
+
+    /// What the driver got, which for lowered SPIR-V is not what the map describes.
+    pub(crate) fn loaded_as(&self) -> Ir {
+        if self.prepared.code.starts_with(&SPIRV_MAGIC) { Ir::Spirv } else { Ir::Ptx }
+    }
+
+    /// The profile that `counters` make, with what is known of the module's source.
+    pub(crate) fn decode(&self, counters: &[u8]) -> Option<Profile> {
+        let mut profile = self.map()?.decode(counters).ok()?;
+        for module in profile.modules.iter_mut() {
+            module.build.clone_from(&self.origin.build);
+            module.notes.extend(self.origin.notes.iter().cloned());
+            for (file, path) in module.listing.files.entries() {
+                // NVRTC puts the working directory ahead of a relative name.
+                let known =
+                    self.origin.sources.iter().find(|(name, _)| Path::new(path).ends_with(name));
+                module.sources.extend(known.map(|(_, text)| (file, text.clone())));
+            }
+        }
+        Some(profile)
+    }
+
+    /// Only the kernels of that profile.
+    pub(crate) fn counts(&self, counters: &[u8]) -> Vec<KernelProfile> {
+        let profile = self.map().and_then(|map| map.decode(counters).ok());
+        profile.map(|profile| profile.kernels).unwrap_or_default()
+    }
+}

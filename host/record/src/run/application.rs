@@ -1,0 +1,81 @@
+//! Starts the application, with the library injected.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::Permissions;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, io};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use tempfile::TempDir;
+
+use super::signals::SignalRelay;
+use crate::error::Error;
+
+const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
+/// A socket's whole path must fit in 108 bytes.
+const LONGEST_PARENT: usize = 80;
+
+/// A private folder that holds the library and the socket.
+pub(super) struct RunFolder(TempDir);
+
+impl RunFolder {
+    pub(super) fn new() -> Result<Self, Error> {
+        // LD_PRELOAD is split at spaces and colons, and has no way to quote them.
+        let suits = |parent: &PathBuf| {
+            let bytes = parent.as_os_str().as_bytes();
+            parent.is_absolute()
+                && bytes.len() <= LONGEST_PARENT
+                && !bytes.iter().any(|byte| b" :$".contains(byte))
+                && statvfs(parent)
+                    .is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::NOEXEC))
+        };
+        let make = |parent| {
+            let mut folder = tempfile::Builder::new();
+            let folder = folder.prefix("bbprof-").permissions(Permissions::from_mode(0o700));
+            let made = Self(folder.tempdir_in(parent).ok()?);
+            fs::write(made.library(), LIBRARY).ok().map(|()| made)
+        };
+        let parents = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+        parents.into_iter().filter(suits).find_map(make).ok_or(Error::NoFolder)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub(super) fn socket(&self) -> PathBuf {
+        self.path().join("socket")
+    }
+
+    fn library(&self) -> PathBuf {
+        self.path().join("libbbprof.so")
+    }
+
+    /// Runs `command` to its end.
+    pub(super) fn run(
+        &self,
+        command: &mut Command,
+        relay: &mut SignalRelay,
+    ) -> io::Result<ExitStatus> {
+        command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
+        for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
+            command.env(list, appended(list, self.library().as_os_str()));
+        }
+        // AddressSanitizer otherwise refuses to start behind a preloaded library.
+        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+        relay.run(command)
+    }
+}
+
+/// The list in the environment variable `name`, with `item` at its end.
+fn appended(name: &str, item: &OsStr) -> OsString {
+    let mut list = env::var_os(name).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(item);
+    list
+}

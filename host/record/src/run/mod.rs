@@ -1,0 +1,15 @@
+//! Starts an application with the injected library, and serves that library.
+
+mod application;
+mod options;
+mod process_totals;
+mod recording;
+mod regions;
+mod server;
+mod signals;
+mod unpack;
+
+pub use options::{RegionTimer, RunOptions};
+pub use recording::{Recording, run};
+pub use regions::{Offloads, RegionRun};
+pub use signals::{SignalRelay, die_of, end_like};

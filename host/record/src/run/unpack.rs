@@ -1,0 +1,36 @@
+//! Finds the PTX of what a CUDA application loads.
+
+use bbprof_pipeline::{Module, ptx_for_device};
+use bbprof_protocol::{BuildInput, Ptx, Reason, SkipCode};
+
+use crate::modules::Modules;
+use crate::reasons::{not_ptx, refused};
+
+/// The PTX behind `image` that a device of `architecture` can run, or the reason to skip it.
+pub(super) fn unpack(modules: &Modules, image: Vec<u8>, architecture: u32) -> Result<Ptx, Reason> {
+    // NVRTC's own PTX comes first, since the copy in a cubin has no lines.
+    let remembered =
+        image.starts_with(b"\x7fELF").then(|| modules.recall(BuildInput::Binary(image.clone())));
+    let (mut ptx, machine_code) = match remembered {
+        Some(Ok(BuildInput::Ptx(ptx))) => (ptx, None),
+        _ => {
+            let found = ptx_for_device(&image, architecture).map_err(refused)?;
+            (Ptx { code: found.text, ..Ptx::default() }, found.machine_code)
+        }
+    };
+    let Module::Ptx(module) = Module::parse(&ptx.code).map_err(refused)? else {
+        return Err(not_ptx());
+    };
+    ptx.kernels = module.kernels().map(String::from).collect();
+    if ptx.kernels.iter().any(|name| name.contains("cuda_device_runtime")) {
+        return Err(SkipCode::ClosedLibrary.because("it belongs to NVIDIA's device runtime"));
+    }
+    let target = module.target();
+    ptx.notes.extend(machine_code.filter(|code| code != target).map(|code| {
+        format!(
+            "These counts are of PTX for {target}. Without bbprof, machine code for {code} runs, \
+             which may come from other source under `__CUDA_ARCH__`."
+        )
+    }));
+    Ok(ptx)
+}
