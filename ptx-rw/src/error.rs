@@ -60,6 +60,20 @@ pub enum Error {
          help: compile for sm_30 or newer, or leave out `--detail warps`"
     )]
     NoActiveMask(u32),
+    /// A kernel's parameters leave no room for the one that points to the counters.
+    #[error(
+        "the parameters of {kernel:?} take {bytes} of the {limit} bytes that this module's `.version` \
+         and `.target` allow, which leaves no room for an aligned pointer to the counters\n\
+         help: pass some of them through global memory, or under CUDA use `--delivery variable`"
+    )]
+    NoRoomForArgument {
+        /// The kernel's name.
+        kernel: String,
+        /// What its parameters take, with the padding between them.
+        bytes: u64,
+        /// The most that they may take.
+        limit: u64,
+    },
     /// The module needs too many counters.
     #[error(transparent)]
     Plan(#[from] PlanError),

@@ -10,6 +10,7 @@ mod exits;
 mod flush;
 mod homes;
 mod linking;
+mod room;
 mod trips;
 
 use std::collections::BTreeMap;
@@ -108,6 +109,8 @@ fn check(module: &Module, options: &Options) -> Result<(), Error> {
         Err(Error::NarrowAddresses)
     } else if options.warps && module.architecture() < 30 {
         Err(Error::NoActiveMask(module.architecture()))
+    } else if options.buffer == Buffer::Argument {
+        room::check(module)
     } else {
         Ok(())
     }

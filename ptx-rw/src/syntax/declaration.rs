@@ -57,9 +57,13 @@ impl<'a> Declaration<'a> {
 
     /// The alignment in bytes.
     pub(crate) fn alignment(&self) -> u64 {
-        let mut stated = words::names(self.attributes).skip_while(|&name| name != "align");
-        let stated = stated.nth(1).and_then(words::integer).filter(|_| !self.has("ptr"));
-        let natural = self.element().and_then(words::type_bits).unwrap_or(8) / 8;
-        stated.map_or(natural, |bytes| bytes as u64).max(1)
+        // An alignment after `.ptr` is that of the memory pointed to.
+        let own = words::names(self.attributes).take_while(|&name| name != "ptr");
+        let stated = own.skip_while(|&name| name != "align").nth(1).and_then(words::integer);
+        stated.map_or(self.element_size(), |bytes| bytes as u64).max(1)
+    }
+
+    pub(crate) fn element_size(&self) -> u64 {
+        self.element().and_then(words::type_bits).unwrap_or(8) / 8
     }
 }
