@@ -8,6 +8,9 @@
 //! | Add counters | [`instrument`], with [`Options`] |
 //! | Keep a kernel's occupancy | [`register_cap`] |
 //!
+//! Inside, `edit` holds the statements and the edits over them, `describe` makes the listing, and
+//! `probe` is what is spliced in.
+//!
 //! ```
 //! use bbprof_ptx_rw::{Module, Options, instrument};
 //!
@@ -33,17 +36,20 @@
 //! ```
 
 mod describe;
+mod edit;
 mod error;
 mod extract;
+mod instrument;
 mod occupancy;
-mod splice;
-mod syntax;
+mod options;
+mod probe;
 
 pub use describe::describe;
+pub use edit::{Module, Version};
 pub use error::{Error, ExtractError};
 pub use extract::{
     Entry, EntryFlags, EntryKind, Extracted, Fatbin, cubin_architecture, cubin_ptx, extract,
 };
+pub use instrument::{Instrumented, instrument};
 pub use occupancy::register_cap;
-pub use splice::{Buffer, Instrumented, Options, instrument};
-pub use syntax::{Module, Version};
+pub use options::{Buffer, Options};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Call, Calls};
 use super::labels::Branches;
-use crate::syntax::{Kind, Routine, Span};
+use crate::edit::{Kind, Routine, Span};
 
 /// Where a block is in the text, and how it ends.
 #[derive(Debug, Default)]

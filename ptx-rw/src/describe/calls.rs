@@ -3,7 +3,7 @@
 use bbprof_counters::{FunctionId, Id, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::syntax::{Instruction, Item, Kind, Linkage, Module, Routine, words};
+use crate::edit::{Instruction, Item, Kind, Linkage, Module, Routine, words};
 
 /// The operands of a `call`.
 pub(crate) struct Call<'a> {

@@ -3,12 +3,23 @@
 use bbprof_counters::limits;
 use rustc_hash::FxHashMap;
 
-use super::operation;
+use super::opcode;
 use crate::Error;
-use crate::syntax::{Kind, Routine, words};
+use crate::edit::{Kind, Routine, words};
 
 /// For each branch, by its place among the statements, the places of the labels that it names.
 pub(super) type Branches = FxHashMap<usize, Vec<usize>>;
+
+/// Why a function cannot be counted.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Uncountable {
+    #[error("the unknown instruction `{0}` may transfer control")]
+    Instruction(String),
+    #[error("the target of `{0}` is not a label of the function")]
+    Target(String),
+    #[error("it has a parameter of unknown or very large size")]
+    Parameter,
+}
 
 struct Scopes<'a> {
     code: &'a str,
@@ -25,7 +36,7 @@ pub(super) fn resolve(
     code: &str,
     routine: &Routine,
     budget: &mut usize,
-) -> Result<Result<Branches, String>, Error> {
+) -> Result<Result<Branches, Uncountable>, Error> {
     let scopes = Scopes::new(code, routine);
     *budget = budget
         .checked_sub(scopes.table_entries())
@@ -36,16 +47,16 @@ pub(super) fn resolve(
         let targets = match mnemonic {
             "bra" => scopes.find(at, operands).map(|label| vec![label]),
             "brx" => scopes.table(at, operands),
-            _ if operation::is_known(mnemonic) => continue,
+            _ if opcode::is_known(mnemonic) => continue,
             _ if words::names(operands).any(|name| scopes.find(at, name).is_some()) => {
                 let opcode = &code[instruction.opcode];
-                return Ok(Err(format!("the unknown instruction `{opcode}` may transfer control")));
+                return Ok(Err(Uncountable::Instruction(opcode.into())));
             }
             _ => continue,
         };
         let Some(targets) = targets else {
             let text = words::one_line(&code[routine.statements[at].span]);
-            return Ok(Err(format!("the target of `{text}` is not a label of the function")));
+            return Ok(Err(Uncountable::Target(text)));
         };
         branches.insert(at, targets);
     }

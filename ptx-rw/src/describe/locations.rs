@@ -3,7 +3,7 @@
 use bbprof_counters::{FileId, Interner, Location, LocationId, Table};
 use rustc_hash::FxHashMap;
 
-use crate::syntax::{Item, Module, Position, Span, words};
+use crate::edit::{Item, Module, Position, Span, words};
 
 /// Longer names of inlined functions are left out, since each location holds a copy.
 const LONGEST_NAME: usize = 1 << 14;

@@ -3,9 +3,9 @@
 use bbprof_counters::Direction::{Read, Write};
 use bbprof_counters::{Access, Direction, Operation, Space};
 
-use super::operation::Opcode;
+use super::opcode::Opcode;
 use super::registers::Writers;
-use crate::syntax::words;
+use crate::edit::words;
 
 const WARP: u64 = 32;
 

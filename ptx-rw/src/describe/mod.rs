@@ -5,6 +5,7 @@ mod calls;
 mod labels;
 mod locations;
 mod memory;
+mod opcode;
 mod operation;
 pub(crate) mod registers;
 mod signature;
@@ -22,8 +23,8 @@ pub(crate) use calls::{Call, Calls};
 pub(crate) use memory::Mask;
 
 use crate::Error;
-use crate::syntax::{self, Declaration, Kind, Module, Routine, Span, words};
-use labels::Branches;
+use crate::edit::{self, Declaration, Kind, Module, Routine, Span, words};
+use labels::{Branches, Uncountable};
 use locations::Locations;
 use registers::Writers;
 
@@ -62,11 +63,11 @@ impl<'a> Description<'a> {
         let code = module.code.as_str();
         let routines: Table<FunctionId, &Routine> = module.definitions().collect();
         let mut budget = limits::PTX_BRANCH_TARGETS;
-        let mut branches = Table::<FunctionId, Result<Branches, String>>::default();
+        let mut branches = Table::<FunctionId, Result<Branches, Uncountable>>::default();
         for routine in routines.iter() {
             branches.push(match can_forward(code, routine) {
                 true => labels::resolve(code, routine, &mut budget)?,
-                false => Err("it has a parameter of unknown or very large size".into()),
+                false => Err(Uncountable::Parameter),
             });
         }
         let calls = Calls::new(module, &routines, |id| branches[id].is_ok(), library);
@@ -149,15 +150,15 @@ impl<'a> Describer<'a, '_> {
     fn function(
         &mut self,
         routine: &'a Routine,
-        branches: Result<Branches, String>,
+        branches: Result<Branches, Uncountable>,
     ) -> (Function, Shape<'a>) {
         let code = self.code;
         let none = Branches::default();
         let (cuts, edges) =
             blocks::cut(code, routine, branches.as_ref().unwrap_or(&none), self.calls);
         let name = code[routine.name].into();
-        let mut function =
-            Function { name, edges, uncounted: branches.err(), ..Function::default() };
+        let uncounted = branches.err().map(|why| why.to_string());
+        let mut function = Function { name, edges, uncounted, ..Function::default() };
         let mut guards = Table::default();
         let writers = OnceCell::new();
         let (mut location, mut next) = (None, 0);
@@ -208,7 +209,7 @@ impl<'a> Describer<'a, '_> {
     fn instruction<'w>(
         &mut self,
         span: Span,
-        found: syntax::Instruction,
+        found: edit::Instruction,
         location: Option<LocationId>,
         writers: impl FnOnce() -> &'w Writers<'a>,
     ) -> (Instruction, Option<Condition<'a>>)

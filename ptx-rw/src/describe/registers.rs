@@ -2,13 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::operation;
-use crate::syntax::{Instruction, Kind, Routine, words};
+use super::opcode;
+use crate::edit::{Instruction, Kind, Routine, words};
 
 /// The names that `instruction` may write, and perhaps some that it only reads.
 pub(crate) fn written(code: &str, instruction: Instruction) -> impl Iterator<Item = &str> {
     let (mnemonic, operands) = (instruction.mnemonic(code), &code[instruction.operands]);
-    let destinations = if operation::is_known(mnemonic) && mnemonic != "tcgen05" {
+    let destinations = if opcode::is_known(mnemonic) && mnemonic != "tcgen05" {
         words::operands(operands).next().filter(|first| !first.starts_with('['))
     } else {
         Some(operands)

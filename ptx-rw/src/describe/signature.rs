@@ -2,7 +2,7 @@
 
 use bbprof_counters::{FunctionId, Kernel, Parameter, ParameterKind, Scalar, Space};
 
-use crate::syntax::{Declaration, Routine, words};
+use crate::edit::{Declaration, Routine, words};
 
 pub(super) fn kernel(code: &str, function: FunctionId, routine: &Routine) -> Kernel {
     let name = &code[routine.name];

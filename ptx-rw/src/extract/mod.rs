@@ -13,7 +13,7 @@ use object::{Endianness, Object, ObjectSection};
 
 pub use fatbin::{Entry, EntryFlags, EntryKind, Fatbin};
 
-use crate::syntax::comments;
+use crate::edit::comments;
 use crate::{ExtractError, Module};
 
 /// What a file holds for NVIDIA's GPUs.

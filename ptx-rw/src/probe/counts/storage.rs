@@ -2,7 +2,7 @@
 
 use bbprof_counters::{FunctionId, FunctionPlan};
 
-use super::edits::emit;
+use crate::edit::emit;
 
 /// A counter that fires at most once takes this many bits, which also hold its sum over a warp.
 pub(super) const FIELD_BITS: usize = 6;
@@ -11,7 +11,7 @@ const FIELDS: usize = u32::BITS as usize / FIELD_BITS;
 pub(super) const REACH: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Home {
+pub(super) enum Place {
     /// One field of `%__bb_w{word}`.
     Field { word: usize, field: usize },
     /// The 64-bit register `%__bb_c{slot}`.
@@ -20,36 +20,36 @@ pub(super) enum Home {
     Memory(usize),
 }
 
-/// The homes of a frame's slots.
-pub(super) struct Homes {
-    pub(super) slots: Vec<Home>,
+/// The storage of a frame's slots.
+pub(super) struct Storage {
+    pub(super) slots: Vec<Place>,
     pub(super) words: usize,
     /// The slot that `%__bb_frame` points at.
     first_in_memory: usize,
 }
 
-impl Homes {
+impl Storage {
     pub(super) fn new(function: FunctionId, plan: &FunctionPlan) -> Self {
         let frame = &plan.frame;
         let own = frame.slots.iter().take_while(|slot| slot.function == function).count();
         let first_in_memory = if frame.is_guest { 0 } else { own };
-        let mut homes = Self { slots: Vec::new(), words: 0, first_in_memory };
+        let mut storage = Self { slots: Vec::new(), words: 0, first_in_memory };
         let (mut used, mut first) = (FIELDS, 0);
         for (at, slot) in frame.slots.iter().enumerate() {
-            let home = match slot.bound {
-                None if at < own => Home::Register,
+            let place = match slot.bound {
+                None if at < own => Place::Register,
                 Some(_) if at < first_in_memory => {
                     if used == FIELDS || slot.counter.0 - first >= REACH {
-                        (homes.words, used, first) = (homes.words + 1, 0, slot.counter.0);
+                        (storage.words, used, first) = (storage.words + 1, 0, slot.counter.0);
                     }
                     used += 1;
-                    Home::Field { word: homes.words - 1, field: used - 1 }
+                    Place::Field { word: storage.words - 1, field: used - 1 }
                 }
-                _ => Home::Memory(homes.offset(at)),
+                _ => Place::Memory(storage.offset(at)),
             };
-            homes.slots.push(home);
+            storage.slots.push(place);
         }
-        homes
+        storage
     }
 
     /// Where `slot` is, or would be, from `%__bb_frame`.
@@ -70,10 +70,10 @@ impl Homes {
                 ".reg .b64 %__bb_frame; mov.u64 %__bb_frame, __bb_guests;",
             );
         }
-        for (slot, home) in self.slots.iter().enumerate() {
-            match home {
-                Home::Register => emit!(out, ".reg .b64 %__bb_c{slot}; mov.u64 %__bb_c{slot}, 0;"),
-                Home::Memory(at) if !is_guest => emit!(out, "st.local.u64 [%__bb_frame+{at}], 0;"),
+        for (slot, place) in self.slots.iter().enumerate() {
+            match place {
+                Place::Register => emit!(out, ".reg .b64 %__bb_c{slot}; mov.u64 %__bb_c{slot}, 0;"),
+                Place::Memory(at) if !is_guest => emit!(out, "st.local.u64 [%__bb_frame+{at}], 0;"),
                 _ => {}
             }
         }
@@ -82,18 +82,19 @@ impl Homes {
     /// Adds 1 to `slot`, under `guard`, which is empty or like `@p `.
     pub(super) fn bump(&self, out: &mut String, slot: usize, guard: &str) {
         match self.slots[slot] {
-            Home::Field { word, field } => {
+            Place::Field { word, field } => {
                 let one = 1u32 << (field * FIELD_BITS);
                 emit!(out, "{guard}add.u32 %__bb_w{word}, %__bb_w{word}, {one};");
             }
-            Home::Register => emit!(out, "{guard}add.u64 %__bb_c{slot}, %__bb_c{slot}, 1;"),
-            Home::Memory(at) => add_to_memory(out, at, "1", guard),
+            Place::Register => emit!(out, "{guard}add.u64 %__bb_c{slot}, %__bb_c{slot}, 1;"),
+            Place::Memory(at) => add_to_memory(out, at, "1", guard),
         }
     }
 
     /// Moves a guest's counts from its registers to its caller's frame.
     pub(super) fn hand_back(&self, out: &mut String) {
-        for (slot, _) in self.slots.iter().enumerate().filter(|(_, home)| **home == Home::Register)
+        for (slot, _) in
+            self.slots.iter().enumerate().filter(|(_, place)| **place == Place::Register)
         {
             add_to_memory(out, self.offset(slot), &format!("%__bb_c{slot}"), "");
         }

@@ -5,31 +5,27 @@
 
 mod body;
 mod buffer;
-mod edits;
 mod exits;
 mod flush;
-mod homes;
 mod linking;
-mod room;
+mod storage;
 mod trips;
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use bbprof_counters::graph::CallGraph;
 use bbprof_counters::{
-    Delivery, FunctionId, Map, Outside, OwnerId, Placement, Plan, Pointer, Request, Table, Traits,
+    Delivery, FunctionId, Layout, Outside, OwnerId, Placement, Plan, Pointer, Request, Table,
+    Traits,
 };
 
-use crate::Error;
+use super::{PREFIX, declared_names};
 use crate::describe::Description;
-use crate::syntax::{Item, Module, Span, Version, words};
-use edits::Edits;
+use crate::edit::{Edits, Item, Module, Span, Version, words};
+use crate::{Buffer, Error, Options};
 use flush::Summing;
 use trips::Trips;
 
-/// All that the splice names outside functions begins so.
-const PREFIX: &str = "__bbprof_";
 /// A frame's slots are tracked as the bits of one word.
 const PRIVATE_COUNTERS: usize = u64::BITS as usize;
 /// About one for each multiprocessor.
@@ -37,83 +33,18 @@ const SHARDS: u32 = 128;
 /// The first version with `activemask`.
 const ACTIVE_MASK: Version = Version { major: 6, minor: 2 };
 
-/// How to instrument a module.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Options {
-    /// Where counters go.
-    pub placement: Placement,
-    /// Whether to count the warp visits of each block too.
-    pub warps: bool,
-    /// How the counter buffer reaches the code.
-    pub buffer: Buffer,
-    /// Whether the module will be linked with others, which may call its visible functions, replace
-    /// its weak ones, and supply function pointers. This is assumed for a module that has no kernel
-    /// or that needs functions from elsewhere.
-    pub library: bool,
-    /// The most registers per thread, by kernel name. See [`register_cap`](crate::register_cap).
-    pub max_registers: BTreeMap<String, u32>,
-}
-
-/// How the counter buffer reaches the code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Buffer {
-    /// As a variable of the module, so that launches need no change. For CUDA.
-    #[default]
-    Variable,
-    /// As one more kernel argument. For OpenCL, where a host cannot reach variables.
-    Argument,
-}
-
-/// A module with counters in it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Instrumented {
-    /// The PTX to load, which is ASCII and has no NUL.
-    pub text: String,
-    /// How to read the counters back.
-    pub map: Map,
-}
-
-impl Module {
-    /// The module as a driver takes it: ASCII, with no byte-order mark and no NUL.
-    pub fn to_loadable_text(&self) -> String {
-        Edits::default().apply(&self.original)
-    }
-}
-
-/// Splices counters into `module`, and returns it with the map that reads them back.
-pub fn instrument(module: &Module, options: &Options) -> Result<Instrumented, Error> {
-    check(module, options)?;
-    let description = Description::new(module, options.library)?;
-    let trips = find_trips(module, &description, options);
-    let plan = Plan::new(&description.listing, &request(&description, &trips, options))?;
-    let splicer = Splicer::new(module, &description, &plan, options);
+/// Plans counters and splices them in. Returns the text, where each counter is, and how the buffer
+/// gets to the code.
+pub(crate) fn splice(
+    module: &Module,
+    description: &Description,
+    options: &Options,
+) -> Result<(String, Layout, Delivery), Error> {
+    let trips = find_trips(module, description, options);
+    let plan = Plan::new(&description.listing, &request(description, &trips, options))?;
+    let splicer = Splicer::new(module, description, &plan, options);
     let (text, delivery) = (splicer.splice(&trips), splicer.delivery());
-    Ok(Instrumented { text, map: Map::new(description.listing, plan.layout, delivery) })
-}
-
-/// The names among the first words of each variable's declaration, and those of parameters.
-fn declared_names(module: &Module) -> impl Iterator<Item = &str> {
-    let spans = module.items.iter().filter_map(|item| match item {
-        Item::Other(span) => Some(Span { end: span.end.min(span.start + 256), ..*span }),
-        Item::Routine(routine) => routine.parameters,
-        _ => None,
-    });
-    spans.flat_map(|span| words::names(&module.code[span]))
-}
-
-fn check(module: &Module, options: &Options) -> Result<(), Error> {
-    if declared_names(module).any(|name| name.starts_with(PREFIX)) {
-        Err(Error::AlreadyInstrumented)
-    } else if module.header.address_size != 64 {
-        Err(Error::NarrowAddresses)
-    } else if options.warps && module.architecture() < 30 {
-        Err(Error::NoActiveMask(module.architecture()))
-    } else if options.buffer == Buffer::Argument {
-        room::check(module)
-    } else {
-        Ok(())
-    }
+    Ok((text, plan.layout, delivery))
 }
 
 fn find_trips<'a>(

@@ -4,8 +4,8 @@ use bbprof_counters::{BlockId, Site};
 use rustc_hash::FxHashMap;
 
 use super::{Body, guard};
-use crate::splice::edits::{Edits, emit};
-use crate::syntax::{Instruction, Span, words};
+use crate::edit::{Edits, emit};
+use crate::edit::{Instruction, Span, words};
 
 impl Body<'_> {
     fn label(&mut self) -> String {

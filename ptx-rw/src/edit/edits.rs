@@ -1,6 +1,6 @@
 //! A rewrite is a list of edits over the original, applied once.
 
-use crate::syntax::{Span, comments};
+use super::{Span, comments};
 
 /// Appends one line of PTX to a string, or several, each formatted as by `format!`.
 macro_rules! emit {
@@ -9,18 +9,18 @@ macro_rules! emit {
         $(let _ = write!($out, "\n\t{}", format_args!($line));)+
     }};
 }
-pub(super) use emit;
+pub(crate) use emit;
 
 /// Edits at one place apply in the order that they were made.
 #[derive(Default)]
-pub(super) struct Edits(Vec<(Span, String)>);
+pub(crate) struct Edits(Vec<(Span, String)>);
 
 impl Edits {
-    pub(super) fn replace(&mut self, span: Span, text: impl Into<String>) {
+    pub(crate) fn replace(&mut self, span: Span, text: impl Into<String>) {
         self.0.push((span, text.into()));
     }
 
-    pub(super) fn insert(&mut self, at: u32, text: impl Into<String>) {
+    pub(crate) fn insert(&mut self, at: u32, text: impl Into<String>) {
         let text = text.into();
         if !text.is_empty() {
             self.0.push((Span::empty(at), text));
@@ -28,7 +28,7 @@ impl Edits {
     }
 
     /// Puts `lines` ahead of the statement at `span`.
-    pub(super) fn before(&mut self, span: Span, lines: &str) {
+    pub(crate) fn before(&mut self, span: Span, lines: &str) {
         if !lines.is_empty() {
             self.insert(span.start, format!("{}\n\t", lines.trim_start()));
         }
@@ -36,7 +36,7 @@ impl Edits {
 
     /// The edited text. NVIDIA's compilers stop at a NUL and refuse all that is not ASCII, even in
     /// a comment, so neither is passed on.
-    pub(super) fn apply(mut self, original: &[u8]) -> String {
+    pub(crate) fn apply(mut self, original: &[u8]) -> String {
         self.0.sort_by_key(|(span, _)| (span.start, span.end));
         let added: usize = self.0.iter().map(|(_, text)| text.len()).sum();
         let mut out = Vec::with_capacity(original.len() + added);

@@ -1,7 +1,9 @@
-//! A module as statements. Each is a span of the input, so nothing is lost and nothing is copied.
+//! A module as statements, and edits over them. Each statement is a span of the input, so nothing
+//! is lost and nothing is copied. Nothing here knows of counters.
 
 pub(crate) mod comments;
 mod declaration;
+mod edits;
 mod parse;
 pub(crate) mod words;
 
@@ -10,6 +12,7 @@ use std::ops::Index;
 use bbprof_counters::limits;
 
 pub(crate) use declaration::Declaration;
+pub(crate) use edits::{Edits, emit};
 
 use crate::Error;
 
@@ -208,6 +211,11 @@ impl Module {
         }
         write(Span::empty(0));
         out
+    }
+
+    /// The module as a driver takes it: ASCII, with no byte-order mark and no NUL.
+    pub fn to_loadable_text(&self) -> String {
+        Edits::default().apply(&self.original)
     }
 
     pub(crate) fn routines(&self) -> impl Iterator<Item = &Routine> {

@@ -2,8 +2,8 @@
 
 use bbprof_counters::{CounterId, FunctionId, OwnerId, Site};
 
-use super::edits::emit;
 use super::{Buffer, Splicer};
+use crate::edit::emit;
 
 /// Scratch registers. None holds a value from one added sequence to the next.
 pub(super) const SCRATCH: &str =

@@ -18,10 +18,10 @@ use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{BlockId, Function, LoopId, Table};
 use rustc_hash::FxHashMap;
 
-use super::edits::emit;
 use crate::describe::Shape;
 use crate::describe::registers::{self, Writers};
-use crate::syntax::{Instruction, words};
+use crate::edit::emit;
+use crate::edit::{Instruction, words};
 
 /// How many copies, additions and logical operations are followed.
 const DEPTH: usize = 4;

@@ -5,10 +5,10 @@
 use bbprof_counters::{CounterId, FunctionId, Slot};
 
 use super::buffer::Owner;
-use super::edits::emit;
-use super::homes::{FIELD_BITS, Home, Homes, REACH};
+use super::storage::{FIELD_BITS, Place, REACH, Storage};
 use super::{ACTIVE_MASK, Splicer};
 use crate::Version;
+use crate::edit::emit;
 
 /// 32 counts up to this have a 32-bit sum. A lane with more adds it by itself.
 const SUMMABLE: u32 = u32::MAX / 32;
@@ -104,12 +104,11 @@ impl Batch {
 }
 
 /// Packs the slots whose bits are set in `live`.
-fn batches(slots: &[Slot], homes: &Homes, live: u64) -> Vec<Batch> {
+fn batches(slots: &[Slot], storage: &Storage, live: u64) -> Vec<Batch> {
     let is_live = |at: usize| live >> at & 1 == 1;
     let mut batches = Vec::new();
-    for word in 0..homes.words {
-        let is_in_word =
-            |&at: &usize| matches!(homes.slots[at], Home::Field { word: own, .. } if own == word);
+    for word in 0..storage.words {
+        let is_in_word = |&at: &usize| matches!(storage.slots[at], Place::Field { word: own, .. } if own == word);
         let members: Vec<usize> = (0..slots.len()).filter(is_in_word).collect();
         if let Some(last) = members.iter().rposition(|&at| is_live(at)) {
             let counters = members[..=last].iter().map(|&at| slots[at].counter).collect();
@@ -118,7 +117,7 @@ fn batches(slots: &[Slot], homes: &Homes, live: u64) -> Vec<Batch> {
         }
     }
     for (at, slot) in slots.iter().enumerate() {
-        if !is_live(at) || matches!(homes.slots[at], Home::Field { .. }) {
+        if !is_live(at) || matches!(storage.slots[at], Place::Field { .. }) {
             continue;
         }
         let index =
@@ -143,12 +142,12 @@ impl Splicer<'_> {
         &self,
         out: &mut String,
         slots: &[Slot],
-        homes: &Homes,
+        storage: &Storage,
         live: u64,
         owner: Owner,
         label: &str,
     ) {
-        let batches = batches(slots, homes, live);
+        let batches = batches(slots, storage, live);
         if batches.is_empty() {
             return;
         }
@@ -166,7 +165,7 @@ impl Splicer<'_> {
         for (at, batch) in batches.iter().enumerate() {
             let label = format!("{label}_{at}");
             self.row(out, batch.function, owner, "%__bb_d3", "%__bb_d2");
-            self.narrow(out, batch, slots, homes, owner, &label);
+            self.narrow(out, batch, slots, storage, owner, &label);
             self.summing.rank(out);
             let wide = (0..batch.wide.len()).map(|lane| format!("%__bb_s{lane}"));
             let sums: Vec<String> =
@@ -184,13 +183,13 @@ impl Splicer<'_> {
         out: &mut String,
         batch: &Batch,
         slots: &[Slot],
-        homes: &Homes,
+        storage: &Storage,
         owner: Owner,
         label: &str,
     ) {
         for (lane, &slot) in batch.wide.iter().enumerate() {
-            match homes.slots[slot] {
-                Home::Memory(at) => emit!(out, "ld.local.u64 %__bb_v{lane}, [%__bb_frame+{at}];"),
+            match storage.slots[slot] {
+                Place::Memory(at) => emit!(out, "ld.local.u64 %__bb_v{lane}, [%__bb_frame+{at}];"),
                 _ => emit!(out, "mov.u64 %__bb_v{lane}, %__bb_c{slot};"),
             }
             emit!(out, "cvt.u32.u64 %__bb_s{lane}, %__bb_v{lane};");

@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use bbprof_counters::FunctionId;
 
 use super::buffer::Owner;
-use super::edits::{Edits, emit};
 use super::{Buffer, PREFIX, Splicer};
 use crate::describe::{Call, can_forward};
-use crate::syntax::{Declaration, Linkage, Routine, Span};
+use crate::edit::{Declaration, Linkage, Routine, Span};
+use crate::edit::{Edits, emit};
 
 /// The name of a kernel's added parameter.
 pub(super) const ARGUMENT: &str = "__bbprof_buffer";
@@ -140,14 +140,14 @@ impl<'a> Splicer<'a> {
         let routine = self.routine(function);
         let (mut arguments, mut results, mut after) = (Vec::new(), Vec::new(), String::new());
         for (at, parameter) in Declaration::list(self.code, routine.parameters).enumerate() {
-            let twin = declare_twin(out, &parameter, format!("%__bb_in{at}"));
-            copy(out, &parameter, parameter.name, &twin);
-            arguments.push(twin);
+            let passed = declare_copy(out, &parameter, format!("%__bb_in{at}"));
+            copy(out, &parameter, parameter.name, &passed);
+            arguments.push(passed);
         }
         for (at, result) in Declaration::list(self.code, routine.results).enumerate() {
-            let twin = declare_twin(out, &result, format!("%__bb_out{at}"));
-            copy(&mut after, &result, &twin, result.name);
-            results.push(twin);
+            let passed = declare_copy(out, &result, format!("%__bb_out{at}"));
+            copy(&mut after, &result, &passed, result.name);
+            results.push(passed);
         }
         let owner = Owner::Known(self.plan.layout.outside_owner);
         let added = self
@@ -163,15 +163,15 @@ impl<'a> Splicer<'a> {
     }
 }
 
-/// The name by which `original` is passed on: its own if it is a register, or else `twin`.
-fn declare_twin(out: &mut String, original: &Declaration, twin: String) -> String {
+/// The name by which `original` is passed on: its own if it is a register, or else `passed`.
+fn declare_copy(out: &mut String, original: &Declaration, passed: String) -> String {
     if original.has("reg") {
         return original.name.into();
     }
     let attributes = original.attributes.trim_ascii();
     let length = original.length.map(|length| format!("[{length}]")).unwrap_or_default();
-    emit!(out, "{attributes} {twin}{length};");
-    twin
+    emit!(out, "{attributes} {passed}{length};");
+    passed
 }
 
 fn copy(out: &mut String, what: &Declaration, from: &str, to: &str) {

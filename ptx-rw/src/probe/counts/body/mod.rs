@@ -9,14 +9,14 @@ use bbprof_counters::{
 use rustc_hash::FxHashMap;
 
 use super::buffer::{Owner, SCRATCH};
-use super::edits::{Edits, emit};
 use super::exits::Exits;
-use super::homes::{Home, Homes};
 use super::linking::{ARGUMENT, Arguments};
+use super::storage::{Place, Storage};
 use super::trips::{Counted, Trips};
 use super::{Buffer, Splicer};
 use crate::describe::{Call, Condition, Mask, Shape};
-use crate::syntax::Span;
+use crate::edit::Span;
+use crate::edit::{Edits, emit};
 
 pub(super) fn splice(
     splicer: &Splicer,
@@ -93,7 +93,7 @@ fn guard(name: &str, negated: bool) -> String {
 enum Shortcut {
     /// It is read off the induction variable when the loop is left.
     Derived,
-    /// It counts in `%__bb_n{slot}`, which is added to its 64-bit home when the loop is left.
+    /// It counts in `%__bb_n{slot}`, which is added to its 64-bit register when the loop is left.
     Narrow,
 }
 
@@ -106,7 +106,7 @@ struct Body<'a> {
     flow: &'a Flow<'a>,
     loops: Loops,
     trips: &'a Trips<'a>,
-    homes: Homes,
+    storage: Storage,
     exits: Exits,
     counters: FxHashMap<Site, CounterId>,
     /// For each slot that has a shortcut: its loop, and which.
@@ -123,9 +123,9 @@ impl<'a> Body<'a> {
         trips: &'a Trips,
     ) -> Self {
         let plan = &splicer.plan.functions[id];
-        let (loops, homes) = (Loops::new(flow), Homes::new(id, plan));
-        let shortcut = |(slot, &home): (&bbprof_counters::Slot, &Home)| {
-            let site = (home == Home::Register).then(|| plan.counters[slot.counter].site)?;
+        let (loops, storage) = (Loops::new(flow), Storage::new(id, plan));
+        let shortcut = |(slot, &place): (&bbprof_counters::Slot, &Place)| {
+            let site = (place == Place::Register).then(|| plan.counters[slot.counter].site)?;
             let around = match site {
                 Site::Block(block) | Site::Warp(block) => loops.of_block[block],
                 Site::Guard(guard) => loops.of_block[flow.function.guards[guard]],
@@ -148,9 +148,9 @@ impl<'a> Body<'a> {
             trips,
             exits: Exits::new(&splicer.description.listing, flow, plan),
             counters: plan.counters.entries().map(|(id, counter)| (counter.site, id)).collect(),
-            shortcuts: plan.frame.slots.iter().zip(&homes.slots).map(shortcut).collect(),
+            shortcuts: plan.frame.slots.iter().zip(&storage.slots).map(shortcut).collect(),
             loops,
-            homes,
+            storage,
             labels: 0,
         }
     }
@@ -211,7 +211,7 @@ impl<'a> Body<'a> {
             if let Some(slot) = self.plan.frame.offset_of(callee) {
                 edits.before(
                     span,
-                    &format!("add.u64 %__bb_d0, %__bb_frame, {};", self.homes.offset(slot)),
+                    &format!("add.u64 %__bb_d0, %__bb_frame, {};", self.storage.offset(slot)),
                 );
             }
             let arguments =
@@ -222,7 +222,7 @@ impl<'a> Body<'a> {
     }
 
     fn declare(&self, out: &mut String) {
-        self.homes.declare(out, self.plan.frame.is_guest);
+        self.storage.declare(out, self.plan.frame.is_guest);
         for (slot, shortcut) in self.shortcuts.iter().enumerate() {
             match shortcut {
                 Some((id, counted, Shortcut::Derived)) => counted.declare(out, *id),
@@ -253,7 +253,7 @@ impl<'a> Body<'a> {
             Some((.., Shortcut::Narrow)) => {
                 emit!(out, "{guard}add.u32 %__bb_n{slot}, %__bb_n{slot}, 1;")
             }
-            None => self.homes.bump(out, slot, guard),
+            None => self.storage.bump(out, slot, guard),
         }
     }
 
@@ -342,9 +342,9 @@ impl<'a> Body<'a> {
             let (frame, label) = (&self.plan.frame, format!("$__bb_leave{at}"));
             emit!(out, "{label}:");
             if frame.is_guest {
-                self.homes.hand_back(&mut out);
+                self.storage.hand_back(&mut out);
             } else {
-                self.splicer.flush(&mut out, &frame.slots, &self.homes, live, self.owner, &label);
+                self.splicer.flush(&mut out, &frame.slots, &self.storage, live, self.owner, &label);
             }
             out += if end == Target::Exit { "\n\texit;\n" } else { "\n\tret;\n" };
         }

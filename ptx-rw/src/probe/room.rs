@@ -1,7 +1,7 @@
 //! Whether each kernel can take one more parameter.
 
 use crate::Error;
-use crate::syntax::{Declaration, Module, Routine, Version};
+use crate::edit::{Declaration, Module, Routine, Version};
 
 /// The most bytes of a kernel's parameters, and the most from PTX 8.1 on, on sm_70 or newer.
 const SMALL: u64 = 4352;
@@ -11,7 +11,7 @@ const FIRST_LARGE: (Version, u32) = (Version { major: 8, minor: 1 }, 70);
 const POINTER: u64 = 8;
 
 /// Refuses a module in which some kernel cannot.
-pub(super) fn check(module: &Module) -> Result<(), Error> {
+pub(crate) fn check_room(module: &Module) -> Result<(), Error> {
     let is_large = module.version() >= FIRST_LARGE.0 && module.architecture() >= FIRST_LARGE.1;
     let limit = if is_large { LARGE } else { SMALL };
     for kernel in module.definitions().filter(|routine| routine.is_kernel) {
