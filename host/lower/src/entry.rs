@@ -5,41 +5,14 @@ use std::fmt::Write;
 use bbprof_spirv_rw::{Id, Inst};
 use spirv::{Decoration, ExecutionMode, Op};
 
-use crate::body::Body;
+use crate::body::{Body, Passes, Range};
 use crate::code::{self, list};
 use crate::error::{Result, mistyped, refused, unsupported};
-use crate::families::{Lessons, Range, WARP};
+use crate::families::WARP;
 use crate::types::{Leaf, Shape};
-use crate::unit::{Unit, Wanted};
+use crate::unit::{MOST_PARAMETER_BYTES, Role, Unit, Wanted};
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, U64, Value, value};
 use crate::{Host, LOCAL_ALIGNMENT};
-
-/// The room that CUDA has for the parameters of a kernel.
-pub(crate) const MOST_PARAMETER_BYTES: u64 = 4096;
-
-/// What a PTX function is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    Kernel,
-    /// A kernel that the device enqueues, with this many bytes of captured variables.
-    Block(u64),
-    /// A function that is not inlined. Under a block it takes the launch's [`Range`] too.
-    Function {
-        is_enqueued: bool,
-    },
-    /// A function of libclc. What it would store through a pointer, it returns.
-    Library,
-}
-
-impl Role {
-    pub(crate) fn ending(self) -> String {
-        match self {
-            Self::Block(bytes) => format!("$block{bytes}"),
-            Self::Function { is_enqueued: true } => "$enqueued".into(),
-            _ => String::new(),
-        }
-    }
-}
 
 pub(crate) struct Written {
     pub(crate) head: String,
@@ -50,13 +23,13 @@ pub(crate) struct Written {
 /// Writes a function on the assumption that its variables fit in registers, and again for as long
 /// as that turns out to be wrong for one of them.
 pub(crate) fn write<'m>(unit: &mut Unit<'m>, wanted: &Wanted<'m>) -> Result<Written> {
-    let mut lessons = Lessons::default();
+    let mut passes = Passes::default();
     loop {
-        let mut body = Body::new(unit, &mut lessons, wanted)?;
+        let mut body = Body::new(unit, &mut passes, wanted)?;
         let written = body.enter(wanted).and_then(|head| {
             Ok(Written { head, directives: body.directives(wanted)?, body: body.finish() })
         });
-        if !lessons.take_news() {
+        if !passes.finish() {
             let place = || match wanted.role {
                 Role::Kernel => format!("the kernel {:?}", wanted.name),
                 _ => format!("the function {:?}", wanted.source.name(wanted.id)),

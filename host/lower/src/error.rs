@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use spirv::Op;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 const ELSEWHERE: &str = "run it on an OpenCL runtime that loads SPIR-V, or choose another kernel";
@@ -108,4 +110,22 @@ pub(crate) fn malformed(what: &'static str) -> Error {
 
 pub(crate) fn mistyped() -> Error {
     malformed("an operand is missing or has the wrong type")
+}
+
+/// Says that `op` has no translation, and which feature it is of.
+pub(crate) fn refusal(op: Op) -> Error {
+    let name = format!("Op{op:?}");
+    let features = [
+        ("Image", "images"),
+        ("Sampler", "images"),
+        ("Pipe", "pipes"),
+        ("ReserveId", "pipes"),
+        ("Event", "device-side events"),
+        ("EnqueueMarker", "device-side events"),
+        ("NonUniform", "non-uniform subgroup functions"),
+    ];
+    match features.iter().find(|(part, _)| name.contains(part)) {
+        Some((_, feature)) => unsupported(format!("{feature} ({name})")),
+        None => unsupported(name),
+    }
 }

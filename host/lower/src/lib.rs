@@ -9,7 +9,7 @@
 //! |---|---|
 //! | A module in, PTX out | [`lower`], with [`Options`], gives [`Lowered`] |
 //! | The module's types, and libclc | `source`, `types`, `library` |
-//! | The PTX module and its functions | `unit`, `entry`, `body` |
+//! | The PTX module and its functions | `kernels`, `unit`, `entry`, `body` |
 //! | One family of instructions per file | `families`, `opencl_std` |
 //! | Scalar operations, and their text | `value`, `code` |
 //!
@@ -33,6 +33,7 @@ mod code;
 mod entry;
 mod error;
 mod families;
+mod kernels;
 mod library;
 mod opencl_std;
 mod options;
@@ -42,6 +43,6 @@ mod unit;
 mod value;
 
 pub use error::Error;
+pub use kernels::{entry_name, lower};
 pub use library::find_libclc;
 pub use options::{Host, LOCAL_ALIGNMENT, Lowered, Options, RANGE_VARIABLE};
-pub use unit::{entry_name, lower};

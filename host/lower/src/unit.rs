@@ -1,26 +1,43 @@
 //! The PTX module: its kernels, and the functions and variables that they turn out to need.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Write;
 use std::rc::Rc;
 
-use bbprof_spirv_rw::{Id, Inst, Module};
+use bbprof_spirv_rw::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{ExecutionMode, Op};
 
-use crate::entry::{self, Role};
-use crate::error::{Result, unsupported};
 use crate::library::Library;
 use crate::source::{Origin, Source};
-use crate::types::Shape;
-use crate::value::{Space, SymbolId, Value};
-use crate::{Error, Host, Lowered, Options, RANGE_VARIABLE};
+use crate::value::{SymbolId, Value};
+use crate::{Host, Options};
 
-/// Names that a kernel cannot have in PTX, and how those of ptxas's own functions start.
-const RESERVED: [&str; 7] =
-    ["_", "A7", "WARP_SZ", "function_name", "inlined_at", "vprintf", RANGE_VARIABLE];
-const BUILT_IN: &str = "__cuda";
+/// The room that CUDA has for the parameters of a kernel.
+pub(crate) const MOST_PARAMETER_BYTES: u64 = 4096;
+
+/// What a PTX function is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Kernel,
+    /// A kernel that the device enqueues, with this many bytes of captured variables.
+    Block(u64),
+    /// A function that is not inlined. Under a block it takes the launch's range too.
+    Function {
+        is_enqueued: bool,
+    },
+    /// A function of libclc. What it would store through a pointer, it returns.
+    Library,
+}
+
+impl Role {
+    pub(crate) fn ending(self) -> String {
+        match self {
+            Self::Block(bytes) => format!("$block{bytes}"),
+            Self::Function { is_enqueued: true } => "$enqueued".into(),
+            _ => String::new(),
+        }
+    }
+}
 
 /// A PTX function that has yet to be written.
 pub(crate) struct Wanted<'m> {
@@ -48,83 +65,6 @@ pub(crate) struct Unit<'m> {
     names: FxHashSet<String>,
 }
 
-/// Translates the kernels of `module`, with all that they use.
-pub fn lower(module: &Module, options: &Options) -> Result<Lowered> {
-    if options.architecture < 70 {
-        return Err(Error::Architecture(options.architecture));
-    }
-    let storage = OnceCell::new();
-    let program = Rc::new(Source::new(Origin::Program, module, &options.constants)?);
-    let mut unit = Unit {
-        options,
-        library: Library::new(options.libclc.clone(), &storage),
-        constants: FxHashMap::default(),
-        texts: FxHashMap::default(),
-        support: BTreeSet::new(),
-        variables: String::new(),
-        files: Vec::new(),
-        enqueues: false,
-        symbols: Vec::new(),
-        wanted: VecDeque::new(),
-        names: FxHashSet::default(),
-    };
-    for (id, name) in kernels(&program, options)? {
-        unit.want(Wanted { source: program.clone(), id, role: Role::Kernel, name });
-    }
-    let (mut prototypes, mut functions) = (String::new(), String::new());
-    while let Some(wanted) = unit.wanted.pop_front() {
-        let written = entry::write(&mut unit, &wanted)?;
-        if wanted.role != Role::Kernel {
-            _ = writeln!(prototypes, "{};", written.head);
-        }
-        _ = write!(functions, "\n{}\n{}{{\n{}}}\n", written.head, written.directives, written.body);
-    }
-    Ok(Lowered { ptx: unit.head() + &prototypes + &functions, enqueues: unit.enqueues })
-}
-
-/// The function and the PTX name of each kernel to lower.
-fn kernels(program: &Source, options: &Options) -> Result<Vec<(Id, String)>> {
-    let runs_by_itself = |inst: Inst| {
-        let mode = ExecutionMode::from_u32(inst.word(1));
-        inst.is(Op::ExecutionMode)
-            && matches!(mode, Some(ExecutionMode::Initializer | ExecutionMode::Finalizer))
-    };
-    if program.declarations().any(runs_by_itself) {
-        return Err(unsupported("a module's Initializer or Finalizer"));
-    }
-    let mut kernels = Vec::new();
-    for entry in program.declarations().filter(|inst| inst.is(Op::EntryPoint)) {
-        let (id, name) = (entry.id(1), entry.string(2).0);
-        // A block that the device enqueues takes a generic pointer, which no host can pass.
-        let is_block = program.function(id)?.parameters.iter().any(|parameter| {
-            let shape = program.ty(parameter.id(0)).map(|ty| &ty.shape);
-            matches!(shape, Ok(Shape::Pointer(Space::Generic, _)))
-        });
-        if !is_block && options.kernel.as_ref().is_none_or(|wanted| *wanted == name) {
-            kernels.push((id, entry_name(&name)));
-        }
-    }
-    match &options.kernel {
-        _ if !kernels.is_empty() => Ok(kernels),
-        Some(wanted) => Err(Error::NoSuchKernel(wanted.clone())),
-        None => Err(Error::NoKernel),
-    }
-}
-
-/// What `kernel` is called in PTX: the same, unless PTX forbids that name.
-pub fn entry_name(kernel: &str) -> String {
-    let starts_well = kernel.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let is_taken = RESERVED.contains(&kernel) || kernel.starts_with(BUILT_IN);
-    let mut name = String::from(if starts_well && !is_taken { "" } else { "_$_" });
-    for byte in kernel.bytes() {
-        match byte.is_ascii_alphanumeric() || byte == b'_' {
-            true => name.push(byte.into()),
-            false => _ = write!(name, "${byte:02x}"),
-        }
-    }
-    name
-}
-
 /// A name for `id` that nothing else has. No kernel's starts with `$`.
 pub(crate) fn private_name(source: &Source, id: Id, ending: &str) -> String {
     let spelling = source.name(id).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -133,7 +73,28 @@ pub(crate) fn private_name(source: &Source, id: Id, ending: &str) -> String {
 }
 
 impl<'m> Unit<'m> {
-    fn want(&mut self, wanted: Wanted<'m>) {
+    pub(crate) fn new(options: &'m Options, library: Library<'m>) -> Self {
+        Self {
+            options,
+            library,
+            constants: FxHashMap::default(),
+            texts: FxHashMap::default(),
+            support: BTreeSet::new(),
+            variables: String::new(),
+            files: Vec::new(),
+            enqueues: false,
+            symbols: Vec::new(),
+            wanted: VecDeque::new(),
+            names: FxHashSet::default(),
+        }
+    }
+
+    /// Takes the next function that has yet to be written.
+    pub(crate) fn next_wanted(&mut self) -> Option<Wanted<'m>> {
+        self.wanted.pop_front()
+    }
+
+    pub(crate) fn want(&mut self, wanted: Wanted<'m>) {
         if self.names.insert(wanted.name.clone()) {
             self.wanted.push_back(wanted);
         }
@@ -160,7 +121,7 @@ impl<'m> Unit<'m> {
         self.options.architecture >= 80
     }
 
-    fn head(&self) -> String {
+    pub(crate) fn head(&self) -> String {
         let target = if self.has_redux() { 80 } else { 70 };
         let mode = if self.options.host == Host::OpenCl { ", texmode_independent" } else { "" };
         let mut text = format!(

@@ -1,16 +1,22 @@
 //! The state of one PTX function while it is written, and how instructions get their operands.
 
+mod call;
+mod range;
+mod variables;
+
 use std::rc::Rc;
 
 use bbprof_spirv_rw::{Id, Inst};
 use rustc_hash::FxHashMap;
 
+pub(crate) use call::Call;
+pub(crate) use range::Range;
+pub(crate) use variables::{Cell, Passes, Variable, Variables};
+
 use crate::code::Code;
-use crate::entry::Role;
 use crate::error::{Result, mistyped};
-use crate::families::{Call, Lessons, Range, Variables};
 use crate::source::Source;
-use crate::unit::{Unit, Wanted};
+use crate::unit::{Role, Unit, Wanted};
 use crate::value::{Part, Scalar, Value, value};
 
 /// After this many instructions a kernel calls its larger functions, and no longer inlines them.
@@ -20,7 +26,7 @@ const FUNCTION_BUDGET: usize = 4000;
 
 pub(crate) struct Body<'u, 'm> {
     pub(crate) unit: &'u mut Unit<'m>,
-    pub(crate) lessons: &'u mut Lessons,
+    pub(crate) passes: &'u mut Passes,
     pub(crate) source: Rc<Source<'m>>,
     pub(crate) code: Code,
     /// The innermost of the calls that are being inlined.
@@ -41,13 +47,13 @@ pub(crate) struct Body<'u, 'm> {
 impl<'u, 'm> Body<'u, 'm> {
     pub(crate) fn new(
         unit: &'u mut Unit<'m>,
-        lessons: &'u mut Lessons,
+        passes: &'u mut Passes,
         wanted: &Wanted<'m>,
     ) -> Result<Self> {
         let is_called = matches!(wanted.role, Role::Function { .. });
         Ok(Self {
             unit,
-            lessons,
+            passes,
             source: wanted.source.clone(),
             code: Code::default(),
             call: Call::outermost(wanted.source.function(wanted.id)?),

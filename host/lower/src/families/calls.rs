@@ -1,62 +1,23 @@
 //! Calls and returns. A call is inlined while the budget lasts, so that the variables whose
 //! addresses it takes can stay in registers.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use bbprof_spirv_rw::{Id, Inst};
-use rustc_hash::FxHashMap;
 use spirv::{Decoration, FunctionParameterAttribute, Op};
 
-use super::variables::CallId;
-use crate::body::Body;
-use crate::code::Label;
-use crate::entry::Role;
+use crate::body::{Body, Call};
 use crate::error::{Result, malformed, mistyped};
 use crate::library::ABILITIES;
 use crate::source::{Function, Origin};
-use crate::value::{Kind, Part, Scalar, U64, Value, value};
+use crate::unit::Role;
+use crate::value::{Kind, Part, U64, Value, value};
 
 /// How many calls may be inlined within each other.
 const DEEPEST: usize = 32;
 /// A function of one block and this many instructions is inlined whatever the budget, unless it
 /// calls another.
 const TINY: usize = 24;
-
-/// One call that is being inlined.
-pub(crate) struct Call<'m> {
-    pub(super) id: CallId,
-    pub(super) function: Rc<Function<'m>>,
-    pub(crate) values: FxHashMap<Id, Value>,
-    /// The position of the block that is being lowered.
-    pub(super) block: usize,
-    /// The blocks that something jumps to, and those among them that have yet to be lowered.
-    pub(super) labels: FxHashMap<usize, Label>,
-    pub(super) pending: BTreeSet<usize>,
-    /// The registers that each phi reads.
-    pub(super) inlets: FxHashMap<Id, Vec<Scalar>>,
-    /// What each return gave so far, and the registers that they share if there can be several.
-    returned: Vec<Value>,
-    outlets: Vec<Scalar>,
-    end: Option<Label>,
-}
-
-impl<'m> Call<'m> {
-    pub(crate) fn outermost(function: Rc<Function<'m>>) -> Self {
-        Self {
-            id: CallId::default(),
-            function,
-            values: FxHashMap::default(),
-            block: 0,
-            labels: FxHashMap::default(),
-            pending: BTreeSet::new(),
-            inlets: FxHashMap::default(),
-            returned: Vec::new(),
-            outlets: Vec::new(),
-            end: None,
-        }
-    }
-}
 
 impl<'m> Body<'_, 'm> {
     pub(super) fn call_instruction(&mut self, inst: Inst) -> Result<Value> {
@@ -96,7 +57,7 @@ impl<'m> Body<'_, 'm> {
         if arguments.len() != function.parameters.len() {
             return Err(malformed("a call has the wrong number of arguments"));
         }
-        let id = self.lessons.call(self.call.id, site);
+        let id = self.passes.call(self.call.id, site);
         let caller =
             std::mem::replace(&mut self.call, Call { id, ..Call::outermost(function.clone()) });
         let stack = self.variables.stack;
@@ -115,7 +76,7 @@ impl<'m> Body<'_, 'm> {
         match &call.returned[..] {
             [] => self.zero(self.source.index.type_of(function.id)),
             [only] => Ok(only.clone()),
-            _ => Ok(value(call.outlets)),
+            _ => Ok(value(call.result_registers)),
         }
     }
 
@@ -123,11 +84,11 @@ impl<'m> Body<'_, 'm> {
         if self.call.function.returns > 1 {
             let scalars = self.materialise_all(&result)?;
             if self.call.returned.is_empty() {
-                self.call.outlets =
+                self.call.result_registers =
                     scalars.iter().map(|scalar| self.code.register(scalar.kind)).collect();
             }
-            let pairs = self.call.outlets.iter().zip(scalars);
-            pairs.for_each(|(&outlet, scalar)| self.code.assign(outlet, scalar));
+            let pairs = self.call.result_registers.iter().zip(scalars);
+            pairs.for_each(|(&register, scalar)| self.code.assign(register, scalar));
         }
         self.call.returned.push(result);
         let end = *self.call.end.get_or_insert_with(|| self.code.label());

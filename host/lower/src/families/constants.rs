@@ -5,10 +5,9 @@ use std::fmt::Write;
 use bbprof_spirv_rw::{Id, Inst};
 use spirv::{BuiltIn, Decoration, LinkageType, Op};
 
-use super::refusal;
 use crate::body::Body;
 use crate::code::list;
-use crate::error::{Result, malformed, mistyped, unsupported};
+use crate::error::{Result, malformed, mistyped, refusal, unsupported};
 use crate::types::space_of;
 use crate::unit::private_name;
 use crate::value::{Base, Part, Pointer, Space, SymbolId, Value, value};

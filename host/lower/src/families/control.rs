@@ -137,8 +137,11 @@ impl Body<'_, '_> {
             let incoming = self.scalars(Id(incoming[0]))?;
             let code = &mut self.code;
             let fresh = || incoming.iter().map(|scalar| code.register(scalar.kind)).collect();
-            let inlets = self.call.inlets.entry(phi.id(1)).or_insert_with(fresh);
-            inlets.iter().zip(&incoming).for_each(|(&inlet, &scalar)| code.assign(inlet, scalar));
+            let phi_registers = self.call.phi_registers.entry(phi.id(1)).or_insert_with(fresh);
+            phi_registers
+                .iter()
+                .zip(&incoming)
+                .for_each(|(&register, &scalar)| code.assign(register, scalar));
         }
         Ok(*self.call.labels.entry(at).or_insert_with(|| {
             self.call.pending.insert(at);
@@ -148,7 +151,7 @@ impl Body<'_, '_> {
 
     /// A phi copies what its parents set. So phis can swap, and no edge needs a block of its own.
     pub(super) fn phi(&mut self, inst: Inst) -> Result<Value> {
-        let inlets = self.call.inlets.get(&inst.id(1)).ok_or_else(mistyped)?;
-        Ok(value(inlets.iter().map(|&inlet| self.code.copy(inlet))))
+        let phi_registers = self.call.phi_registers.get(&inst.id(1)).ok_or_else(mistyped)?;
+        Ok(value(phi_registers.iter().map(|&register| self.code.copy(register))))
     }
 }

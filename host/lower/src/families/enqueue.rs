@@ -6,12 +6,12 @@
 use bbprof_spirv_rw::{Id, Inst};
 use spirv::{KernelEnqueueFlags, Op};
 
-use super::{Range, WARP, refusal};
-use crate::body::Body;
+use super::WARP;
+use crate::body::{Body, Range};
 use crate::code::Sign;
-use crate::entry::{MOST_PARAMETER_BYTES, Role};
-use crate::error::{Result, malformed, mistyped, refused, unsupported};
+use crate::error::{Result, malformed, mistyped, refusal, refused, unsupported};
 use crate::types::{Shape, row};
+use crate::unit::{MOST_PARAMETER_BYTES, Role};
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, U64, Value, value};
 use crate::{Host, LOCAL_ALIGNMENT};
 

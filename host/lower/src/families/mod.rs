@@ -21,34 +21,13 @@ use bbprof_spirv_rw::Inst;
 use spirv::Op;
 
 pub(crate) use arithmetic::dot;
-pub(crate) use calls::Call;
 pub(crate) use composites::pick;
 pub(crate) use memory::Access;
-pub(crate) use variables::{Lessons, Variables};
-pub(crate) use work_items::{Range, WARP};
+pub(crate) use work_items::WARP;
 
-use crate::Error;
 use crate::body::Body;
-use crate::error::{Result, mistyped, unsupported};
+use crate::error::{Result, mistyped, refusal};
 use crate::value::Value;
-
-/// Says that `op` has no translation, and which feature it is of.
-pub(crate) fn refusal(op: Op) -> Error {
-    let name = format!("Op{op:?}");
-    let features = [
-        ("Image", "images"),
-        ("Sampler", "images"),
-        ("Pipe", "pipes"),
-        ("ReserveId", "pipes"),
-        ("Event", "device-side events"),
-        ("EnqueueMarker", "device-side events"),
-        ("NonUniform", "non-uniform subgroup functions"),
-    ];
-    match features.iter().find(|(part, _)| name.contains(part)) {
-        Some((_, feature)) => unsupported(format!("{feature} ({name})")),
-        None => unsupported(name),
-    }
-}
 
 impl Body<'_, '_> {
     /// Lowers an instruction that does not end its block.

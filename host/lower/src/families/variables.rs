@@ -5,9 +5,8 @@
 //! load gives what was stored, so that constants and pointers stay known.
 
 use bbprof_spirv_rw::{Id, Inst};
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::body::Body;
+use crate::body::{Body, Cell, Variable};
 use crate::error::{Result, mistyped};
 use crate::types::Leaf;
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U32, Value, VariableId};
@@ -18,75 +17,6 @@ const MOST_CELLS: u64 = 256;
 const MOST_PASSES: u32 = 12;
 /// The alignment of the widest vector.
 const WIDEST: u64 = 128;
-
-/// One inlined call, which is the same in every pass.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct CallId(usize);
-
-type Key = (CallId, Id);
-
-/// What earlier passes over a function found out.
-#[derive(Default)]
-pub(crate) struct Lessons {
-    calls: FxHashMap<(CallId, usize), CallId>,
-    escaping: FxHashSet<Key>,
-    changing: FxHashSet<Key>,
-    has_news: bool,
-    passes: u32,
-}
-
-impl Lessons {
-    pub(super) fn call(&mut self, caller: CallId, site: usize) -> CallId {
-        let next = CallId(self.calls.len() + 1);
-        *self.calls.entry((caller, site)).or_insert(next)
-    }
-
-    /// Ends a pass, and tells whether it assumed something that is wrong.
-    pub(crate) fn take_news(&mut self) -> bool {
-        self.passes += 1;
-        std::mem::take(&mut self.has_news)
-    }
-}
-
-/// Some bytes of a variable.
-#[derive(Clone, Copy)]
-struct Cell {
-    offset: u64,
-    register: Scalar,
-    /// What it holds for good, in place of the register.
-    fixed: Option<Part>,
-}
-
-impl Cell {
-    fn end(&self) -> u64 {
-        self.offset + self.register.kind.bytes()
-    }
-}
-
-struct Variable {
-    key: Key,
-    /// They cover the variable, in order.
-    cells: Vec<Cell>,
-    is_stored_once: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Variables {
-    in_registers: Vec<Variable>,
-    /// The bytes of stack that the current calls take, the most they ever did, and its alignment.
-    pub(super) stack: u64,
-    deepest: u64,
-    alignment: u64,
-}
-
-impl Variables {
-    pub(crate) fn declaration(&self) -> String {
-        match self.deepest {
-            0 => String::new(),
-            bytes => format!("\t.local .align {} .b8 $stack[{bytes}];\n", self.alignment),
-        }
-    }
-}
 
 impl Body<'_, '_> {
     pub(super) fn variable(&mut self, inst: Inst) -> Result<Value> {
@@ -119,7 +49,7 @@ impl Body<'_, '_> {
     }
 
     fn escapes(&self, id: Id) -> bool {
-        self.lessons.passes >= MOST_PASSES || self.lessons.escaping.contains(&(self.call.id, id))
+        self.passes.finished >= MOST_PASSES || self.passes.escaping.contains(&(self.call.id, id))
     }
 
     /// Makes room on the stack.
@@ -145,7 +75,7 @@ impl Body<'_, '_> {
             offset += kind.bytes();
         }
         let key = (self.call.id, id);
-        let is_stored_once = is_stored_once && !self.lessons.changing.contains(&key);
+        let is_stored_once = is_stored_once && !self.passes.changing.contains(&key);
         self.variables.in_registers.push(Variable { key, cells, is_stored_once });
         Pointer::new(
             Space::Private,
@@ -155,8 +85,8 @@ impl Body<'_, '_> {
 
     /// Notes that a variable needs an address. What this returns only lets the pass go on.
     pub(super) fn escape(&mut self, id: VariableId) -> Scalar {
-        self.lessons.escaping.insert(self.variables.in_registers[id.0].key);
-        self.lessons.has_news = true;
+        self.passes.escaping.insert(self.variables.in_registers[id.0].key);
+        self.passes.must_repeat = true;
         self.code.register(U32)
     }
 
@@ -231,8 +161,8 @@ impl Body<'_, '_> {
                 variable.is_stored_once = false;
             }
             if variable.cells[at].fixed.take().is_some() {
-                self.lessons.changing.insert(variable.key);
-                self.lessons.has_news = true;
+                self.passes.changing.insert(variable.key);
+                self.passes.must_repeat = true;
             }
             let scalar = self.materialise(part)?;
             let (bits, start, stop) =

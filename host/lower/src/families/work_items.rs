@@ -18,26 +18,6 @@ const FIRST_ITEM: usize = 3;
 const GROUPS: usize = 6;
 const DIMENSIONS: usize = 9;
 
-/// The shape of a launch that the device enqueued. Its last groups may be smaller than the others.
-#[derive(Clone, Copy)]
-pub(crate) struct Range {
-    pub(super) dimensions: Scalar,
-    pub(super) offset: [Scalar; 3],
-    pub(super) size: [Scalar; 3],
-}
-
-impl Range {
-    pub(crate) const WORDS: usize = 7;
-
-    pub(crate) fn from_words([dimensions, a, b, c, x, y, z]: [Scalar; Self::WORDS]) -> Self {
-        Self { dimensions, offset: [a, b, c], size: [x, y, z] }
-    }
-
-    pub(super) fn words(self) -> impl Iterator<Item = Scalar> {
-        [self.dimensions].into_iter().chain(self.offset).chain(self.size)
-    }
-}
-
 impl Body<'_, '_> {
     /// Lane `axis` of a built-in variable, in 32 or 64 bits.
     pub(super) fn built_in(&mut self, built_in: BuiltIn, axis: usize) -> Result<Scalar> {

@@ -6,9 +6,9 @@ use spirv::OpenclStd100Op as Std;
 use super::FIRST;
 use crate::body::Body;
 use crate::code::Rounding;
-use crate::entry::Role;
 use crate::error::{Result, mistyped};
 use crate::types::row;
+use crate::unit::Role;
 use crate::value::{F32, F64, Kind, Scalar, U32, Value, value};
 
 /// The letter of a type in a C++ name.

@@ -1,5 +1,7 @@
 //! A SPIR-V module as it is lowered from: the program, or libclc.
 
+mod layout;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
