@@ -3,16 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use bbprof_analysis::names::brief;
+use bbprof_analysis::{FunctionFigures, KernelFigures, Line, Place, WARP, total};
 use bbprof_counters::graph::Flow;
 use bbprof_counters::{BlockId, FileId, Profile};
+use bbprof_text::escape::expand_tabs;
+use bbprof_text::page::Column::{self, Bar, Code, Extra, Number, Text};
+use bbprof_text::page::{
+    BAD, BOLD, Cell, DIM, PLACE, PLAIN, Page, TextOptions, WARNING, bar, cell, plain,
+};
+use bbprof_text::units::{count, counted, exact, mean, percent, share};
 
-use crate::analysis::{self, Body, Kernel, Line, Place, WARP, total};
-use crate::names::brief;
-use crate::sources::expand_tabs;
-use crate::text::page::Column::{self, Bar, Code, Extra, Number, Text};
-use crate::text::page::{BAD, BOLD, Cell, DIM, PLACE, PLAIN, Page, WARNING, bar, cell, plain};
-use crate::text::{TextOptions, closing, heading};
-use crate::units::{count, counted, exact, mean, percent, share};
+use crate::text::{closing, heading};
 
 /// Lines shown before and after each line that has code.
 const CONTEXT: u32 = 3;
@@ -32,8 +34,12 @@ pub fn annotate_ir(profile: &Profile, options: &TextOptions) -> String {
     render(profile, options, |_| false)
 }
 
-fn render(profile: &Profile, options: &TextOptions, as_source: fn(&Kernel) -> bool) -> String {
-    let kernels = analysis::kernels(profile);
+fn render(
+    profile: &Profile,
+    options: &TextOptions,
+    as_source: fn(&KernelFigures) -> bool,
+) -> String {
+    let kernels = bbprof_analysis::kernels(profile);
     let mut page = Page::new(options);
     heading(&mut page, profile, &kernels);
     for kernel in &kernels {
@@ -46,7 +52,7 @@ fn render(profile: &Profile, options: &TextOptions, as_source: fn(&Kernel) -> bo
         if as_source(kernel) {
             source(&mut page, kernel);
         } else {
-            kernel.bodies.iter().for_each(|body| ir(&mut page, kernel, body));
+            kernel.functions.iter().for_each(|body| ir(&mut page, kernel, body));
         }
     }
     closing(page, profile, &kernels, usize::MAX)
@@ -56,7 +62,7 @@ fn runs(times: u128) -> Cell {
     if times == 0 { cell("never", BAD) } else { plain(exact(times)) }
 }
 
-fn heat(kernel: &Kernel, instructions: u128) -> [Cell; 3] {
+fn heat(kernel: &KernelFigures, instructions: u128) -> [Cell; 3] {
     let part = share(instructions, kernel.work.instructions);
     match instructions {
         0 => Default::default(),
@@ -64,7 +70,7 @@ fn heat(kernel: &Kernel, instructions: u128) -> [Cell; 3] {
     }
 }
 
-fn source(page: &mut Page, kernel: &Kernel) {
+fn source(page: &mut Page, kernel: &KernelFigures) {
     let mut files = BTreeMap::<FileId, BTreeMap<u32, &Line>>::new();
     for (place, line) in &kernel.lines {
         files.entry(place.file).or_default().insert(place.line, line);
@@ -87,7 +93,7 @@ fn source(page: &mut Page, kernel: &Kernel) {
 }
 
 fn source_rows(
-    kernel: &Kernel,
+    kernel: &KernelFigures,
     file: FileId,
     lines: &BTreeMap<u32, &Line>,
     remarks: &BTreeMap<Place, Vec<String>>,
@@ -129,8 +135,8 @@ fn source_rows(
     rows
 }
 
-fn ir(page: &mut Page, kernel: &Kernel, body: &Body) {
-    let Body { function, counts, .. } = body;
+fn ir(page: &mut Page, kernel: &KernelFigures, body: &FunctionFigures) {
+    let FunctionFigures { function, counts, .. } = body;
     let flow = Flow::new(function);
     let loops: BTreeMap<BlockId, _> =
         body.loops.iter().map(|found| (found.header, found)).collect();

@@ -1,5 +1,5 @@
-//! Turns a [`Profile`](bbprof_counters::Profile) into answers. Every analysis is the listing times
-//! the counts, so it is the same for SPIR-V and PTX.
+//! Turns a [`Profile`](bbprof_counters::Profile) into answers. The renderers are here; what they
+//! show is worked out by `bbprof-analysis` and `bbprof-advise`, and is the same for SPIR-V and PTX.
 //!
 //! | For | Here |
 //! |---|---|
@@ -22,29 +22,20 @@
 //! assert!(json(&profile).contains(r#""name": "gemm""#));
 //! ```
 
-mod advice;
-mod analysis;
 mod annotate;
 mod diff;
-mod error;
 mod export;
-mod findings;
 mod html;
-mod names;
-mod regions;
-mod select;
-mod sources;
 mod text;
-mod units;
 
-pub use advice::{Advice, advise, read_directive, useful_work};
 pub use annotate::{annotate, annotate_ir};
-pub use diff::{Comparison, Gate, Metric, Percent, diff};
-pub use error::Error;
+pub use bbprof_advise::{Advice, advise, read_directive, useful_work};
+pub use bbprof_analysis::compare::{Gate, Metric, Percent};
+pub use bbprof_analysis::{Error, SourceMap, SourceWarning, credit_regions, find_sources, select};
+#[doc(hidden)]
+pub use bbprof_text::escape::is_terminal_control as steers;
+pub use bbprof_text::page::TextOptions;
+pub use diff::{Comparison, diff};
 pub use export::{callgrind, csv, json, lcov, trace};
 pub use html::html;
-pub use names::steers;
-pub use regions::credit_regions;
-pub use select::select;
-pub use sources::{SourceMap, SourceWarning, find_sources};
-pub use text::{TextOptions, full_text, text};
+pub use text::{full_text, text};

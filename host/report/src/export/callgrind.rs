@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bbprof_analysis::names::demangle;
+use bbprof_analysis::{Work, add, own_places};
 use bbprof_counters::graph::CallGraph;
 use bbprof_counters::{
     FunctionCounts, FunctionId, Instruction, KernelProfile, Listing, ModuleId, Profile, Space,
     Table,
 };
-
-use crate::analysis::{Work, add, own_places};
-use crate::names::{demangle, printable};
+use bbprof_text::escape::printable;
 
 const EVENTS: &str = "Instructions Flops GlobalRead GlobalWritten";
 

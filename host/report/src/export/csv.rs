@@ -1,9 +1,9 @@
 //! One row for each kernel.
 
+use bbprof_analysis::names::demangle;
+use bbprof_analysis::{CLASSES, KernelFigures, PRECISIONS, SPACES, total};
 use bbprof_counters::{Class, Profile, Skipped, Space, Unit};
-
-use crate::analysis::{self, CLASSES, Kernel, PRECISIONS, SPACES, total};
-use crate::names::{demangle, printable};
+use bbprof_text::escape::printable;
 
 /// A table with a row for each kernel, hottest first. A skipped kernel has empty counts.
 pub fn csv(profile: &Profile) -> String {
@@ -11,7 +11,7 @@ pub fn csv(profile: &Profile) -> String {
     let lead = ["kernel", "symbol", "status", "reason", "launches", "time_ns"].map(String::from);
     let mut rows =
         vec![[&lead[..], &columns.iter().map(|c| c.0.clone()).collect::<Vec<_>>()].concat()];
-    for kernel in analysis::kernels(profile) {
+    for kernel in bbprof_analysis::kernels(profile) {
         let missing: Vec<_> =
             kernel.uncounted().map(|(name, why)| format!("{name}: {why}")).collect();
         let status = match (&kernel.counts.shared, &profile.partial) {
@@ -51,9 +51,12 @@ fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-type Column = (String, Box<dyn Fn(&Kernel) -> String>);
+type Column = (String, Box<dyn Fn(&KernelFigures) -> String>);
 
-fn column<T: ToString>(name: impl ToString, value: impl Fn(&Kernel) -> T + 'static) -> Column {
+fn column<T: ToString>(
+    name: impl ToString,
+    value: impl Fn(&KernelFigures) -> T + 'static,
+) -> Column {
     (name.to_string(), Box::new(move |kernel| value(kernel).to_string()))
 }
 
@@ -69,11 +72,11 @@ fn columns() -> Vec<Column> {
     columns.push(column("tensor_flops", |k| k.work.flops_of(Unit::Tensor)));
     columns.push(column("unsized_products", |k| k.work.unsized_products));
     for space in SPACES {
-        let of = move |k: &Kernel| k.work.space(space);
+        let of = move |k: &KernelFigures| k.work.space(space);
         columns.push(column(format!("{space}_read"), move |k| of(k).read));
         columns.push(column(format!("{space}_written"), move |k| of(k).written));
     }
-    let unsized_in = |k: &Kernel, space: Space| k.work.space(space).unsized_accesses();
+    let unsized_in = |k: &KernelFigures, space: Space| k.work.space(space).unsized_accesses();
     columns.extend([
         column("unsized_accesses", move |k| total(SPACES.map(|space| unsized_in(k, space)))),
         column("intensity", |k| optional(k.work.intensity())),

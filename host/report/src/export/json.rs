@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use bbprof_analysis::names::{Outlined, demangle};
+use bbprof_analysis::{
+    FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, Work, findings, frames, regions,
+};
 use bbprof_counters::{
     Build, Class, Ir, Listing, Location, LocationId, Precision, Profile, Sharing, Size, Space,
     Standard, Transfers, Unit,
 };
+use bbprof_text::escape::inert_json;
 use serde::Serialize;
-
-use crate::analysis::{self, Body, Kernel, Place, Work, frames};
-use crate::findings::{Finding, findings};
-use crate::names::{demangle, inert_json};
-use crate::regions::{Counted, Outlined, Share, regions};
 
 /// The precisions that are always listed.
 const NO_FLOPS: [(Precision, u128); 3] =
@@ -19,7 +19,7 @@ const NO_FLOPS: [(Precision, u128); 3] =
 
 /// Every figure of `profile`, as JSON. Kernels, functions and lines come hottest first.
 pub fn json(profile: &Profile) -> String {
-    let kernels = analysis::kernels(profile);
+    let kernels = bbprof_analysis::kernels(profile);
     let report = Report {
         format: 1,
         command: &profile.command,
@@ -106,7 +106,7 @@ struct KernelEntry<'a> {
     opcodes: &'a BTreeMap<&'a str, u128>,
     intensity: Option<f64>,
     intensity_is_upper_bound: bool,
-    findings: Vec<Finding>,
+    findings: Vec<FindingEntry>,
     build: Option<&'a Build>,
     notes: &'a [String],
     shared: Option<&'a Sharing>,
@@ -114,6 +114,12 @@ struct KernelEntry<'a> {
     functions: Vec<FunctionEntry<'a>>,
     inlined: Vec<Inlined<'a>>,
     lines: Vec<LineEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct FindingEntry {
+    at: Option<String>,
+    message: String,
 }
 
 #[derive(Serialize)]
@@ -236,9 +242,9 @@ fn at(listing: &Listing, place: Place) -> At<'_> {
     At { file: &listing.files[place.file], line: place.line }
 }
 
-fn region(counted: Counted<'_>) -> RegionEntry<'_> {
-    let Counted { region, lanes, .. } = counted;
-    let entry = |share: &Share| ShareEntry {
+fn region(counted: RegionFigures<'_>) -> RegionEntry<'_> {
+    let RegionFigures { region, lanes, .. } = counted;
+    let entry = |share: &LaneWork| ShareEntry {
         instructions: share.instructions,
         flops: NO_FLOPS.into_iter().chain(share.flops.clone()).collect(),
     };
@@ -259,8 +265,8 @@ fn region(counted: Counted<'_>) -> RegionEntry<'_> {
     }
 }
 
-fn kernel<'a>(kernel: &'a Kernel) -> KernelEntry<'a> {
-    let Kernel { counts, listing, .. } = kernel;
+fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
+    let KernelFigures { counts, listing, .. } = kernel;
     let stack = |(&call, &instructions): (&LocationId, &u128)| {
         let frame = |location: &Location| at(listing, Place::of(location));
         Stack { frames: frames(listing, Some(call)).map(frame).collect(), instructions }
@@ -287,17 +293,24 @@ fn kernel<'a>(kernel: &'a Kernel) -> KernelEntry<'a> {
         opcodes: &kernel.opcodes,
         intensity: kernel.work.intensity(),
         intensity_is_upper_bound: kernel.work.global_is_incomplete(),
-        findings: findings(kernel),
+        findings: finding_entries(kernel),
         build: kernel.module.build.as_ref(),
         notes: &kernel.module.notes,
         shared: counts.shared.as_ref(),
         uncounted: kernel.uncounted().map(|(name, reason)| Uncounted { name, reason }).collect(),
-        functions: kernel.bodies.iter().map(|body| function(listing, body)).collect(),
+        functions: kernel.functions.iter().map(|body| function(listing, body)).collect(),
         inlined: (kernel.inlined.iter())
             .map(|(name, instructions)| Inlined { name, instructions: *instructions })
             .collect(),
         lines,
     }
+}
+
+pub(crate) fn finding_entries(kernel: &KernelFigures) -> Vec<FindingEntry> {
+    findings(kernel)
+        .into_iter()
+        .map(|found| FindingEntry { at: found.at, message: found.message })
+        .collect()
 }
 
 fn work(work: &Work) -> WorkEntry<'_> {
@@ -328,8 +341,8 @@ fn work(work: &Work) -> WorkEntry<'_> {
     }
 }
 
-fn function<'a>(listing: &'a Listing, body: &'a Body) -> FunctionEntry<'a> {
-    let Body { function, counts, .. } = body;
+fn function<'a>(listing: &'a Listing, body: &'a FunctionFigures) -> FunctionEntry<'a> {
+    let FunctionFigures { function, counts, .. } = body;
     let label = |block| function.blocks[block].label.as_str();
     let place =
         |id: Option<LocationId>| id.map(|id| at(listing, Place::of(&listing.locations[id])));

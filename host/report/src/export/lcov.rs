@@ -1,141 +1,45 @@
 //! Coverage, as the tracefile that `geninfo(1)` describes.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use bbprof_counters::graph::{CallGraph, Flow, Loops};
-use bbprof_counters::{
-    BlockId, FunctionCounts, FunctionId, Listing, LocationId, ModuleId, Profile,
-};
-
-use crate::analysis::{Place, add, add_lines, branches, frames, own_places};
-use crate::names::printable;
+use bbprof_analysis::{FileCoverage, coverage};
+use bbprof_counters::Profile;
+use bbprof_text::escape::printable;
 
 /// The coverage of lines, branches and functions, summed over all kernels. It includes code that
 /// never ran, and leaves out code that may have run uncounted.
 pub fn lcov(profile: &Profile) -> String {
-    let mut counted = BTreeMap::<(ModuleId, FunctionId), Vec<&FunctionCounts>>::new();
-    for kernel in &profile.kernels {
-        for counts in &kernel.functions {
-            counted.entry((kernel.module, counts.function)).or_default().push(counts);
-        }
-    }
-    let skipped: BTreeSet<&str> = profile.skipped.iter().map(|skipped| &*skipped.name).collect();
-    let mut coverage = Coverage::default();
-    for (module, listing) in profile.modules.entries().map(|(id, module)| (id, &module.listing)) {
-        let roots = listing.kernels.iter().filter(|kernel| skipped.contains(&*kernel.name));
-        let unknown = BTreeSet::from_iter(CallGraph::new(listing).reach(roots.map(|k| k.function)));
-        let inlined = listing.locations.iter().filter(|location| location.inlined_at.is_some());
-        let inlined: BTreeSet<Place> = inlined.map(Place::of).collect();
-        for (id, function) in listing.functions.entries() {
-            match counted.get(&(module, id)) {
-                Some(all) => all.iter().for_each(|counts| coverage.add(listing, counts)),
-                None if function.uncounted.is_some() || unknown.contains(&id) => {}
-                // What ran of an inlined function is counted where it was inlined.
-                None if own_places(listing, id).any(|at| inlined.contains(&at)) => {}
-                None => coverage.add(listing, &FunctionCounts::zero(id, function)),
-            }
-        }
-    }
-    coverage.files.iter().map(|(path, file)| file.record(path)).collect()
+    coverage(profile).iter().map(|(path, file)| record(path, file)).collect()
 }
 
-#[derive(Default)]
-struct Coverage<'a> {
-    files: BTreeMap<&'a str, File<'a>>,
-}
-
-#[derive(Default)]
-struct File<'a> {
-    lines: BTreeMap<u32, u128>,
-    /// The first line of each, and its calls.
-    functions: BTreeMap<&'a str, (u32, u128)>,
-    /// The count of each way.
-    branches: BTreeMap<(u32, &'a str, BlockId, usize), Vec<u128>>,
-}
-
-impl<'a> Coverage<'a> {
-    fn file(&mut self, listing: &'a Listing, place: Place) -> &mut File<'a> {
-        self.files.entry(&listing.files[place.file]).or_default()
+fn record(path: &str, file: &FileCoverage) -> String {
+    let mut out = format!("TN:\nSF:{}\n", printable(path));
+    // A comma would end the name.
+    let name = |name: &str| printable(name).replace(',', "\\u{2c}");
+    for (function, (line, _)) in &file.functions {
+        out += &format!("FN:{line},{}\n", name(function));
     }
-
-    fn add_calls(&mut self, listing: &'a Listing, name: &'a str, at: Place, calls: u64) {
-        let (line, sum) = self.file(listing, at).functions.entry(name).or_insert((at.line, 0));
-        *line = at.line.min(*line);
-        add(sum, calls);
+    for (function, (_, calls)) in &file.functions {
+        out += &format!("FNDA:{calls},{}\n", name(function));
     }
-
-    fn add(&mut self, listing: &'a Listing, counts: &FunctionCounts) {
-        let function = &listing.functions[counts.function];
-        let flow = Flow::new(function);
-        let nest = Loops::new(&flow);
-        let mut lines = BTreeMap::new();
-        add_lines(&mut lines, listing, &flow, &nest, counts);
-        for (place, line) in lines {
-            add(self.file(listing, place).lines.entry(place.line).or_default(), line.runs);
+    out += &summary("FN", file.functions.values().map(|(_, calls)| calls));
+    let mut previous = (0, 0);
+    for (&(line, ..), ways) in &file.branches {
+        let block = if line == previous.0 { previous.1 + 1 } else { 0 };
+        let is_reached = ways.iter().any(|&taken| taken > 0);
+        for (way, taken) in ways.iter().enumerate() {
+            let taken = if is_reached { taken.to_string() } else { "-".into() };
+            out += &format!("BRDA:{line},{block},{way},{taken}\n");
         }
-        let earlier =
-            |first: Place, at: Place| if at.file == first.file { first.min(at) } else { first };
-        if let Some(at) = own_places(listing, counts.function).reduce(earlier) {
-            self.add_calls(listing, &function.name, at, counts.calls);
-        }
-        self.add_inlined(listing, &flow, counts);
-        for branch in branches(&flow, &nest, counts) {
-            let Some(at) = branch.location.map(|at| Place::of(&listing.locations[at])) else {
-                continue;
-            };
-            let key = (at.line, &*function.name, branch.block, branch.ways.len());
-            let sums = self.file(listing, at).branches.entry(key).or_insert(vec![0; key.3]);
-            sums.iter_mut().zip(&branch.ways).for_each(|(sum, &way)| add(sum, counts.edges[way]));
-        }
+        previous = (line, block);
     }
-
-    /// An inlined copy is called as often as its first instruction runs.
-    fn add_inlined(&mut self, listing: &'a Listing, flow: &Flow, counts: &FunctionCounts) {
-        let mut seen = BTreeSet::<(&str, LocationId)>::new();
-        for block in flow.reverse_postorder() {
-            let instructions = flow.function.blocks[block].instructions.iter();
-            for frame in instructions.flat_map(|i| frames(listing, i.location)) {
-                if let (Some(name), Some(call)) = (&frame.function, frame.inlined_at) {
-                    let calls = if seen.insert((name, call)) { counts.blocks[block] } else { 0 };
-                    self.add_calls(listing, name, Place::of(frame), calls);
-                }
-            }
-        }
+    out += &summary("BR", file.branches.values().flatten());
+    for (line, runs) in &file.lines {
+        out += &format!("DA:{line},{runs}\n");
     }
-}
-
-impl File<'_> {
-    fn record(&self, path: &str) -> String {
-        let mut out = format!("TN:\nSF:{}\n", printable(path));
-        // A comma would end the name.
-        let name = |name: &str| printable(name).replace(',', "\\u{2c}");
-        for (function, (line, _)) in &self.functions {
-            out += &format!("FN:{line},{}\n", name(function));
-        }
-        for (function, (_, calls)) in &self.functions {
-            out += &format!("FNDA:{calls},{}\n", name(function));
-        }
-        out += &tally("FN", self.functions.values().map(|(_, calls)| calls));
-        let mut previous = (0, 0);
-        for (&(line, ..), ways) in &self.branches {
-            let block = if line == previous.0 { previous.1 + 1 } else { 0 };
-            let is_reached = ways.iter().any(|&taken| taken > 0);
-            for (way, taken) in ways.iter().enumerate() {
-                let taken = if is_reached { taken.to_string() } else { "-".into() };
-                out += &format!("BRDA:{line},{block},{way},{taken}\n");
-            }
-            previous = (line, block);
-        }
-        out += &tally("BR", self.branches.values().flatten());
-        for (line, runs) in &self.lines {
-            out += &format!("DA:{line},{runs}\n");
-        }
-        out + &tally("L", self.lines.values()) + "end_of_record\n"
-    }
+    out + &summary("L", file.lines.values()) + "end_of_record\n"
 }
 
 /// How many were found, and how many of them were hit.
-fn tally<'a>(kind: &str, counts: impl Iterator<Item = &'a u128> + Clone) -> String {
+fn summary<'a>(kind: &str, counts: impl Iterator<Item = &'a u128> + Clone) -> String {
     let hit = counts.clone().filter(|&&count| count > 0).count();
     format!("{kind}F:{}\n{kind}H:{hit}\n", counts.count())
 }

@@ -9,5 +9,6 @@ mod trace;
 pub use callgrind::callgrind;
 pub use csv::csv;
 pub use json::json;
+pub(crate) use json::{FindingEntry, finding_entries};
 pub use lcov::lcov;
 pub use trace::trace;

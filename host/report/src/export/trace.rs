@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bbprof_analysis::KernelFigures;
+use bbprof_analysis::names::demangle;
 use bbprof_counters::{Launch, Profile, Space};
+use bbprof_text::escape::inert_json;
 use serde_json::{Value, json};
-
-use crate::analysis::Kernel;
-use crate::names::{demangle, inert_json};
 
 /// A slice for each launch on the timeline, and a track for each queue of each process.
 pub fn trace(profile: &Profile) -> String {
@@ -58,7 +58,7 @@ struct Track {
 fn arguments(profile: &Profile, launch: &Launch) -> Value {
     let mut arguments = json!({"global": launch.global, "local": launch.local});
     if let Some(counts) = &launch.counts {
-        let work = Kernel::new(profile, counts).work;
+        let work = KernelFigures::new(profile, counts).work;
         let number = |sum: u128| u64::try_from(sum).map_or(json!(sum as f64), Value::from);
         arguments["instructions"] = number(work.instructions);
         arguments["flops"] = number(work.all_flops());

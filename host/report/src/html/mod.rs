@@ -4,9 +4,8 @@ mod layout;
 mod model;
 
 use bbprof_counters::Profile;
+use bbprof_text::escape::inert_json;
 
-use crate::analysis;
-use crate::names::inert_json;
 use model::Model;
 
 const HEAD: &str = concat!(
@@ -27,7 +26,7 @@ const SCRIPT: &str = concat!(
 
 /// One page that needs no other file and no network.
 pub fn html(profile: &Profile) -> String {
-    let kernels = analysis::kernels(profile);
+    let kernels = bbprof_analysis::kernels(profile);
     let data = serde_json::to_string(&Model::new(profile, &kernels)).unwrap_or_default();
     // Users' text is only ever in this element, which nothing but a `<` could end.
     let data = inert_json(&data).replace('<', "\\u003c");

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use bbprof_analysis::names::{brief, demangle};
+use bbprof_analysis::{FunctionFigures, KernelFigures, Place, caveats, frames};
 use bbprof_counters::graph::Flow;
 use bbprof_counters::{
     BlockId, Class, FileId, FunctionId, GuardId, Interner, ModuleId, Profile, Space, Transfers,
 };
+use bbprof_text::escape::expand_tabs;
+use bbprof_text::escape::printable;
+use bbprof_text::units::share;
 use serde::Serialize;
 
 use super::layout::Layout;
-use crate::analysis::{Body, Kernel, Place, frames};
-use crate::findings::{Finding, findings};
-use crate::names::{brief, demangle, printable};
-use crate::sources::expand_tabs;
-use crate::text::{caveats, detail::facts};
-use crate::units::share;
+use crate::export::{FindingEntry, finding_entries};
+use crate::text::detail::facts;
 
 #[derive(Serialize)]
 pub(super) struct Model<'a> {
@@ -61,7 +62,7 @@ struct KernelView<'a> {
     classes: &'a BTreeMap<Class, u128>,
     opcodes: Vec<(&'a str, u128)>,
     facts: Vec<(&'static str, String)>,
-    findings: Vec<Finding>,
+    findings: Vec<FindingEntry>,
     lines: Vec<LineView>,
     bodies: Vec<BodyView<'a>>,
     has_callees: bool,
@@ -146,7 +147,7 @@ struct Shared<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(profile: &'a Profile, kernels: &'a [Kernel<'a>]) -> Self {
+    pub(super) fn new(profile: &'a Profile, kernels: &'a [KernelFigures<'a>]) -> Self {
         let mut shared = Shared::default();
         let views = kernels.iter().map(|kernel| shared.kernel(kernel)).collect();
         let file = |(path, text): (&str, Option<&str>)| FileView {
@@ -176,7 +177,7 @@ impl<'a> Model<'a> {
 }
 
 impl<'a> Shared<'a> {
-    fn place(&mut self, kernel: &Kernel<'a>, Place { file, line }: Place) -> (FileId, u32) {
+    fn place(&mut self, kernel: &KernelFigures<'a>, Place { file, line }: Place) -> (FileId, u32) {
         let id = self.file_ids.entry((kernel.counts.module, file)).or_insert_with(|| {
             let text = kernel.module.sources.get(&file).map(String::as_str);
             self.files.intern((&kernel.listing.files[file], text))
@@ -184,8 +185,8 @@ impl<'a> Shared<'a> {
         (*id, line)
     }
 
-    fn kernel(&mut self, kernel: &'a Kernel<'a>) -> KernelView<'a> {
-        let Kernel { work, counts, .. } = kernel;
+    fn kernel(&mut self, kernel: &'a KernelFigures<'a>) -> KernelView<'a> {
+        let KernelFigures { work, counts, .. } = kernel;
         let mut remarks = kernel.remarks();
         let lines = kernel.lines.iter().map(|(&place, line)| LineView {
             at: self.place(kernel, place),
@@ -211,14 +212,14 @@ impl<'a> Shared<'a> {
             classes: &work.classes,
             opcodes: kernel.opcodes.iter().map(|(&opcode, &count)| (opcode, count)).collect(),
             facts: facts(kernel, 0),
-            findings: findings(kernel),
+            findings: finding_entries(kernel),
             lines: lines.collect(),
             has_callees: kernel.has_callees(),
-            bodies: kernel.bodies.iter().map(|body| self.body(kernel, body)).collect(),
+            bodies: kernel.functions.iter().map(|body| self.body(kernel, body)).collect(),
         }
     }
 
-    fn body(&mut self, kernel: &Kernel<'a>, body: &Body<'a>) -> BodyView<'a> {
+    fn body(&mut self, kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>) -> BodyView<'a> {
         let counts = body.counts;
         let next = self.code.len();
         let code = *self.code_ids.entry((kernel.counts.module, counts.function)).or_insert(next);
@@ -256,7 +257,7 @@ impl<'a> Shared<'a> {
         }
     }
 
-    fn code(&mut self, kernel: &Kernel<'a>, body: &Body<'a>) -> Code<'a> {
+    fn code(&mut self, kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>) -> Code<'a> {
         let layout = Layout::new(&Flow::new(body.function));
         let blocks = body.function.blocks.entries().map(|(id, block)| BlockView {
             label: printable(&block.label),

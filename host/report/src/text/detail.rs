@@ -2,34 +2,34 @@
 
 use std::cmp::Reverse;
 
+use bbprof_analysis::names::brief;
+use bbprof_analysis::{KernelFigures, Line, Place, frames};
 use bbprof_counters::Unit;
+use bbprof_text::page::Column::{self, Bar, Code, Extra, Number, Text};
+use bbprof_text::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
+use bbprof_text::units::{bytes, count, counted, dimensions, mean, percent, share, time};
 
-use super::Room;
-use super::page::Column::{self, Bar, Code, Extra, Number, Text};
-use super::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
-use crate::analysis::{Kernel, Line, Place, frames};
-use crate::names::brief;
-use crate::units::{bytes, count, counted, dimensions, mean, percent, share, time};
+use super::Shown;
 
-pub(super) fn kernel(page: &mut Page, kernel: &Kernel, room: &Room) {
+pub(super) fn kernel(page: &mut Page, kernel: &KernelFigures, shown: &Shown) {
     page.gap();
     page.line([cell(brief(&kernel.name), BOLD), cell(format!("  {}", kernel.listing.ir), DIM)]);
-    for (label, text) in facts(kernel, room.rows + 2) {
+    for (label, text) in facts(kernel, shown.rows + 2) {
         page.paragraph(vec![cell(format!("  {label:<14}"), DIM)], &plain(text));
     }
-    let is_full = room.details > 1;
-    functions(page, kernel, room.rows, is_full);
-    lines(page, kernel, room.lines);
+    let is_full = shown.details > 1;
+    functions(page, kernel, shown.rows, is_full);
+    lines(page, kernel, shown.lines);
     if is_full || kernel.lines.is_empty() {
-        blocks(page, kernel, room.lines);
+        blocks(page, kernel, shown.lines);
     }
-    loops(page, kernel, room.rows);
-    branches(page, kernel, room.rows, is_full);
+    loops(page, kernel, shown.rows);
+    branches(page, kernel, shown.rows, is_full);
 }
 
 /// The sums of `kernel` in words, each under a label. Lists of parts stop after `parts`.
-pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)> {
-    let Kernel { work, counts, .. } = kernel;
+pub(crate) fn facts(kernel: &KernelFigures, parts: usize) -> Vec<(&'static str, String)> {
+    let KernelFigures { work, counts, .. } = kernel;
     let list = |items: Vec<String>| items.join(" · ");
     let mix = |mut all: Vec<(String, u128)>| {
         all.sort_by_key(|&(_, sum)| Reverse(sum));
@@ -130,7 +130,7 @@ pub(crate) fn facts(kernel: &Kernel, parts: usize) -> Vec<(&'static str, String)
 }
 
 /// A name, and the three cells that show `instructions` as a part of `kernel`.
-fn heat(kernel: &Kernel, name: String, instructions: u128, rest: Vec<Cell>) -> Vec<Cell> {
+fn heat(kernel: &KernelFigures, name: String, instructions: u128, rest: Vec<Cell>) -> Vec<Cell> {
     let part = share(instructions, kernel.work.instructions);
     let heat = [cell(name, PLACE), plain(count(instructions)), plain(percent(part)), bar(part, 10)];
     heat.into_iter().chain(rest).collect()
@@ -144,16 +144,16 @@ fn table(page: &mut Page, title: &str, rest: &[(&str, Column)], rows: Vec<Vec<Ce
     }
 }
 
-fn functions(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
+fn functions(page: &mut Page, kernel: &KernelFigures, limit: usize, is_full: bool) {
     let mut all: Vec<(String, u128, String)> = Vec::new();
-    for body in &kernel.bodies {
+    for body in &kernel.functions {
         all.push((body.name.clone(), body.work.instructions, count(body.counts.calls)));
     }
     if is_full {
         all.extend(kernel.inlined.iter().map(|(name, n)| (name.clone(), *n, "inlined".into())));
     }
     all.sort_by_key(|&(_, instructions, _)| Reverse(instructions));
-    if kernel.has_callees() || all.len() > kernel.bodies.len() {
+    if kernel.has_callees() || all.len() > kernel.functions.len() {
         let row = |(name, instructions, calls): (String, _, String)| {
             heat(kernel, brief(&name), instructions, vec![plain(calls)])
         };
@@ -166,7 +166,7 @@ fn functions(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
     }
 }
 
-fn lines(page: &mut Page, kernel: &Kernel, limit: usize) {
+fn lines(page: &mut Page, kernel: &KernelFigures, limit: usize) {
     let row = |(place, line): (Place, &Line)| {
         let source = kernel.module.sources.get(&place.file);
         let text = source.and_then(|text| text.lines().nth((place.line as usize).checked_sub(1)?));
@@ -183,7 +183,7 @@ fn lines(page: &mut Page, kernel: &Kernel, limit: usize) {
     table(page, "line", &[("lanes", Extra), ("inlined at", Text), ("", Code)], rows);
 }
 
-fn blocks(page: &mut Page, kernel: &Kernel, limit: usize) {
+fn blocks(page: &mut Page, kernel: &KernelFigures, limit: usize) {
     let rows = kernel.hot_blocks().into_iter().take(limit).map(|(body, block)| {
         let visits = plain(count(body.counts.blocks[block]));
         heat(kernel, kernel.site(body, block, None), body.instructions(block), vec![visits])
@@ -191,7 +191,7 @@ fn blocks(page: &mut Page, kernel: &Kernel, limit: usize) {
     table(page, "block", &[("visits", Number)], rows.collect());
 }
 
-fn loops(page: &mut Page, kernel: &Kernel, limit: usize) {
+fn loops(page: &mut Page, kernel: &KernelFigures, limit: usize) {
     let rows = kernel.hot_loops().into_iter().take(limit).map(|(body, found)| {
         let rest = [mean(found.mean_trips()), count(found.entries), found.depth.to_string()];
         let site = kernel.site(body, found.header, found.location);
@@ -201,8 +201,8 @@ fn loops(page: &mut Page, kernel: &Kernel, limit: usize) {
     table(page, "loop", &rest, rows.collect());
 }
 
-/// On one screen there is room only for the branches that idle lanes.
-fn branches(page: &mut Page, kernel: &Kernel, limit: usize, is_full: bool) {
+/// On one screen there is shown only for the branches that idle lanes.
+fn branches(page: &mut Page, kernel: &KernelFigures, limit: usize, is_full: bool) {
     let slots = kernel.work.lane_slots();
     let rows: Vec<_> = (kernel.hot_branches().into_iter().take(limit))
         .filter(|(_, branch)| is_full || share(branch.idle_lanes, slots) >= 0.01)

@@ -1,38 +1,19 @@
 //! The report for a terminal.
 
 pub(crate) mod detail;
-pub(crate) mod page;
 mod regions;
 
 use std::cmp::Reverse;
 
+use bbprof_analysis::names::{brief, clipped, demangle};
+use bbprof_analysis::{KernelFigures, Work, caveats, findings, total};
 use bbprof_counters::{Profile, Space};
-
-use crate::analysis::{self, Kernel, Work, total};
-use crate::findings::findings;
-use crate::names::{brief, clipped, demangle};
-use crate::regions::is_runtime;
-use crate::units::{bytes, count, counted, decimal, percent, share, time};
-use page::Column::{Bar, Extra, Number, Text};
-use page::{BAD, BOLD, DIM, PLACE, Page, WARNING, bar, cell, plain};
-
-/// What the terminal can show.
-#[derive(Clone, Copy, Debug)]
-pub struct TextOptions {
-    /// No line is wider than this many columns.
-    pub width: usize,
-    /// Whether to use ANSI colours.
-    pub colour: bool,
-}
-
-impl Default for TextOptions {
-    fn default() -> Self {
-        Self { width: 100, colour: false }
-    }
-}
+use bbprof_text::page::Column::{Bar, Extra, Number, Text};
+use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, bar, cell, plain};
+use bbprof_text::units::{bytes, count, counted, decimal, percent, share, time};
 
 /// How many rows of each kind are shown.
-struct Room {
+struct Shown {
     kernels: usize,
     details: usize,
     lines: usize,
@@ -42,7 +23,7 @@ struct Room {
 
 /// One screen: the hottest kernels, the hottest of all in detail, and a few findings.
 pub fn text(profile: &Profile, options: &TextOptions) -> String {
-    render(profile, options, &Room { kernels: 6, details: 1, lines: 5, rows: 3, findings: 4 })
+    render(profile, options, &Shown { kernels: 6, details: 1, lines: 5, rows: 3, findings: 4 })
 }
 
 /// Like [`text`], with every kernel in detail and longer tables.
@@ -51,31 +32,31 @@ pub fn full_text(profile: &Profile, options: &TextOptions) -> String {
     render(
         profile,
         options,
-        &Room { kernels: all, details: all, lines: 20, rows: 12, findings: all },
+        &Shown { kernels: all, details: all, lines: 20, rows: 12, findings: all },
     )
 }
 
-fn render(profile: &Profile, options: &TextOptions, room: &Room) -> String {
-    let kernels = analysis::kernels(profile);
+fn render(profile: &Profile, options: &TextOptions, shown: &Shown) -> String {
+    let kernels = bbprof_analysis::kernels(profile);
     let mut page = Page::new(options);
     heading(&mut page, profile, &kernels);
     if profile.regions.is_empty() {
-        overview(&mut page, &kernels, room);
+        overview(&mut page, &kernels, shown);
     } else {
-        regions::table(&mut page, profile, &kernels, room);
+        regions::table(&mut page, profile, &kernels, shown);
     }
-    for kernel in kernels.iter().take(room.details) {
-        detail::kernel(&mut page, kernel, room);
+    for kernel in kernels.iter().take(shown.details) {
+        detail::kernel(&mut page, kernel, shown);
     }
-    remarks(&mut page, &kernels, room);
-    closing(page, profile, &kernels, room.kernels)
+    remarks(&mut page, &kernels, shown);
+    closing(page, profile, &kernels, shown.kernels)
 }
 
 /// Ends `page` with what the counts leave out, in at most `limit` rows of each kind.
 pub(crate) fn closing(
     mut page: Page,
     profile: &Profile,
-    kernels: &[Kernel],
+    kernels: &[KernelFigures],
     limit: usize,
 ) -> String {
     skipped(&mut page, profile, limit);
@@ -88,7 +69,7 @@ pub(crate) fn closing(
     page.finish()
 }
 
-pub(crate) fn heading(page: &mut Page, profile: &Profile, kernels: &[Kernel]) {
+pub(crate) fn heading(page: &mut Page, profile: &Profile, kernels: &[KernelFigures]) {
     if !profile.command.is_empty() {
         page.line([cell(profile.command.join(" "), BOLD)]);
     }
@@ -114,7 +95,7 @@ pub(crate) fn heading(page: &mut Page, profile: &Profile, kernels: &[Kernel]) {
     }
 }
 
-fn instructions(kernels: &[Kernel]) -> u128 {
+fn instructions(kernels: &[KernelFigures]) -> u128 {
     total(kernels.iter().map(|kernel| kernel.work.instructions))
 }
 
@@ -134,15 +115,15 @@ fn intensity(work: &Work) -> Option<String> {
         .map(|intensity| format!("{bound}{}", decimal(intensity)))
 }
 
-fn overview(page: &mut Page, kernels: &[Kernel], room: &Room) {
+fn overview(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
     // The detail says all that a table of one row would.
     if kernels.len() < 2 {
         return;
     }
     let all = instructions(kernels);
-    let shown = || kernels.iter().take(room.kernels);
-    let row = |kernel: &Kernel| {
-        let Kernel { work, counts, .. } = kernel;
+    let listed = || kernels.iter().take(shown.kernels);
+    let row = |kernel: &KernelFigures| {
+        let KernelFigures { work, counts, .. } = kernel;
         let part = share(work.instructions, all);
         let bound = if counts.uncounted.is_empty() { "" } else { "≥ " };
         vec![
@@ -171,9 +152,9 @@ fn overview(page: &mut Page, kernels: &[Kernel], room: &Room) {
         ("flop/B", Extra),
     ];
     page.gap();
-    page.table(0, &columns, shown().map(row).collect());
-    more(page, kernels.len(), room.kernels, "kernels");
-    if shown().any(|kernel| kernel.counts.time_ns.is_some()) {
+    page.table(0, &columns, listed().map(row).collect());
+    more(page, kernels.len(), shown.kernels, "kernels");
+    if listed().any(|kernel| kernel.counts.time_ns.is_some()) {
         page.line([cell("* measured with counters", DIM)]);
     }
 }
@@ -185,7 +166,7 @@ fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
     }
 }
 
-fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
+fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
     let mut all = Vec::new();
     for kernel in kernels {
         // The root lets a grave finding in a smaller kernel outrank a slight one in the hottest.
@@ -197,7 +178,7 @@ fn remarks(page: &mut Page, kernels: &[Kernel], room: &Room) {
         page.gap();
         page.line([cell("Findings", BOLD)]);
     }
-    for (_, kernel, found) in all.into_iter().take(room.findings) {
+    for (_, kernel, found) in all.into_iter().take(shown.findings) {
         let name = (kernels.len() > 1).then(|| clipped(&brief(&kernel.name), 32));
         let place: Vec<String> = name.into_iter().chain(found.at).collect();
         let mut lead = vec![cell("  • ", WARNING)];
@@ -230,32 +211,4 @@ fn skipped(page: &mut Page, profile: &Profile, limit: usize) {
         page.table(2, &[("", Text), ("", Number), ("", Number), ("", Bar)], rows.collect());
     }
     more(page, all.len(), limit, "skipped kernels");
-}
-
-/// All that qualifies the counts, each once.
-pub(crate) fn caveats(profile: &Profile, kernels: &[Kernel]) -> Vec<String> {
-    let mut notes = profile.notes.clone();
-    for kernel in kernels {
-        notes.extend(kernel.uncounted().map(|(function, reason)| {
-            let [kernel, function] =
-                [&kernel.name, &function].map(|name| clipped(&brief(name), 60));
-            format!("the counts of {kernel} leave out {function}: {reason}")
-        }));
-        if let Some(sharing) = kernel.counts.shared.as_ref().filter(|_| !is_runtime(kernel.counts))
-        {
-            let mut callers: Vec<String> =
-                sharing.kernels.iter().map(|k| clipped(&brief(&demangle(k)), 60)).collect();
-            callers.extend(sharing.other_modules.then(|| "other modules".into()));
-            notes.push(format!(
-                "{} cannot be credited to one kernel, and are in no kernel's counts; \
-                 possible callers: {}",
-                kernel.name,
-                callers.join(", ")
-            ));
-        }
-        notes.extend(kernel.module.notes.iter().cloned());
-    }
-    let mut seen = rustc_hash::FxHashSet::default();
-    notes.retain(|note| seen.insert(note.clone()));
-    notes
 }

@@ -1,20 +1,19 @@
 //! The table of OpenMP and OpenACC regions.
 
+use bbprof_analysis::names::brief;
+use bbprof_analysis::{KernelFigures, Lanes, RegionFigures, regions};
 use bbprof_counters::Profile;
+use bbprof_text::page::Column::{Extra, Number, Text};
+use bbprof_text::page::{BOLD, DIM, Page, WARNING, cell, plain};
+use bbprof_text::units::{bytes, count, percent, share, time};
 
-use super::page::Column::{Extra, Number, Text};
-use super::page::{BOLD, DIM, Page, WARNING, cell, plain};
-use super::{Room, more};
-use crate::analysis::Kernel;
-use crate::names::brief;
-use crate::regions::{Counted, Lanes, regions};
-use crate::units::{bytes, count, percent, share, time};
+use super::{Shown, more};
 
 /// A row for each region, and then for all else that ran on the device.
-pub(super) fn table(page: &mut Page, profile: &Profile, kernels: &[Kernel], room: &Room) {
+pub(super) fn table(page: &mut Page, profile: &Profile, kernels: &[KernelFigures], shown: &Shown) {
     let all = regions(profile, kernels);
-    let mut rows: Vec<_> = all.iter().take(room.kernels).map(row).collect();
-    for kernel in kernels.iter().filter(|kernel| kernel.region.is_none()).take(room.kernels) {
+    let mut rows: Vec<_> = all.iter().take(shown.kernels).map(row).collect();
+    for kernel in kernels.iter().filter(|kernel| kernel.region.is_none()).take(shown.kernels) {
         let mut row = vec![plain(""); 9];
         row[0] = plain(brief(&kernel.name));
         row[1] = plain(if kernel.counts.shared.is_some() {
@@ -38,15 +37,15 @@ pub(super) fn table(page: &mut Page, profile: &Profile, kernels: &[Kernel], room
     ];
     page.gap();
     page.table(0, &columns, rows);
-    more(page, all.len(), room.kernels, "regions");
+    more(page, all.len(), shown.kernels, "regions");
     if all.iter().any(|one| one.time_ns.is_some()) {
         let how = if kernels.is_empty() { "of the kernel alone" } else { "measured with counters" };
         page.line([cell(format!("* {how}"), DIM)]);
     }
 }
 
-fn row(one: &Counted) -> Vec<super::page::Cell> {
-    let Counted { region, lanes, .. } = one;
+fn row(one: &RegionFigures) -> Vec<bbprof_text::page::Cell> {
+    let RegionFigures { region, lanes, .. } = one;
     let at_least =
         |is_bound: bool, text: String| if is_bound { format!("≥ {text}") } else { text };
     let of = |show: &dyn Fn(&Lanes, bool) -> String| {

@@ -2,7 +2,6 @@
 
 #![cfg(test)]
 
-mod advice;
 mod browser;
 mod diff;
 mod exports;

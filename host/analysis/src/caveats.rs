@@ -1,0 +1,35 @@
+//! What a reader must know to take the counts rightly.
+
+use bbprof_counters::Profile;
+
+use crate::credit::is_runtime;
+use crate::kernel::KernelFigures;
+use crate::names::{brief, clipped, demangle};
+
+/// All that qualifies the counts, each once.
+pub fn caveats(profile: &Profile, kernels: &[KernelFigures]) -> Vec<String> {
+    let mut notes = profile.notes.clone();
+    for kernel in kernels {
+        notes.extend(kernel.uncounted().map(|(function, reason)| {
+            let [kernel, function] =
+                [&kernel.name, &function].map(|name| clipped(&brief(name), 60));
+            format!("the counts of {kernel} leave out {function}: {reason}")
+        }));
+        if let Some(sharing) = kernel.counts.shared.as_ref().filter(|_| !is_runtime(kernel.counts))
+        {
+            let mut callers: Vec<String> =
+                sharing.kernels.iter().map(|k| clipped(&brief(&demangle(k)), 60)).collect();
+            callers.extend(sharing.other_modules.then(|| "other modules".into()));
+            notes.push(format!(
+                "{} cannot be credited to one kernel, and are in no kernel's counts; \
+                 possible callers: {}",
+                kernel.name,
+                callers.join(", ")
+            ));
+        }
+        notes.extend(kernel.module.notes.iter().cloned());
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    notes.retain(|note| seen.insert(note.clone()));
+    notes
+}
