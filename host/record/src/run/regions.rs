@@ -101,7 +101,7 @@ impl Offloads {
         more.regions = self.regions().into_iter().map(|seen| seen.region).collect();
         profile.merge(more);
         profile.notes.extend(self.note(&profile.regions));
-        bbprof_report::credit_regions(profile);
+        bbprof_analysis::credit_regions(profile);
     }
 
     /// Says that some of `regions` fell back to the host, if any did.
