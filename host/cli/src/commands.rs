@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::{
     advise, annotate, completions, decode, devices, diff, extract, inspect, launch, lower, merge,
@@ -53,6 +53,6 @@ pub fn main() -> ExitCode {
         Command::Lower(command) => command.run().map(done),
         Command::Advise(command) => command.run(),
         Command::Devices(command) => command.run().map(done),
-        Command::Completions(command) => command.run().map(done),
+        Command::Completions(command) => command.run(Command::command()).map(done),
     })
 }

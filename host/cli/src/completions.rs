@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{commands, ptx_instrument, spv_instrument, terminal};
+use crate::{ptx_instrument, spv_instrument, terminal};
 
 /// Prints a script with which a shell completes the commands and options of all three programs
 #[derive(clap::Args)]
@@ -19,13 +19,11 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self, bbprof: clap::Command) -> Result<()> {
         let mut script = Vec::new();
-        for mut program in [
-            commands::Command::command(),
-            spv_instrument::Command::command(),
-            ptx_instrument::Command::command(),
-        ] {
+        for mut program in
+            [bbprof, spv_instrument::Command::command(), ptx_instrument::Command::command()]
+        {
             let name = program.get_name().to_owned();
             clap_complete::generate(self.shell, &mut program, name, &mut script);
         }

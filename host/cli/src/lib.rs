@@ -10,6 +10,7 @@ mod decode;
 mod detail;
 mod devices;
 mod diff;
+mod escape;
 mod extract;
 mod files;
 mod inspect;

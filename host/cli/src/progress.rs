@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::terminal;
+use crate::escape::harmless;
 
-const DELAY: Duration = Duration::from_secs(1);
+/// How long work goes on before it is shown.
+pub(crate) const DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
 /// The steps since the last pause, and the thread that shows them.
@@ -28,7 +29,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Notes that bbprof is now `doing` something, until the next step or a [`pause`].
 pub(crate) fn step(doing: impl AsRef<str>) {
-    let doing = terminal::harmless(doing.as_ref()).replace(['\n', '\t'], " ");
+    let doing = harmless(doing.as_ref()).replace(['\n', '\t'], " ");
     match &mut *lock(&SPINNER) {
         Some(spinner) => *lock(&spinner.doing) = doing,
         none if io::stderr().is_terminal() => *none = Spinner::start(doing).ok(),
@@ -41,30 +42,6 @@ pub(crate) fn pause() {
     if let Some(Spinner { alive, thread, .. }) = lock(&SPINNER).take() {
         drop(alive);
         let _ = thread.join();
-    }
-}
-
-/// Shows the recorder's progress.
-pub(crate) struct OnTerminal;
-
-impl bbprof_record::Progress for OnTerminal {
-    fn step(&self, doing: &str) {
-        step(doing);
-    }
-
-    /// If `work` takes long, a plain line says that bbprof is `doing` it.
-    fn beside_application(&self, doing: &str, work: &mut dyn FnMut()) {
-        if !io::stderr().is_terminal() {
-            return work();
-        }
-        let (_alive, ended) = mpsc::channel::<()>();
-        let line = format!("bbprof: {doing}");
-        let _ = thread::Builder::new().spawn(move || {
-            if ended.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
-                terminal::say(&line);
-            }
-        });
-        work();
     }
 }
 

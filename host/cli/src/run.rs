@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bbprof_counters::Placement;
-use bbprof_record::{Error, Recording, RunOptions, SignalRelay};
+use bbprof_record::{Recording, RunError, RunOptions, SignalRelay};
 use regex_lite::Regex;
 
 use crate::detail::Detail;
 use crate::files::{DEFAULT_PROFILE, Output};
-use crate::{progress, terminal};
+use crate::terminal;
 
 /// Profiles every kernel that an unmodified application launches
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ impl Run {
         let output = Output::new(&for_this_rank(&self.output), &named)?;
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
-        let (mut relay, progress) = (SignalRelay::new()?, Arc::new(progress::OnTerminal));
+        let (mut relay, progress) = (SignalRelay::new()?, Arc::new(terminal::OnTerminal));
         let Recording { status, profile, .. } =
             match bbprof_record::run(&mut command, self.options(), &mut relay, progress) {
                 Ok(recording) => recording,
@@ -87,8 +87,8 @@ impl Run {
 }
 
 /// An application that cannot be started gives the status that a shell would.
-fn failed(error: Error) -> Result<ExitCode> {
-    let Error::Start { error: cause, .. } = &error else { return Err(error.into()) };
+fn failed(error: RunError) -> Result<ExitCode> {
+    let RunError::Start { error: cause, .. } = &error else { return Err(error.into()) };
     let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     terminal::conclude(Err(error.into()));
     Ok(ExitCode::from(status))

@@ -1,30 +1,21 @@
 //! What goes to standard output and standard error.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use bbprof_report::TextOptions;
 
+pub(crate) use crate::escape::harmless;
 use crate::progress;
 
 /// The exit status for bad usage or input.
 pub(crate) const BAD_INPUT: u8 = 2;
-
-/// `text` with its control characters spelled out, so that it cannot steer a terminal.
-pub(crate) fn harmless(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        match bbprof_report::steers(c) && c != '\n' && c != '\t' {
-            true => safe.extend(c.escape_debug()),
-            false => safe.push(c),
-        }
-    }
-    safe
-}
 
 /// Writes a line to standard error. If that is gone, there is nobody to tell.
 pub(crate) fn say(text: &str) {
@@ -57,4 +48,28 @@ pub(crate) fn conclude(result: Result<ExitCode>) -> ExitCode {
         say(&format!("error: {error:#}").replace('\n', "\n  "));
         ExitCode::from(BAD_INPUT)
     })
+}
+
+/// Shows the recorder's progress.
+pub(crate) struct OnTerminal;
+
+impl bbprof_record::Progress for OnTerminal {
+    fn step(&self, doing: &str) {
+        progress::step(doing);
+    }
+
+    /// If `work` takes long, a plain line says that bbprof is `doing` it.
+    fn beside_application(&self, doing: &str, work: &mut dyn FnMut()) {
+        if !io::stderr().is_terminal() {
+            return work();
+        }
+        let (_alive, ended) = mpsc::channel::<()>();
+        let line = format!("bbprof: {doing}");
+        let _ = thread::Builder::new().spawn(move || {
+            if ended.recv_timeout(progress::DELAY) == Err(RecvTimeoutError::Timeout) {
+                say(&line);
+            }
+        });
+        work();
+    }
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::graph::CallGraph;
-use bbprof_counters::{Ir, Listing, Map, Placement};
+use bbprof_counters::{Ir, Listing, Map};
 use bbprof_lower as lower;
 use bbprof_ptx_rw as ptx;
 use bbprof_spirv_rw as spirv;
 
-use crate::Target;
+use crate::options::Options;
+use crate::target::Target;
 
 /// Why a module cannot be read or instrumented.
 #[derive(Debug, thiserror::Error)]
@@ -52,18 +53,6 @@ pub enum Module {
     Spirv(spirv::Module),
     /// PTX.
     Ptx(ptx::Module),
-}
-
-/// What the user chose.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Options {
-    /// How to place the counters.
-    pub placement: Placement,
-    /// Whether to count the warp visits of each block too. Only PTX can.
-    pub warps: bool,
-    /// Whether a PTX module will be linked with others.
-    pub library: bool,
 }
 
 /// A module as a driver takes it.

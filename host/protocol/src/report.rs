@@ -27,7 +27,32 @@ pub struct Report {
 #[derive(Debug, SerBin, DeBin)]
 pub struct Counters {
     pub module: ModuleKey,
-    pub bytes: Vec<u8>,
+    /// The size of the buffer.
+    pub bytes: u64,
+    /// The 64-bit words that changed: the place of each, and what it gained.
+    pub words: Vec<(u32, u64)>,
+}
+
+impl Counters {
+    /// What a buffer has gained from `before` to `now`. An empty `before` stands for zeros.
+    pub fn between(module: ModuleKey, before: &[u8], now: &[u8]) -> Self {
+        let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
+        let before = before.as_chunks().0.iter().map(word).chain(std::iter::repeat(0));
+        let gains =
+            now.as_chunks().0.iter().zip(before).map(|(now, old)| word(now).wrapping_sub(old));
+        let words = (0..).zip(gains).filter(|&(_, gain)| gain != 0).collect();
+        Self { module, bytes: now.len() as u64, words }
+    }
+
+    /// Adds these to `buffer`, which is empty or holds earlier counters of the same module.
+    pub fn add_to(&self, buffer: &mut Vec<u8>) {
+        buffer.resize(self.bytes as usize, 0);
+        for &(place, gain) in &self.words {
+            if let Some(word) = buffer.as_chunks_mut().0.get_mut(place as usize) {
+                *word = u64::from_le_bytes(*word).wrapping_add(gain).to_le_bytes();
+            }
+        }
+    }
 }
 
 /// Whether launches have counts.
@@ -74,4 +99,21 @@ pub struct Span {
     pub kernel: u32,
     pub shape: Shape,
     pub timing: Timing,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_words_that_changed_travel_and_they_add_up() {
+        let buffer = |words: [u64; 4]| words.map(u64::to_le_bytes).concat();
+        let (first, second) = (buffer([5, 0, u64::MAX, 0]), buffer([5, 7, 1, 0]));
+        let gains = [(&[][..], &first), (&first, &second)]
+            .map(|(before, now)| Counters::between(ModuleKey(0), before, now));
+        assert_eq!(gains[1].words, [(1, 7), (2, 2)]);
+        let mut sum = Vec::new();
+        gains.iter().for_each(|gain| gain.add_to(&mut sum));
+        assert_eq!(sum, second);
+    }
 }

@@ -35,7 +35,7 @@ pub(crate) fn refused(error: bbprof_pipeline::Error) -> Reason {
 }
 
 /// What is known of a kernel, loaded as `ir`, whose launch succeeded and left its counters at zero.
-pub fn no_counts(ir: Option<Ir>) -> String {
+pub(crate) fn no_counts(ir: Option<Ir>) -> String {
     let cause = match ir {
         Some(Ir::Spirv) => "; PoCL does this when `ld` is not on PATH",
         _ => "",

@@ -62,6 +62,21 @@ pub enum Error {
     },
 }
 
+/// Why a back end has no devices: what this machine has instead.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Missing {
+    #[error("no NVIDIA driver (libcuda.so.1)")]
+    Cuda,
+    #[error("an NVIDIA driver older than CUDA 10")]
+    RecentCuda,
+    #[error("an NVIDIA driver that does not start ({code})")]
+    WorkingCuda { code: String },
+    #[error("no OpenCL loader (libOpenCL.so.1)")]
+    OpenClLoader,
+    #[error("an OpenCL loader, but no runtime for it to load")]
+    OpenClRuntime,
+}
+
 fn lines(prefix: &str, items: &[impl AsRef<str>]) -> String {
     items.iter().map(|item| format!("{prefix}: {}\n", item.as_ref())).collect()
 }

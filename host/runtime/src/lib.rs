@@ -35,12 +35,14 @@ mod counted;
 mod cuda;
 mod device;
 mod error;
+mod machine;
 mod opencl;
 mod session;
 
 pub use counted::Counted;
-pub use device::{Device, Machine};
+pub use device::Device;
 pub use error::Error;
+pub use machine::Machine;
 #[doc(hidden)]
 pub use opencl::opencl_facts;
 #[doc(hidden)]

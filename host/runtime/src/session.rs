@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bbprof_pipeline::Loadable;
+use bbprof_pipeline::{DriverCode, Loadable, Target};
 
 use crate::Error;
 
@@ -13,7 +13,8 @@ pub enum Argument {
     Value(Vec<u8>),
     /// A buffer in device memory with these contents. An empty one is a null pointer.
     Buffer(Vec<u8>),
-    /// This many bytes of local memory. On CUDA it is dynamic shared memory, and in PTX no parameter.
+    /// This many bytes of local memory. On CUDA it is dynamic shared memory, and in PTX no
+    /// parameter.
     Local(usize),
 }
 
@@ -35,16 +36,15 @@ pub struct Specialisation {
     pub bytes: Vec<u8>,
 }
 
-/// `module` as PTX, with only its kernel `name`.
-pub(crate) fn lower(
+/// What the driver of `target` is given to run the kernel `name` of `module`.
+pub(crate) fn for_driver(
     module: &Loadable,
-    mut options: bbprof_lower::Options,
+    target: &Target,
     name: &str,
     constants: &[Specialisation],
-) -> Result<bbprof_lower::Lowered, Error> {
-    options.kernel = Some(name.into());
-    options.constants = constants.iter().map(|given| (given.id, given.bytes.clone())).collect();
-    Ok(module.lower(options)?)
+) -> Result<DriverCode, Error> {
+    let constants = constants.iter().map(|given| (given.id, given.bytes.clone())).collect();
+    Ok(module.for_driver(target, Some(name), constants)?)
 }
 
 /// What a launch promises its blocks.

@@ -104,7 +104,7 @@ impl Measurer<'_> {
             Side::Device | Side::Fallback => Some(RegionTimer::Libgomp),
             Side::Threads => Some(RegionTimer::Inline),
         };
-        let shown = Arc::new(progress::OnTerminal);
+        let shown = Arc::new(terminal::OnTerminal);
         let recording = bbprof_record::run(&mut command, options, self.relay, shown)?;
         progress::pause();
         if !recording.status.success() {

@@ -16,7 +16,7 @@ pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
     progress::step(format!("reading {}", path.display()));
     let read = || {
         let too_large = || format!("it is larger than the limit of {limit} bytes");
-        let file = match super::is_dash(path) {
+        let file = match super::dash::is_dash(path) {
             // A socket, or another user's pipe, cannot be opened again as /dev/stdin.
             true => io::stdin().as_fd().try_clone_to_owned()?.into(),
             false => File::open(path)?,

@@ -1,5 +1,6 @@
 //! Reads inputs, and writes outputs whole or not at all.
 
+mod dash;
 mod input;
 mod output;
 mod products;
@@ -10,8 +11,3 @@ pub(crate) use products::ModuleOutputs;
 
 /// Where a profile goes unless the user says.
 pub(crate) const DEFAULT_PROFILE: &str = "bbprof.json";
-
-/// Whether `path` stands for standard input or standard output.
-fn is_dash(path: &std::path::Path) -> bool {
-    path.as_os_str() == "-"
-}

@@ -64,7 +64,7 @@ impl Output {
         );
         let is_standard = own.is_some()
             && own == identity(standard_output().and_then(|standard| standard.metadata()));
-        let kind = if super::is_dash(path) || is_standard {
+        let kind = if super::dash::is_dash(path) || is_standard {
             Kind::Standard
         } else {
             Self::check(path).with_context(|| failure(path))?

@@ -44,7 +44,7 @@ impl ModuleOutputs {
     pub(crate) fn new(input: &Path, output: Option<&Path>, extension: &str) -> Result<Self> {
         let path = match output {
             Some(output) => output.to_owned(),
-            None if super::is_dash(input) => {
+            None if super::dash::is_dash(input) => {
                 bail!("a module from standard input has no name\nhelp: name the output, with -o")
             }
             None => {

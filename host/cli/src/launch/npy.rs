@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use bbprof_counters::{Scalar, limits};
 use regex_lite::Regex;
 
-use super::spec::{Array, SCALARS, Shape};
+use super::array::{Array, SCALARS, Shape};
 use crate::files;
 
 const MAGIC: &[u8] = b"\x93NUMPY";

@@ -5,16 +5,13 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use bbprof_counters::Scalar;
+use bbprof_record::Value;
 use half::f16;
 use rand::{Rng, RngCore, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use super::array::{Array, SCALARS, Shape};
 use super::npy;
-
-pub(super) const SCALARS: [Scalar; 11] = {
-    use Scalar::*;
-    [U8, U16, U32, U64, I8, I16, I32, I64, F16, F32, F64]
-};
 
 /// One argument.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,20 +26,6 @@ pub(super) enum Spec {
     Local(usize),
     /// `null`
     Null,
-}
-
-/// The element type and the sizes of an array in row-major order.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Shape {
-    pub(super) scalar: Scalar,
-    pub(super) sizes: Vec<usize>,
-}
-
-/// An array with its little-endian contents.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Array {
-    pub(super) shape: Shape,
-    pub(super) bytes: Vec<u8>,
 }
 
 /// What a new buffer holds.
@@ -150,13 +133,24 @@ impl Spec {
         if let Self::File(path) = self { Some(path) } else { None }
     }
 
-    /// The contents of a buffer. Random ones differ by `seed`, and are the same in every run.
-    pub(super) fn buffer(&self, seed: u64) -> Result<Option<Array>> {
-        let (shape, fill) = match self {
-            Self::Buffer(shape, fill) => (shape.clone(), fill),
-            Self::File(path) => return npy::read(path).map(Some),
-            _ => return Ok(None),
+    /// The argument, with its shape if it is an array. Random contents differ by `seed`, and are
+    /// the same in every run.
+    pub(super) fn value(&self, seed: u64) -> Result<(Value, Option<Shape>)> {
+        let Array { shape, bytes } = match self {
+            Self::Buffer(shape, fill) => fill.array(shape.clone(), seed)?,
+            Self::File(path) => npy::read(path)?,
+            Self::Number(Array { shape, bytes }) => {
+                return Ok((Value::Number(shape.scalar, bytes.clone()), None));
+            }
+            Self::Local(bytes) => return Ok((Value::Local(*bytes), None)),
+            Self::Null => return Ok((Value::Null, None)),
         };
+        Ok((Value::Buffer(shape.scalar, bytes), Some(shape)))
+    }
+}
+
+impl Fill {
+    fn array(&self, shape: Shape, seed: u64) -> Result<Array> {
         let (scalar, count) = (shape.scalar, shape.sizes.iter().product::<usize>());
         let mut bytes = Vec::new();
         let size = count * scalar.size();
@@ -166,13 +160,13 @@ impl Spec {
             .with_context(|| format!("no memory for {size} bytes"))?;
         let mut random = Pcg64Mcg::seed_from_u64(seed);
         for index in 0..count as u64 {
-            let element = match fill {
+            let element = match self {
                 Fill::Value(value) => &value[..],
                 Fill::Iota => &encode(scalar, index, index as f64),
                 Fill::Random => &encode(scalar, random.next_u64(), random.random::<f32>().into()),
             };
             bytes.extend(&element[..scalar.size()]);
         }
-        Ok(Some(Array { shape, bytes }))
+        Ok(Array { shape, bytes })
     }
 }

@@ -6,12 +6,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
+use bbprof_record::LaunchError;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 const CHILD: &str = "BBPROF_LAUNCH_CHILD";
-
-pub(super) const CHECK_SIZES: &str = "check that each buffer is large enough for --global and for \
-    the sizes that you pass; --time-only shows what the original does without counters";
 
 pub(super) fn in_child(work: impl FnOnce() -> Result<()>) -> Result<ExitCode> {
     if std::env::var_os(CHILD).is_some() {
@@ -32,6 +30,8 @@ pub(super) fn in_child(work: impl FnOnce() -> Result<()>) -> Result<ExitCode> {
         None if status.signal() == Some(Signal::KILL.as_raw()) => {
             bail!("the launch was killed, perhaps for lack of memory\nhelp: try smaller buffers")
         }
-        None => bail!("the kernel or its driver crashed ({status})\nhelp: {CHECK_SIZES}"),
+        None => {
+            bail!("the kernel or its driver crashed ({status})\nhelp: {}", LaunchError::CHECK_SIZES)
+        }
     }
 }

@@ -21,6 +21,48 @@ pub struct Hooks {
     pub libraries: &'static [&'static str],
 }
 
+/// A function that one of our exports hides, found when it is first needed.
+pub struct Symbol {
+    name: &'static str,
+    libraries: &'static [&'static str],
+    address: AtomicPtr<c_void>,
+}
+
+impl Symbol {
+    /// `name` ends in a NUL. See [`next`] for `libraries`.
+    pub const fn new(name: &'static str, libraries: &'static [&'static str]) -> Self {
+        Self { name, libraries, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static CStr {
+        CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default()
+    }
+
+    /// Takes `address` for the function unless one is known, and says whether that is now it.
+    pub fn offer(&self, address: Address) -> bool {
+        let (none, order) = (ptr::null_mut(), Ordering::Relaxed);
+        self.address
+            .compare_exchange(none, address, order, order)
+            .err()
+            .is_none_or(|a| a == address)
+    }
+
+    /// The function, if it is there.
+    ///
+    /// # Safety
+    /// `F` is the type of a pointer to this function.
+    pub unsafe fn get<F: Copy>(&self) -> Option<F> {
+        let mut address = self.address.load(Ordering::Relaxed);
+        if address.is_null() {
+            address = next(self.name(), self.libraries);
+            self.offer(address);
+        }
+        // SAFETY: by the caller.
+        (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
+    }
+}
+
 /// glibc's `dlsym`.
 pub fn real_dlsym() -> Dlsym {
     static REAL: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());

@@ -7,6 +7,7 @@ pub mod lookup;
 mod panics;
 mod process;
 pub mod report;
+pub mod throttle;
 
 pub use collector::{Collector, Moment};
 pub use panics::guard;

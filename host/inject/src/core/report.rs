@@ -110,20 +110,14 @@ impl Totals {
     }
 }
 
-/// Whether the next launch gets on the timeline. If not, there is no use in counting it alone.
+/// Whether the next launch gets on the timeline.
 pub fn timeline_has_room() -> bool {
     PENDING.get().spans.load(Ordering::Relaxed) < client::settings().timeline
 }
 
-/// For a buffer that is never zeroed: what `now` has gained over `before`, which then becomes it.
-/// An empty `before` stands for zeros.
-pub fn gain(before: &mut Vec<u8>, now: Vec<u8>) -> Vec<u8> {
-    let mut gained = now.clone();
-    for (word, old) in gained.as_chunks_mut().0.iter_mut().zip(before.as_chunks().0) {
-        *word = u64::from_le_bytes(*word).wrapping_sub(u64::from_le_bytes(*old)).to_le_bytes();
-    }
-    *before = now;
-    gained
+/// Whether the next launch is to be counted apart from all others.
+pub fn counts_next_alone() -> bool {
+    client::settings().per_launch && timeline_has_room()
 }
 
 /// Records a copy from the host.

@@ -11,8 +11,8 @@ use std::{env, fs, io};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
+use super::error::RunError;
 use super::signals::SignalRelay;
-use crate::error::Error;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
 /// A socket's whole path must fit in 108 bytes.
@@ -22,7 +22,7 @@ const LONGEST_PARENT: usize = 80;
 pub(super) struct RunFolder(TempDir);
 
 impl RunFolder {
-    pub(super) fn new() -> Result<Self, Error> {
+    pub(super) fn new() -> Result<Self, RunError> {
         // LD_PRELOAD is split at spaces and colons, and has no way to quote them.
         let suits = |parent: &PathBuf| {
             let bytes = parent.as_os_str().as_bytes();
@@ -39,7 +39,7 @@ impl RunFolder {
             fs::write(made.library(), LIBRARY).ok().map(|()| made)
         };
         let parents = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
-        parents.into_iter().filter(suits).find_map(make).ok_or(Error::NoFolder)
+        parents.into_iter().filter(suits).find_map(make).ok_or(RunError::NoFolder)
     }
 
     pub(super) fn path(&self) -> &Path {

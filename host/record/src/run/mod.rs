@@ -1,6 +1,7 @@
 //! Starts an application with the injected library, and serves that library.
 
 mod application;
+mod error;
 mod options;
 mod process_totals;
 mod recording;
@@ -9,6 +10,7 @@ mod server;
 mod signals;
 mod unpack;
 
+pub use error::RunError;
 pub use options::{RegionTimer, RunOptions};
 pub use recording::{Recording, run};
 pub use regions::{Offloads, RegionRun};

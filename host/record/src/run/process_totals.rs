@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_counters::{Launch, Profile, Size, Skipped, limits};
+use bbprof_counters::{KernelProfile, Launch, Profile, Size, Skipped, limits};
 use bbprof_protocol::{Counters, ModuleKey, Outcome, Reason, Report, Shape, SkipCode};
 
 use super::options::RunOptions;
@@ -25,8 +25,8 @@ pub(super) struct ProcessTotals {
     end: Option<End>,
     counters: BTreeMap<ModuleKey, Vec<u8>>,
     kernels: BTreeMap<(Outcome, String), KernelTotals>,
-    /// The launches that were reported alone, with their counters.
-    singles: BTreeMap<ModuleKey, Vec<(Launch, Vec<u8>)>>,
+    /// The launches that were reported alone, each with its counts.
+    singles: BTreeMap<ModuleKey, Vec<Launch>>,
     /// All that needs no decoding.
     rest: Profile,
 }
@@ -64,7 +64,7 @@ impl ProcessTotals {
         self.end.get_or_insert(end);
     }
 
-    pub(super) fn add(&mut self, report: Report) {
+    pub(super) fn add(&mut self, report: Report, modules: &Modules) {
         let mut more = Profile::default();
         (more.devices, more.notes, more.partial) = (report.devices, report.notes, report.partial);
         (more.transfers.to_device, more.transfers.to_host) = (report.to_device, report.to_host);
@@ -78,15 +78,14 @@ impl ProcessTotals {
             launch.queue = span.timing.queue;
             more.timeline.push(launch);
         }
-        if let Some(Counters { module, bytes }) = report.counters {
-            let sum = self.counters.entry(module).or_insert_with(|| vec![0; bytes.len()]);
-            for (sum, word) in sum.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks().0) {
-                *sum =
-                    u64::from_le_bytes(*sum).wrapping_add(u64::from_le_bytes(*word)).to_le_bytes();
-            }
-            if self.per_launch && matches!(&report.kernels[..], [only] if only.launches == 1) {
-                let single = more.timeline.pop().map(|launch| (launch, bytes));
-                self.singles.entry(module).or_default().extend(single);
+        if let Some(counters) = report.counters {
+            counters.add_to(self.counters.entry(counters.module).or_default());
+            if self.per_launch
+                && matches!(&report.kernels[..], [only] if only.launches == 1)
+                && let Some(mut launch) = more.timeline.pop()
+            {
+                launch.counts = counts_of(&launch.kernel, &counters, modules);
+                self.singles.entry(counters.module).or_default().push(launch);
             }
         }
         for kernel in report.kernels {
@@ -141,9 +140,7 @@ impl ProcessTotals {
     ) -> Profile {
         let singles = self.singles.remove(&key).unwrap_or_default();
         let outcome = Outcome::Counted(key);
-        let Some((module, mut profile)) =
-            modules.get(key).and_then(|module| Some((module.clone(), module.decode(bytes)?)))
-        else {
+        let Some(mut profile) = modules.get(key).and_then(|module| module.decode(bytes)) else {
             let mut profile = Profile::default();
             self.kernels.retain(|(own, name), totals| {
                 profile.skipped.extend(
@@ -152,7 +149,10 @@ impl ProcessTotals {
                 );
                 *own != outcome
             });
-            profile.timeline.extend(singles.into_iter().map(|(launch, _)| launch));
+            profile.timeline.extend(singles.into_iter().map(|mut launch| {
+                launch.counts = None;
+                launch
+            }));
             return profile;
         };
         // A module may have to run with counters as a whole, though only a part of it is wanted.
@@ -177,18 +177,25 @@ impl ProcessTotals {
         for kernel in &mut profile.skipped {
             (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);
         }
-        for (mut launch, bytes) in singles {
-            if profile.kernels.iter().any(|kernel| kernel.name == launch.kernel) {
-                let mut kernels = module.counts(&bytes);
-                launch.counts = kernels.extract_if(.., |own| own.name == launch.kernel).next();
-                // The launch ran alone, so the shared functions ran for it.
-                for mut shared in kernels.into_iter().filter(|other| other.shared.is_some()) {
-                    shared.shared = None;
-                    launch.counts.iter_mut().for_each(|own| own.add(shared.clone()));
-                }
-            }
+        for mut launch in singles {
+            let is_counted = profile.kernels.iter().any(|kernel| kernel.name == launch.kernel);
+            launch.counts = launch.counts.filter(|_| is_counted);
             profile.timeline.push(launch);
         }
         profile
     }
+}
+
+/// The counts of a launch of `kernel`, which alone has made `counters`.
+fn counts_of(kernel: &str, counters: &Counters, modules: &Modules) -> Option<KernelProfile> {
+    let mut buffer = Vec::new();
+    counters.add_to(&mut buffer);
+    let mut kernels = modules.get(counters.module)?.counts(&buffer);
+    let mut own = kernels.extract_if(.., |own| own.name == kernel).next()?;
+    // The launch ran alone, so the shared functions ran for it.
+    for mut shared in kernels.into_iter().filter(|other| other.shared.is_some()) {
+        shared.shared = None;
+        own.add(shared);
+    }
+    Some(own)
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use bbprof_counters::Profile;
 
 use super::application::RunFolder;
+use super::error::RunError;
 use super::options::RunOptions;
 use super::regions::Offloads;
 use super::server::Server;
 use super::signals::SignalRelay;
-use crate::error::Error;
 use crate::modules::Modules;
 use crate::progress::Progress;
 
@@ -37,17 +37,17 @@ pub fn run(
     options: RunOptions,
     relay: &mut SignalRelay,
     progress: Arc<dyn Progress>,
-) -> Result<Recording, Error> {
+) -> Result<Recording, RunError> {
     let folder = RunFolder::new()?;
     let modules = Modules::new(options.counters, folder.path());
     if options.has_counters() {
         command.envs(modules.environment.clone());
     }
     let server = Server::start(&folder.socket(), modules, options, progress.clone())
-        .map_err(|error| Error::Listen { socket: folder.socket(), error })?;
+        .map_err(|error| RunError::Listen { socket: folder.socket(), error })?;
     let status = folder.run(command, relay);
     let status =
-        status.map_err(|error| Error::Start { program: command.get_program().into(), error })?;
+        status.map_err(|error| RunError::Start { program: command.get_program().into(), error })?;
 
     progress.step("solving the counts");
     let (mut profile, offloads) = server.finish();

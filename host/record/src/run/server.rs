@@ -81,7 +81,7 @@ impl Server {
             }
             Request::Report(mut report) => {
                 lock(&self.offloads).add(std::mem::take(&mut report.offload));
-                self.with_totals(*own, |totals| totals.add(report));
+                self.with_totals(*own, |totals| totals.add(report, &self.modules));
             }
             Request::Goodbye => self.with_totals(*own, |totals| totals.end(End::Orderly)),
             Request::Wants { kernels } => self.options.wants(kernels.iter().map(String::as_str))?,

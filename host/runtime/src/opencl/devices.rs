@@ -1,6 +1,7 @@
 //! Finds the OpenCL devices and what each can do.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use bbprof_counters::Ir;
 use bbprof_driver::opencl::{OpenClDevice, Query};
@@ -9,14 +10,17 @@ use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL};
 use opencl3::error_codes::{CL_SUCCESS, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::Device;
-use crate::device::Backend;
+use super::abilities::{can_enqueue, spirv_versions};
+use super::session::OpenCl;
+use crate::device::{Backend, Device};
+use crate::error::{Error, Missing};
+use crate::session::{Argument, Session};
 
 /// Every device, GPUs first, or why there is none.
-pub(crate) fn devices() -> Result<Vec<Device>, &'static str> {
+pub(crate) fn devices() -> Result<Vec<Device>, Missing> {
     let platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
-            return Err("no OpenCL loader (libOpenCL.so.1)");
+            return Err(Missing::OpenClLoader);
         }
         found => found.unwrap_or_default(),
     };
@@ -26,28 +30,19 @@ pub(crate) fn devices() -> Result<Vec<Device>, &'static str> {
         devices.extend(ids.into_iter().map(|id| describe(platform, cl::Device::new(id))));
     }
     devices.sort_by_key(|device| matches!(&device.target, Target::OpenCl(facts) if facts.is_cpu));
-    if devices.is_empty() {
-        Err("an OpenCL loader, but no runtime for it to load")
-    } else {
-        Ok(devices)
+    if devices.is_empty() { Err(Missing::OpenClRuntime) } else { Ok(devices) }
+}
+
+#[derive(Debug)]
+struct Handle(cl::Device);
+
+impl Backend for Handle {
+    fn open(&self, target: &Target, arguments: &[Argument]) -> Result<Box<dyn Session>, Error> {
+        Ok(Box::new(OpenCl::open(self.0, target, arguments)?))
     }
 }
 
-/// The versions of SPIR-V that `device` loads, such as "1.0 to 1.4".
-pub(super) fn spirv_versions(device: cl::Device) -> Option<String> {
-    let listed = device.il_version().ok()?;
-    let versions = || listed.split_whitespace().filter_map(|name| name.strip_prefix("SPIR-V_"));
-    let (oldest, newest) = (versions().min()?, versions().max()?);
-    Some(if oldest == newest { newest.into() } else { format!("{oldest} to {newest}") })
-}
-
-pub(super) fn can_enqueue(device: cl::Device) -> bool {
-    device.max_on_device_queues().is_ok_and(|queues| queues > 0)
-}
-
-struct Queried(cl::Device);
-
-impl Query for Queried {
+impl Query for Handle {
     fn info(&self, what: u32, out: &mut [u8]) -> Option<usize> {
         let (start, mut size) = (if out.is_empty() { null_mut() } else { out.as_mut_ptr() }, 0);
         let loader = cl3::load_library().as_ref().ok()?;
@@ -70,7 +65,7 @@ pub fn opencl_facts(device: &OpenClDevice) -> OpenClFacts {
 }
 
 fn describe(platform: Platform, device: cl::Device) -> Device {
-    let facts = opencl_facts(&Queried(device).describe());
+    let facts = opencl_facts(&Handle(device).describe());
     let spirv = spirv_versions(device);
     let optional = [
         ("64-bit atomics", facts.has("cl_khr_int64_base_atomics")),
@@ -94,6 +89,6 @@ fn describe(platform: Platform, device: cl::Device) -> Device {
         loads: loads_spirv.then_some(Ir::Spirv).into_iter().chain(ptx).collect(),
         abilities: spirv.iter().map(|range| format!("SPIR-V {range}")).chain(optional).collect(),
         target: Target::OpenCl(facts),
-        backend: Backend::OpenCl(device),
+        backend: Arc::new(Handle(device)),
     }
 }

@@ -1,9 +1,9 @@
 //! The OpenCL back end.
 
+mod abilities;
 mod devices;
 mod program;
 mod session;
 
 pub(crate) use devices::devices;
 pub use devices::opencl_facts;
-pub(crate) use session::OpenCl;

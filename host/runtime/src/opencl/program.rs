@@ -14,8 +14,6 @@ use opencl3::kernel::Kernel;
 use opencl3::platform::Platform;
 use opencl3::types::{cl_context, cl_int, cl_program};
 
-use crate::Specialisation;
-
 /// A program for one device.
 pub(super) struct Program {
     handle: cl_program,
@@ -60,18 +58,13 @@ impl Program {
         Ok(Self { handle: made?, device })
     }
 
-    pub(super) fn specialise(
-        &self,
-        Specialisation { id, bytes }: &Specialisation,
-    ) -> Result<(), ClError> {
+    pub(super) fn specialise(&self, id: u32, bytes: &[u8]) -> Result<(), ClError> {
         if !has_version(self.device, "2.2") {
             return Err(CL_INVALID_OPERATION.into());
         }
         let value = bytes.as_ptr().cast();
         // SAFETY: the driver copies the value, whose size it is given.
-        Ok(unsafe {
-            cl::set_program_specialization_constant(self.handle, *id, bytes.len(), value)
-        }?)
+        Ok(unsafe { cl::set_program_specialization_constant(self.handle, id, bytes.len(), value) }?)
     }
 
     pub(super) fn build(&self, options: &str) -> Result<(), ClError> {

@@ -5,7 +5,7 @@ use std::ptr;
 use std::time::Duration;
 
 use bbprof_counters::Ir;
-use bbprof_pipeline::{Loadable, Target};
+use bbprof_pipeline::{DriverCode, Loadable, Target};
 use opencl3::command_queue::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
     CL_QUEUE_PROFILING_ENABLE, CommandQueue,
@@ -17,12 +17,13 @@ use opencl3::kernel::{Kernel, set_kernel_arg};
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
-use super::devices::{can_enqueue, spirv_versions};
+use super::abilities::{can_enqueue, spirv_versions};
 use super::program::Program;
+use crate::session::for_driver;
 use crate::{Argument, Error, Grid, KernelHandle, Session, Specialisation};
 
 /// An argument as the device has it.
-enum Resident {
+enum OnDevice {
     Value(Vec<u8>),
     Buffer(Buffer<u8>, usize),
     Null,
@@ -31,20 +32,19 @@ enum Resident {
 
 struct Loaded {
     kernel: Kernel,
-    counters: Resident,
+    counters: OnDevice,
     _program: Program,
 }
 
 pub(crate) struct OpenCl {
     kernels: Vec<Loaded>,
-    arguments: Vec<Resident>,
+    arguments: Vec<OnDevice>,
     queue: CommandQueue,
     /// What `get_default_queue()` gives a kernel.
     _device_queue: Option<CommandQueue>,
     context: Context,
     device: Device,
-    /// How SPIR-V is lowered, if the device needs that.
-    lowering: Option<bbprof_lower::Options>,
+    target: Target,
     offset: [usize; 3],
 }
 
@@ -78,32 +78,32 @@ impl OpenCl {
             _device_queue,
             context,
             device,
-            lowering: target.lowering(),
+            target: target.clone(),
             offset: [0; 3],
         };
         for argument in arguments {
             session.arguments.push(match argument {
-                Argument::Value(bytes) => Resident::Value(bytes.clone()),
+                Argument::Value(bytes) => OnDevice::Value(bytes.clone()),
                 Argument::Buffer(bytes) => session.upload(bytes)?,
-                Argument::Local(bytes) => Resident::Local(*bytes),
+                Argument::Local(bytes) => OnDevice::Local(*bytes),
             });
         }
         Ok(session)
     }
 
-    fn upload(&self, bytes: &[u8]) -> Result<Resident, Error> {
+    fn upload(&self, bytes: &[u8]) -> Result<OnDevice, Error> {
         if bytes.is_empty() {
-            return Ok(Resident::Null);
+            return Ok(OnDevice::Null);
         }
         let (flags, host) = (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
         // SAFETY: with CL_MEM_COPY_HOST_PTR the driver only reads `bytes`, and only during the call.
         let buffer = unsafe { Buffer::create(&self.context, flags, bytes.len(), host.cast()) };
         let buffer = buffer.map_err(failed(format!("allocate {} bytes", bytes.len())))?;
-        Ok(Resident::Buffer(buffer, bytes.len()))
+        Ok(OnDevice::Buffer(buffer, bytes.len()))
     }
 
-    fn download(&self, resident: Option<&Resident>) -> Result<Vec<u8>, Error> {
-        let Some(Resident::Buffer(buffer, size)) = resident else { return Ok(Vec::new()) };
+    fn download(&self, argument: Option<&OnDevice>) -> Result<Vec<u8>, Error> {
+        let Some(OnDevice::Buffer(buffer, size)) = argument else { return Ok(Vec::new()) };
         let mut bytes = vec![0; *size];
         // SAFETY: the read blocks, and `bytes` is as large as the buffer.
         unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, &mut bytes, &[]) }
@@ -111,7 +111,8 @@ impl OpenCl {
         Ok(bytes)
     }
 
-    fn build(&self, ir: Ir, code: &[u8], constants: &[Specialisation]) -> Result<Program, Error> {
+    fn build(&self, code: &DriverCode) -> Result<Program, Error> {
+        let (ir, constants, code) = (code.ir, &code.constants, &code.bytes);
         let refused = |error: ClError, log: String| {
             if ir == Ir::Ptx {
                 let help = "only PTX that this driver made is sure to load here; choose a CUDA device for other PTX".into();
@@ -129,9 +130,9 @@ impl OpenCl {
             Ir::Ptx => Program::from_ptx(&self.context, self.device, code),
         };
         let program = program.map_err(|error| refused(error, String::new()))?;
-        for constant in constants {
-            program.specialise(constant).map_err(|error| Error::Driver {
-                action: format!("set specialisation constant {}", constant.id),
+        for (id, bytes) in constants {
+            program.specialise(*id, bytes).map_err(|error| Error::Driver {
+                action: format!("set specialisation constant {id}"),
                 code: error.to_string(),
                 help: Some("check its SpecId and type, and that the device has OpenCL 2.2".into()),
             })?;
@@ -164,15 +165,15 @@ impl OpenCl {
     }
 }
 
-fn set_argument(kernel: &Kernel, index: usize, argument: &Resident) -> Result<(), Error> {
+fn set_argument(kernel: &Kernel, index: usize, argument: &OnDevice) -> Result<(), Error> {
     let handle: cl_mem = match argument {
-        Resident::Buffer(buffer, _) => buffer.get(),
+        OnDevice::Buffer(buffer, _) => buffer.get(),
         _ => ptr::null_mut(),
     };
     let (size, value) = match argument {
-        Resident::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
-        Resident::Buffer(..) | Resident::Null => (size_of::<cl_mem>(), (&raw const handle).cast()),
-        Resident::Local(bytes) => (*bytes, ptr::null()),
+        OnDevice::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+        OnDevice::Buffer(..) | OnDevice::Null => (size_of::<cl_mem>(), (&raw const handle).cast()),
+        OnDevice::Local(bytes) => (*bytes, ptr::null()),
     };
     // SAFETY: `value` is null or points to `size` bytes, which the driver copies.
     unsafe { set_kernel_arg(kernel.get(), index as u32, size, value) }
@@ -186,18 +187,13 @@ impl Session for OpenCl {
         name: &str,
         constants: &[Specialisation],
     ) -> Result<KernelHandle, Error> {
-        let (program, entry) = match self.lowering.clone().filter(|_| module.ir == Ir::Spirv) {
-            Some(options) => {
-                let ptx = crate::session::lower(module, options, name, constants)?.ptx;
-                (self.build(Ir::Ptx, ptx.as_bytes(), &[])?, bbprof_lower::entry_name(name))
-            }
-            None => (self.build(module.ir, &module.code, constants)?, name.into()),
-        };
-        let kernel = program.kernel(&entry).map_err(failed(format!("load {name:?}")))?;
+        let code = for_driver(module, &self.target, name, constants)?;
+        let program = self.build(&code)?;
+        let kernel = program.kernel(&code.entry(name)).map_err(failed(format!("load {name:?}")))?;
         for (index, argument) in self.arguments.iter().enumerate() {
             set_argument(&kernel, index, argument)?;
         }
-        let mut counters = Resident::Null;
+        let mut counters = OnDevice::Null;
         if let Some(map) = &module.map {
             counters = self.upload(&vec![0; map.counter_bytes as usize])?;
             set_argument(&kernel, self.arguments.len(), &counters)?;
@@ -222,7 +218,8 @@ impl Session for OpenCl {
             None => ptr::null(),
         };
         let (handle, global) = (kernel.get(), grid.global.as_ptr());
-        // SAFETY: the offset and both sizes have `dimensions` entries, and every argument was set on loading.
+        // SAFETY: the offset and both sizes have `dimensions` entries, and every argument was set
+        // on loading.
         let event = unsafe {
             self.queue.enqueue_nd_range_kernel(
                 handle,

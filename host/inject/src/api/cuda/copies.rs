@@ -2,8 +2,10 @@
 
 use std::ffi::{c_int, c_uint};
 
+use bbprof_driver::cuda::{Handle, out};
+
 use super::context;
-use super::driver::{self, Handle, out};
+use super::driver::{self, CUDA};
 use crate::api::offload;
 use crate::core::report;
 
@@ -48,9 +50,8 @@ impl End {
             Self::Device => false,
             Self::At(address) => {
                 // SAFETY: it takes any address, and does not know those of plain host memory.
-                let kind = out(|kind| unsafe {
-                    driver::cuPointerGetAttribute(kind, MEMORY_TYPE, address)
-                });
+                let kind =
+                    out(|kind| unsafe { CUDA.cuPointerGetAttribute(kind, MEMORY_TYPE, address) });
                 kind.unwrap_or(HOST) == HOST
             }
         }

@@ -1,26 +1,25 @@
 //! Builds the module with counters that stands in for one of the application's.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CString, c_int};
 use std::ptr;
-use std::sync::Mutex;
 
+use bbprof_driver::cuda::ErrorLog;
+use bbprof_driver::cuda::function_attribute::{MAX_THREADS, REGISTERS};
+use bbprof_driver::cuda::input_kind::PTX;
+use bbprof_driver::cuda::{Handle, Status, out};
 use bbprof_protocol::{
     BuildInput, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode,
 };
 use rustc_hash::FxHashMap;
 
-use super::driver::{self, Handle, Status, out};
-use super::image::{Image, PTX, Part};
+use super::driver::{self, CUDA};
+use super::image::{Image, Part};
 use crate::api::offload;
-use crate::core::{PerProcess, client, lock};
+use crate::core::client;
 
 pub(super) fn fault() -> Reason {
     SkipCode::Internal.because("bbprof failed on this module")
 }
-
-/// `CUfunction_attribute`
-const MAX_THREADS: c_int = 0;
-pub(super) const REGISTERS: c_int = 4;
 
 /// The two ways in which the driver holds code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,73 +62,45 @@ impl Kind {
         // SAFETY: `code` is a loaded module or library, as `self` says.
         unsafe {
             if self == Self::Library {
-                let kernel = out(|kernel| driver::cuLibraryGetKernel(kernel, code, name.as_ptr()))?;
-                return out(|value| driver::cuKernelGetAttribute(value, attribute, kernel, device));
+                let kernel = out(|kernel| CUDA.cuLibraryGetKernel(kernel, code, name.as_ptr()))?;
+                return out(|value| CUDA.cuKernelGetAttribute(value, attribute, kernel, device));
             }
-            let function = out(|found| driver::cuModuleGetFunction(found, code, name.as_ptr()))?;
-            out(|value| driver::cuFuncGetAttribute(value, attribute, function))
+            let function = out(|found| CUDA.cuModuleGetFunction(found, code, name.as_ptr()))?;
+            out(|value| CUDA.cuFuncGetAttribute(value, attribute, function))
         }
     }
 
     /// `image` is PTX with a NUL at its end, or a cubin.
-    unsafe fn load(self, image: *const u8, log: &mut Log) -> Result<Handle, Status> {
-        let (options, values) = log.options();
+    unsafe fn load(self, image: *const u8, log: &mut ErrorLog) -> Result<Handle, Status> {
+        let (none, no_values) = (ptr::null(), ptr::null_mut());
         // SAFETY: by the caller. Without the option to preserve it, the driver copies the image.
-        out(|code| unsafe {
+        unsafe {
             match self {
-                Self::Module(_) => driver::cuModuleLoadDataEx(code, image, 2, options, values),
-                Self::Library => {
-                    let (none, no_values) = (ptr::null(), ptr::null_mut());
-                    driver::cuLibraryLoadData(code, image, none, no_values, 0, none, no_values, 0)
-                }
+                Self::Module(_) => CUDA.load_module(image, log),
+                Self::Library => out(|code| {
+                    CUDA.cuLibraryLoadData(code, image, none, no_values, 0, none, no_values, 0)
+                }),
             }
-        })
+        }
     }
 
     pub(super) fn unload(self, code: Handle) -> Status {
         // SAFETY: `code` is a module or library of ours, which nothing uses any more.
         unsafe {
             match self {
-                Self::Module(_) => driver::cuModuleUnload(code),
-                Self::Library => driver::cuLibraryUnload(code),
+                Self::Module(_) => CUDA.cuModuleUnload(code),
+                Self::Library => CUDA.cuLibraryUnload(code),
             }
         }
     }
 }
 
-/// Room for the compiler's errors.
-struct Log {
-    text: Vec<u8>,
-    values: [usize; 2],
-}
-
-impl Log {
-    fn new() -> Self {
-        let mut text = vec![0; 1024];
-        Self { values: [text.as_mut_ptr() as usize, text.len() - 1], text }
-    }
-
-    fn options(&mut self) -> (*const c_int, *mut usize) {
-        const BUFFER_AND_SIZE: &[c_int; 2] = &[5, 6];
-        (BUFFER_AND_SIZE.as_ptr(), self.values.as_mut_ptr())
-    }
-
-    fn reason(&self, status: Status) -> Reason {
-        let log = CStr::from_bytes_until_nul(&self.text).unwrap_or_default().to_string_lossy();
-        let line = log.lines().next().map_or(String::new(), |line| format!(": {line}"));
-        SkipCode::DriverRefused.because(format!(
-            "the driver refused its PTX with counters ({status}{line}); a newer driver may take it"
-        ))
-    }
-}
-
-fn architecture() -> u32 {
-    const MAJOR_AND_MINOR: [c_int; 2] = [75, 76];
-    let device = driver::current_device();
-    // SAFETY: it only writes its result.
-    let get = |which| out(|value| unsafe { driver::cuDeviceGetAttribute(value, which, device) });
-    let [major, minor] = MAJOR_AND_MINOR.map(|which| get(which).unwrap_or(0) as u32);
-    10 * major + minor
+fn refusal(status: Status, log: &ErrorLog) -> Reason {
+    let line = log.text().lines().next().map_or(String::new(), |line| format!(": {line}"));
+    let status = CUDA.explain(status);
+    SkipCode::DriverRefused.because(format!(
+        "the driver refused its PTX with counters ({status}{line}); a newer driver may take it"
+    ))
 }
 
 /// The PTX of one part of an image, or why it has none.
@@ -157,7 +128,7 @@ impl CountedModule {
                 "it belongs to {library}, whose licence restricts rewriting it"
             )));
         }
-        let architecture = architecture();
+        let architecture = CUDA.architecture(driver::current_device());
         let mut parts = unpack(image, architecture);
         if let Some(Err(reason)) = parts.first().filter(|_| parts.iter().all(Result::is_err)) {
             return Err(reason.clone());
@@ -204,7 +175,8 @@ impl CountedModule {
             let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
                 client::prepare(input, Device::Cuda { architecture })?;
             if needs_more_stack {
-                deepen_stack();
+                // With no room for more, the application keeps the stack that it has.
+                let _ = CUDA.enlarge_stack();
             }
             // Equal modules have only weak definitions, of which the linker would keep one set.
             if variables.iter().any(|known: &Variable| known.module == module) {
@@ -219,22 +191,31 @@ impl CountedModule {
             inputs.push(Part { kind: PTX, bytes: code.into() });
         }
         let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
-        let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), Log::new());
+        let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), ErrorLog::default());
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
             match &inputs[..] {
                 [text] if !image.is_linked => kind.load(text.bytes.as_ptr(), &mut log),
-                _ => link(kind, &inputs, most, &mut log),
+                _ => {
+                    let inputs = inputs.iter().map(|part| (part.kind, &*part.bytes));
+                    CUDA.link(inputs, most, &mut log, |cubin| {
+                        kind.load(cubin, &mut ErrorLog::default())
+                    })
+                }
             }
         };
-        let counted =
-            Self { handle: loaded.map_err(|status| log.reason(status))?, kind, variables, kernels };
+        let counted = Self {
+            handle: loaded.map_err(|status| refusal(status, &log))?,
+            kind,
+            variables,
+            kernels,
+        };
         match counted.takes_all_launches_of(original) {
             Ok(true) => Ok(counted),
             failed => {
                 kind.unload(counted.handle);
                 Err(failed.map_or_else(
-                    |status| log.reason(status),
+                    |status| refusal(status, &log),
                     |_| {
                         SkipCode::ResourceLimit
                             .because("with counters, it would take smaller blocks than without")
@@ -261,52 +242,10 @@ impl CountedModule {
         // SAFETY: the counted module is loaded, and the size may be null.
         let found = out(|address| unsafe {
             match self.kind {
-                Kind::Module(_) => driver::cuModuleGetGlobal_v2(address, size, self.handle, name),
-                Kind::Library => driver::cuLibraryGetGlobal(address, size, self.handle, name),
+                Kind::Module(_) => CUDA.cuModuleGetGlobal_v2(address, size, self.handle, name),
+                Kind::Library => CUDA.cuLibraryGetGlobal(address, size, self.handle, name),
             }
         });
         if found == Err(Status::NOT_FOUND) { Ok(None) } else { found.map(Some) }
-    }
-}
-
-/// Makes room for counters in each frame of a thread's stack, unless that has been done. Every byte
-/// is set aside for all threads that the device can hold, so a large stack grows by less.
-fn deepen_stack() {
-    const STACK_SIZE: c_int = 0;
-    static DEEPENED: PerProcess<Mutex<FxHashMap<Handle, usize>>> = PerProcess::new();
-    // SAFETY: it only writes its result.
-    let size = || out(|bytes| unsafe { driver::cuCtxGetLimit(bytes, STACK_SIZE) });
-    let mut deepened = lock(DEEPENED.get());
-    let ours = deepened.entry(driver::current_context()).or_default();
-    if let Some(bytes) = size().ok().filter(|bytes| bytes != ours) {
-        // SAFETY: it takes plain numbers, and acts on the current context.
-        unsafe { driver::cuCtxSetLimit(STACK_SIZE, bytes + (1 << 10) + (2 * bytes).min(8 << 10)) };
-        *ours = size().unwrap_or(0);
-    }
-}
-
-/// Links `inputs`, with at most `registers` for each function in PTX, and loads the result.
-unsafe fn link(
-    kind: Kind,
-    inputs: &[Part],
-    registers: Option<usize>,
-    log: &mut Log,
-) -> Result<Handle, Status> {
-    const MAX_REGISTERS: c_int = 0;
-    let (options, values) = log.options();
-    // SAFETY: the log outlives the link, and so does the cubin its load.
-    unsafe {
-        let link = out(|link| driver::cuLinkCreate_v2(2, options, values, link))?;
-        let added = inputs.iter().try_for_each(|&Part { kind, ref bytes }| {
-            let (name, mut most) = (c"bbprof".as_ptr(), registers.unwrap_or(0));
-            let (data, size, count) =
-                (bytes.as_ptr(), bytes.len(), (most > 0 && kind == PTX).into());
-            driver::cuLinkAddData_v2(link, kind, data, size, name, count, &MAX_REGISTERS, &mut most)
-                .check()
-        });
-        let cubin = added.and_then(|()| out(|cubin| driver::cuLinkComplete(link, cubin, &mut 0)));
-        let loaded = cubin.and_then(|cubin| kind.load(cubin, &mut Log::new()));
-        driver::cuLinkDestroy(link);
-        loaded
     }
 }

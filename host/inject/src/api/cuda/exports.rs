@@ -8,15 +8,18 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::slice;
 
+use bbprof_driver::cuda::function_attribute::REGISTERS;
+use bbprof_driver::cuda::{Handle, Status, out};
+
 use super::copies::{self, Copy2d, Copy3d, End};
-use super::counted_module::{Kind, REGISTERS};
-use super::driver::{self, Handle, Status, Symbol, current_context, out};
+use super::counted_module::Kind;
+use super::driver::{self, CUDA};
 use super::image::{self, Image, Part};
 use super::launches::{self, Config, DeviceLaunch, stream};
 use super::units::{self, substitute};
 use super::{context, graphs};
 use crate::api::offload;
-use crate::core::lookup::{Address, Hooks};
+use crate::core::lookup::{Address, Hooks, Symbol};
 use crate::core::{client, guard};
 
 const LEGACY: Handle = Handle::LEGACY_STREAM;
@@ -56,9 +59,8 @@ unsafe fn intercept(name: *const c_char, found: *mut Address) {
         } else {
             LEGACY_STREAMS
         };
-        let ask = |address| unsafe {
-            driver::cuGetProcAddress(name.as_ptr(), address, hook.version, flags)
-        };
+        let ask =
+            |address| unsafe { CUDA.cuGetProcAddress(name.as_ptr(), address, hook.version, flags) };
         suffix.first().is_none_or(|&next| next == b'_') && out(ask) == Ok(real)
     };
     if let Some(hook) = TABLE.iter().find(is_real).filter(|_| !real.is_null()) {
@@ -88,7 +90,7 @@ macro_rules! hooks {
         mod $name {
             use super::*;
 
-            pub(super) static REAL: Symbol = Symbol::new(concat!(stringify!($name), "\0"));
+            pub(super) static REAL: Symbol = Symbol::new(concat!(stringify!($name), "\0"), driver::LIBRARIES);
 
             #[unsafe(no_mangle)]
             pub(super) unsafe extern "C" fn $name($($argument: $ty),*) -> Status {
@@ -117,14 +119,14 @@ hooks! {
     }
 
     cuModuleLoad 2000: (module: *mut Handle, path: *const c_char) {
-        then(real(module, path), || units::loaded(*module, Kind::Module(current_context()), Image::in_file(path)))
+        then(real(module, path), || units::loaded(*module, Kind::Module(CUDA.current_context()), Image::in_file(path)))
     }
     cuModuleLoadData 2000, cuModuleLoadFatBinary 2000: (module: *mut Handle, image: *const u8) {
-        then(real(module, image), || units::loaded(*module, Kind::Module(current_context()), Image::at(image, false)))
+        then(real(module, image), || units::loaded(*module, Kind::Module(CUDA.current_context()), Image::at(image, false)))
     }
     cuModuleLoadDataEx 2010: (module: *mut Handle, image: *const u8, count: c_uint, options: Address, values: Address) {
         let status = real(module, image, count, options, values);
-        then(status, || units::loaded(*module, Kind::Module(current_context()), Image::at(image, false)))
+        then(status, || units::loaded(*module, Kind::Module(CUDA.current_context()), Image::at(image, false)))
     }
     cuLibraryLoadData 12000: (
         library: *mut Handle, image: *const u8, jit: Address, jit_values: Address, jit_count: c_uint,
@@ -146,7 +148,7 @@ hooks! {
         then(status, || units::loaded(*library, Kind::Library, Image::in_file(path)))
     }
     cuModuleUnload 2000, cuLibraryUnload 12000: (code: Handle) {
-        units::unload(code, |original| real(original))
+        units::unload(code, context::retire, |original| real(original))
     }
 
     cuLinkAddData 5050, cuLinkAddData_v2 6050: (

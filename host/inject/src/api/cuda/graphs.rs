@@ -4,11 +4,12 @@ use std::ffi::c_int;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
+use bbprof_driver::cuda::{Handle, KernelNode, Status, out};
 use bbprof_protocol::{Outcome, Shape};
 use rustc_hash::FxHashMap;
 
-use super::context::Work;
-use super::driver::{self, Handle, KernelNode, Status, out};
+use super::context::{SkippedNodes, Work};
+use super::driver::CUDA;
 use super::{launches, units};
 use crate::core::report::Kernel;
 use crate::core::{PerProcess, lock};
@@ -17,9 +18,7 @@ use crate::core::{PerProcess, lock};
 const KERNEL: c_int = 0;
 const GRAPH: c_int = 4;
 
-pub(super) type Skipped = Arc<[(Arc<Kernel>, Shape)]>;
-
-static EXECUTABLES: PerProcess<Mutex<FxHashMap<Handle, Skipped>>> = PerProcess::new();
+static EXECUTABLES: PerProcess<Mutex<FxHashMap<Handle, SkippedNodes>>> = PerProcess::new();
 
 /// Notes the kernels without counters in `graph`, from which `executable` was just made.
 pub(super) fn instantiated(executable: Handle, graph: Handle) {
@@ -28,18 +27,17 @@ pub(super) fn instantiated(executable: Handle, graph: Handle) {
         // SAFETY: the graph and its nodes are alive during the application's call.
         unsafe {
             let mut count =
-                out(|count| driver::cuGraphGetNodes(graph, ptr::null_mut(), count)).unwrap_or(0);
+                out(|count| CUDA.cuGraphGetNodes(graph, ptr::null_mut(), count)).unwrap_or(0);
             let mut nodes = vec![Handle::NULL; count];
-            driver::cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count);
+            CUDA.cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count);
             for node in nodes {
-                match out(|kind| driver::cuGraphNodeGetType(node, kind)) {
-                    Ok(GRAPH) => graphs
-                        .extend(out(|child| driver::cuGraphChildGraphNodeGetGraph(node, child))),
+                match out(|kind| CUDA.cuGraphNodeGetType(node, kind)) {
+                    Ok(GRAPH) => {
+                        graphs.extend(out(|child| CUDA.cuGraphChildGraphNodeGetGraph(node, child)))
+                    }
                     Ok(KERNEL) => skipped.extend(
-                        out(|found| driver::cuGraphKernelNodeGetParams_v2(node, found))
-                            .or_else(|_| {
-                                out(|found| driver::cuGraphKernelNodeGetParams(node, found))
-                            })
+                        out(|found| CUDA.cuGraphKernelNodeGetParams_v2(node, found))
+                            .or_else(|_| out(|found| CUDA.cuGraphKernelNodeGetParams(node, found)))
                             .ok()
                             .and_then(if_skipped),
                     ),

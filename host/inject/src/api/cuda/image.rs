@@ -7,18 +7,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::slice;
 use std::sync::Mutex;
 
+use bbprof_driver::cuda::Handle;
+use bbprof_driver::cuda::input_kind::FATBIN;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::driver::Handle;
 use crate::core::{PerProcess, lock, lookup};
 
 const WRAPPER_MAGIC: u32 = 0x4662_43b1;
 const FATBIN_MAGIC: u32 = 0xba55_ed50;
 const ELF_MAGIC: u32 = u32::from_le_bytes(*b"\x7fELF");
-
-/// `CUjitInputType`
-pub(super) const PTX: c_int = 1;
-pub(super) const FATBIN: c_int = 2;
 
 /// NVIDIA's closed libraries, whose licences restrict taking them apart.
 const CLOSED: &[&str] = &[

@@ -4,13 +4,14 @@ use std::ffi::c_uint;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use bbprof_driver::cuda::{Handle, Status, out};
 use bbprof_protocol::Shape;
 
 use super::context::{self, Work};
-use super::driver::{self, Handle, Status, out};
+use super::driver::{self, CUDA};
 use super::units;
 use crate::api::offload;
-use crate::core::{PerProcess, client, guard, lock, report};
+use crate::core::{PerProcess, guard, lock, report};
 
 /// `CUlaunchConfig`, as far as it is read.
 #[repr(C)]
@@ -65,7 +66,7 @@ fn timed(function: Handle, stream: Handle, real: &mut dyn FnMut() -> Status) -> 
         let function = (status == Status::SUCCESS).then(|| units::function(function))?;
         offload::is_region(&function.kernel.name).then(|| {
             // SAFETY: the driver has just accepted this stream.
-            unsafe { driver::cuStreamSynchronize(stream) };
+            unsafe { CUDA.cuStreamSynchronize(stream) };
             offload::launched(&function.kernel.name, start.elapsed().as_nanos() as u64);
         })
     });
@@ -93,23 +94,19 @@ pub(super) fn launch(
         if driver::is_capturing(stream) {
             return None;
         }
-        let is_alone = client::settings().per_launch && report::timeline_has_room();
+        let is_alone = report::counts_next_alone();
         let turn = (is_alone && !HAS_TURN.replace(true)).then(|| lock(TURN.get()));
         // SAFETY: the driver has just accepted this stream.
-        let handle = out(|context| unsafe { driver::cuStreamGetCtx(stream, context) });
+        let handle = out(|context| unsafe { CUDA.cuStreamGetCtx(stream, context) });
         let context: Option<Arc<_>> = handle.ok().and_then(context::open);
+        if let Some(context) = context.as_ref().filter(|_| turn.is_some()) {
+            context.wait_for_last_launch();
+        }
         Some((context.map(|context| (context.begin(stream, work()), context)), turn))
     });
     let status = real();
     if let Some(Some((launch, turn))) = begun {
-        guard(|| {
-            if let Some((launch, context)) = launch {
-                context.end(launch, status == Status::SUCCESS);
-                if turn.is_some() {
-                    context.settle(None);
-                }
-            }
-        });
+        guard(|| launch.map(|(launch, context)| context.end(launch, status == Status::SUCCESS)));
         HAS_TURN.set(HAS_TURN.get() && turn.is_none());
     }
     status

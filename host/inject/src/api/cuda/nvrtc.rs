@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 
+use bbprof_driver::cuda::{Handle, Status, out, text};
 use bbprof_protocol::{BuildInput, Ptx, Request};
 
-use super::driver::{Handle, Status, Symbol, out, text};
 use super::image::callers;
-use crate::core::lookup::{self, Address, Hooks};
+use crate::core::lookup::{self, Address, Hooks, Symbol};
 use crate::core::{client, guard};
 
 const LIBRARIES: &[&str] = &["libnvrtc.so", "libnvrtc.alt.so"];
@@ -26,8 +26,8 @@ type Create = unsafe extern "C" fn(
 type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> Status;
 
 /// What callers of `dlsym` would have got. Only the first version of NVRTC that they ask is hooked.
-static CREATE: Symbol = Symbol::new("nvrtcCreateProgram\0");
-static COMPILE: Symbol = Symbol::new("nvrtcCompileProgram\0");
+static CREATE: Symbol = Symbol::new("nvrtcCreateProgram\0", LIBRARIES);
+static COMPILE: Symbol = Symbol::new("nvrtcCompileProgram\0", LIBRARIES);
 
 pub(crate) const HOOKS: Hooks = Hooks {
     has: |name| name == CREATE.name() || name == COMPILE.name(),

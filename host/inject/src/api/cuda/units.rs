@@ -3,12 +3,12 @@
 use std::ffi::{CString, c_char, c_int};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use bbprof_driver::cuda::{self, Handle, Status, out};
 use bbprof_protocol::{Outcome, Reason, SkipCode};
 use rustc_hash::FxHashMap;
 
-use super::context;
 use super::counted_module::{CountedModule, Kind, fault};
-use super::driver::{self, Handle, Scope, Status, out};
+use super::driver::{CUDA, Scope};
 use super::image::Image;
 use super::sampling::Sampling;
 use crate::api::offload;
@@ -115,7 +115,7 @@ fn describe(code: Handle, name: String) -> Arc<Function> {
 /// `name` is a C string.
 pub(super) unsafe fn handed_out(function: Handle, code: Handle, name: *const c_char) {
     // SAFETY: by the caller.
-    let described = describe(code, unsafe { driver::text(name) }.unwrap_or_default());
+    let described = describe(code, unsafe { cuda::text(name) }.unwrap_or_default());
     lock(HANDLES.get()).functions.insert(function, described);
 }
 
@@ -135,7 +135,7 @@ pub(super) fn original_of_region(handle: Handle) -> Option<Handle> {
     let function = known_function(handle).filter(|known| offload::is_region(&known.kernel.name))?;
     let name = CString::new(function.kernel.name.as_str()).ok()?;
     // SAFETY: libgomp loads modules, and the original stays loaded as long as its counted module.
-    out(|found| unsafe { driver::cuModuleGetFunction(found, function.unit, name.as_ptr()) }).ok()
+    out(|found| unsafe { CUDA.cuModuleGetFunction(found, function.unit, name.as_ptr()) }).ok()
 }
 
 /// What `handle` stands for. One that came from an enumeration is looked up in the driver.
@@ -144,11 +144,11 @@ pub(super) fn function(handle: Handle) -> Arc<Function> {
         // SAFETY: the application is passing the same handle, and these calls tell the two kinds
         // apart.
         let (name, code) = unsafe {
-            match driver::name(|name| driver::cuFuncGetName(name, handle)) {
-                Some(name) => (Some(name), out(|code| driver::cuFuncGetModule(code, handle))),
+            match cuda::name(|name| CUDA.cuFuncGetName(name, handle)) {
+                Some(name) => (Some(name), out(|code| CUDA.cuFuncGetModule(code, handle))),
                 None => (
-                    driver::name(|name| driver::cuKernelGetName(name, handle)),
-                    out(|code| driver::cuKernelGetLibrary(code, handle)),
+                    cuda::name(|name| CUDA.cuKernelGetName(name, handle)),
+                    out(|code| CUDA.cuKernelGetLibrary(code, handle)),
                 ),
             }
         };
@@ -177,7 +177,11 @@ fn forget(is_gone: impl Fn(&Unit) -> bool) {
 
 /// Reads the last counts of `code` and unloads its counted module, and then has `real` unload the
 /// original.
-pub(super) fn unload(code: Handle, real: impl FnOnce(Handle) -> Status) -> Status {
+pub(super) fn unload(
+    code: Handle,
+    read_last_counts: fn(&Arc<CountedModule>),
+    real: impl FnOnce(Handle) -> Status,
+) -> Status {
     let is_whole =
         |unit: &Arc<Unit>| unit.original == code || unit.built().is_some_and(|s| s.handle == code);
     let original = guard(|| {
@@ -188,7 +192,7 @@ pub(super) fn unload(code: Handle, real: impl FnOnce(Handle) -> Status) -> Statu
         }
         forget(|other| other.original == unit.original);
         if let Some(counted) = unit.built() {
-            context::retire(counted);
+            read_last_counts(counted);
             counted.kind.unload(counted.handle);
         }
         Some(unit.original)

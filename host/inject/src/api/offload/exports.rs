@@ -10,8 +10,10 @@ use std::{ptr, slice};
 
 use bbprof_protocol::RegionTimer;
 
+use super::call::watch;
+use super::driver_calls::region_timer;
+use super::fallback::HAS_DEVICE_CODE;
 use super::regions::{self, Data};
-use super::{HAS_DEVICE_CODE, region_timer, watch};
 use crate::core::lookup::{self, Address};
 use crate::core::{client, guard};
 

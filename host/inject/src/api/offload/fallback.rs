@@ -1,10 +1,12 @@
 //! Works out why libgomp ran a region on the host, which it does without a word.
 
 use std::ffi::{CStr, c_int};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::HAS_DEVICE_CODE;
 use crate::core::lookup;
+
+/// Whether the process has registered code for an NVIDIA device with libgomp.
+pub(super) static HAS_DEVICE_CODE: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn reason() -> String {
     let is =

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use bbprof_protocol::{Cost, Offload, RegionKey, RegionTotals, Report};
 use rustc_hash::FxHashMap;
 
-use super::{Call, fallback};
+use super::call::Call;
+use super::fallback;
 use crate::core::lookup::{self, Address};
 use crate::core::{Collector, PerProcess, client, lock};
 

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use super::driver::{self, *};
 use super::hooked::with_hooked;
 use super::loader::{IN_LOADER, LOADERS, UNDER_LAYER, keep_loaded};
-use super::{extensions, kernels, launch, programs, provide, queues, transfers};
+use super::{extensions, kernels, launch, programs, provide, queues, transfers, user_events};
 use crate::core::guard;
 use crate::core::lookup::{self, Address, Hooks};
 

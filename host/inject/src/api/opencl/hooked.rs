@@ -86,6 +86,8 @@ macro_rules! with_hooked {
             a: Queue, b: Kernel, waits: u32, list: Raw, event: *mut Event
         ) -> Status = launch::task;
         65 clGetExtensionFunctionAddress(name: *const c_char) -> Raw = find_extension_anywhere;
+        84 clCreateUserEvent(a: Context, status: *mut Status) -> Event = user_events::create;
+        85 clSetUserEventStatus(a: Event, state: Status) -> Status = user_events::set;
         86 clEnqueueReadBufferRect(
             a: Queue, b: Memory, blocks: u32, origin: Raw, host_origin: Raw,
             region: *const [usize; 3], row: usize, slice: usize, host_row: usize, host_slice: usize,

@@ -19,5 +19,6 @@ mod programs;
 mod provide;
 mod queues;
 mod transfers;
+mod user_events;
 
 pub(crate) use entry::HOOKS;

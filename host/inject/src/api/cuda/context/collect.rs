@@ -1,64 +1,28 @@
 //! Collects the launches that have finished, and reports them in step with their counters.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use bbprof_protocol::{Counters, ModuleKey, Outcome, Shape, SkipCode, Timing};
+use bbprof_driver::cuda::{Handle, Status, out};
+use bbprof_protocol::{Outcome, SkipCode, Timing};
 use rustc_hash::FxHashMap;
 
-use super::Context;
 use super::queue::{Events, Snapshot, Work};
+use super::state::Context;
+use super::unreported::{Reading, Unreported};
 use crate::api::cuda::counted_module::CountedModule;
-use crate::api::cuda::driver::{self, Handle, Scope, Status, out};
-use crate::api::cuda::sampling::{self, Sampling};
-use crate::core::lock;
-use crate::core::report::{self, Kernel, Totals};
+use crate::api::cuda::driver::{CUDA, Scope};
+use crate::core::report::{self, Kernel};
+use crate::core::{lock, throttle};
 
-/// The contents of one variable of a counted module.
-pub(super) type Reading = (Handle, ModuleKey, Vec<u8>);
-
-#[derive(Default)]
-pub(super) struct Unreported {
-    /// For each variable: the launches since it was last read, and what it held then.
-    by_variable: FxHashMap<(Handle, ModuleKey), (Totals, Vec<u8>)>,
-    skipped: Totals,
-    has_estimated: bool,
-    /// The context has failed or is gone.
-    pub(super) is_closed: bool,
-}
-
-impl Unreported {
-    pub(super) fn enter(&mut self, readings: Vec<Reading>) {
-        for (counted, module, now) in readings {
-            let (totals, before) = self.by_variable.entry((counted, module)).or_default();
-            let bytes = report::gain(before, now);
-            totals
-                .submit(bytes.iter().any(|&byte| byte != 0).then_some(Counters { module, bytes }));
-        }
-        self.skipped.submit(None);
-    }
-
-    /// The time of a launch: as `measured`, or else as the kernel's latest.
-    fn duration(&mut self, sampling: &mut Sampling, shape: &Shape, measured: Option<u64>) -> u64 {
-        match measured {
-            Some(duration_ns) => sampling.measured(shape, duration_ns),
-            None if !std::mem::replace(&mut self.has_estimated, true) => {
-                report::note(sampling::NOTE)
-            }
-            None => {}
-        }
-        measured.unwrap_or(sampling.latest_ns)
-    }
-
-    /// The driver may give the handle of `counted` to another, whose counters start from zero.
-    pub(super) fn close(&mut self, counted: &CountedModule) {
-        self.by_variable.retain(|&(handle, _), _| handle != counted.handle);
-    }
-}
+pub(super) const POLL: Duration = Duration::from_micros(50);
+/// How long kernels get to finish when the application ends or lets go without waiting for them.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Whether `event` has happened.
 fn has_happened(event: Handle) -> Result<bool, Status> {
     // SAFETY: the event is ours.
-    match unsafe { driver::cuEventQuery(event) } {
+    match unsafe { CUDA.cuEventQuery(event) } {
         Status::NOT_READY => Ok(false),
         status => status.check().map(|()| true),
     }
@@ -66,7 +30,7 @@ fn has_happened(event: Handle) -> Result<bool, Status> {
 
 fn nanoseconds(from: Handle, to: Handle) -> Result<u64, Status> {
     // SAFETY: both events are ours.
-    let milliseconds = out(|time| unsafe { driver::cuEventElapsedTime(time, from, to) })?;
+    let milliseconds = out(|time| unsafe { CUDA.cuEventElapsedTime(time, from, to) })?;
     Ok((f64::from(milliseconds) * 1e6) as u64)
 }
 
@@ -118,11 +82,7 @@ impl Context {
                         unreported.duration(&mut lock(&function.sampling), &shape, measured);
                     let totals = match (&function.kernel.outcome, &function.counted) {
                         (&Outcome::Counted(module), Some(counted)) => {
-                            &mut unreported
-                                .by_variable
-                                .entry((counted.handle, module))
-                                .or_default()
-                                .0
+                            unreported.totals(counted.handle, module)
                         }
                         _ => &mut unreported.skipped,
                     };
@@ -174,9 +134,8 @@ impl Context {
                 // SAFETY: the vector is as large as the variable, and the copy ends here.
                 unsafe {
                     let host = bytes.as_mut_ptr() as usize;
-                    driver::cuMemcpyDtoHAsync_v2(host, address, bytes.len(), self.stream)
-                        .check()?;
-                    driver::cuStreamSynchronize(self.stream).check()?;
+                    CUDA.cuMemcpyDtoHAsync_v2(host, address, bytes.len(), self.stream).check()?;
+                    CUDA.cuStreamSynchronize(self.stream).check()?;
                 }
                 readings.push((counted.handle, variable.module, bytes));
             }
@@ -207,8 +166,46 @@ impl Context {
         Ok(true)
     }
 
+    pub(super) fn has_collected(&self, launches: u64) -> bool {
+        lock(&self.unreported).is_closed || lock(&self.queue).collected >= launches
+    }
+
+    /// Reads the counts if no launch is in flight, and says whether nothing is left to read.
+    fn try_to_settle(&self) -> bool {
+        let mut is_settled = true;
+        self.collect(|context, unreported| {
+            is_settled = context.read_if_idle(unreported)?;
+            Ok(())
+        });
+        is_settled
+    }
+
+    /// Waits until no launch is in flight, and reads the counts. Says whether that was in time.
+    pub(super) fn settle(&self) -> bool {
+        let start = Instant::now();
+        while !self.try_to_settle() {
+            if start.elapsed() > TIMEOUT {
+                return false;
+            }
+            std::thread::sleep(POLL);
+        }
+        true
+    }
+
+    /// Under `--per-launch`, reads the counts of the last launch before the next adds to them.
+    pub(in crate::api::cuda) fn wait_for_last_launch(&self) {
+        let finished = || (!self.try_to_settle()).then(|| lock(&self.queue).collected);
+        if !self.throttle.wait(throttle::TIMEOUT, finished) {
+            report::note(
+                "Some launches have no counts of their own: an earlier one did not finish, and may \
+                 have been waiting for the application. The totals include them.",
+            );
+        }
+    }
+
     /// After a trap or a bad address nothing more can be read from a context.
     fn fail(&self, unreported: &mut Unreported, status: Status) {
+        let status = CUDA.explain(status);
         let reason = SkipCode::LaunchFailed
             .because(format!("a launch failed with {status}, and took the counts with it"));
         let mut kernels = FxHashMap::default();

@@ -6,28 +6,27 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bbprof_driver::cuda::{Handle, Status, out};
 use bbprof_protocol::Shape;
 use rustc_hash::FxHashMap;
 
-use super::Context;
 use crate::api::cuda::counted_module::CountedModule;
-use crate::api::cuda::driver::{self, Handle, Scope, Status, out};
-use crate::api::cuda::graphs::Skipped;
+use crate::api::cuda::driver::{CUDA, Scope};
 use crate::api::cuda::units::{self, Function};
-use crate::core::{client, collector, lock, report};
+use crate::core::report::Kernel;
 
-/// The collector is woken after this many launches, so that events are used again soon.
-const BATCH: u64 = 512;
+/// The kernels of a graph that have no counters.
+pub(in crate::api::cuda) type SkippedNodes = Arc<[(Arc<Kernel>, Shape)]>;
 
 pub(in crate::api::cuda) enum Work {
     Kernel(Arc<Function>, Shape),
     /// A graph can run any module's kernels.
-    Graph(Skipped),
+    Graph(SkippedNodes),
 }
 
 pub(in crate::api::cuda) struct Launch {
     pub(super) work: Work,
-    stream: Handle,
+    pub(super) stream: Handle,
     /// Unlike the handle, this differs between the default streams of two threads.
     pub(super) stream_id: u64,
     pub(super) events: Result<Events, Status>,
@@ -44,7 +43,7 @@ pub(super) struct Events {
 pub(super) struct Snapshot {
     /// How many launches come before it.
     pub(super) after: u64,
-    stream_id: u64,
+    pub(super) stream_id: u64,
     pub(super) event: Handle,
     pub(super) counted_modules: Vec<Arc<CountedModule>>,
     /// For each variable of each counted module, where its copy is.
@@ -59,12 +58,12 @@ pub(super) struct Queue {
     /// How many have been taken from the front of `launches`.
     pub(super) collected: u64,
     /// Launches that are being made, and are not in `launches` yet.
-    underway: usize,
+    pub(super) underway: usize,
     /// Events that are free: those that keep no time, and those that do.
     spare_events: [Vec<Handle>; 2],
     /// The counted modules whose counters may have changed since they were read.
-    changed: FxHashMap<Handle, Arc<CountedModule>>,
-    graph_ran: bool,
+    pub(super) changed: FxHashMap<Handle, Arc<CountedModule>>,
+    pub(super) graph_ran: bool,
     pub(super) snapshot_is_due: bool,
     pub(super) snapshot: Option<Snapshot>,
     /// Where snapshots go, and its size.
@@ -104,11 +103,11 @@ impl Queue {
             let (_scope, flags) =
                 (Scope::enter(context), if is_timed { 0 } else { DISABLE_TIMING });
             // SAFETY: it only writes its result.
-            out(|event| unsafe { driver::cuEventCreate(event, flags) })
+            out(|event| unsafe { CUDA.cuEventCreate(event, flags) })
         })
     }
 
-    fn events(&mut self, context: Handle, is_timed: bool) -> Result<Events, Status> {
+    pub(super) fn events(&mut self, context: Handle, is_timed: bool) -> Result<Events, Status> {
         let start = is_timed.then(|| self.event(context, true)).transpose()?;
         Ok(Events { start, end: self.event(context, is_timed)? })
     }
@@ -118,7 +117,7 @@ impl Queue {
     }
 
     /// Puts copies of the changed counters on `stream`, which has all the launches in flight.
-    fn take_snapshot(
+    pub(super) fn take_snapshot(
         &mut self,
         context: Handle,
         stream: Handle,
@@ -135,13 +134,13 @@ impl Queue {
             if bytes > self.pinned.1 {
                 // The smaller one is left, since freeing it would wait for the whole device.
                 let size = bytes.next_power_of_two();
-                self.pinned = (out(|address| driver::cuMemAllocHost_v2(address, size))?, size);
+                self.pinned = (out(|address| CUDA.cuMemAllocHost_v2(address, size))?, size);
             }
             let mut place = self.pinned.0;
             for (counted, variable) in variables() {
                 let address = counted.address(variable)?;
                 if let Some(address) = address {
-                    driver::cuMemcpyDtoHAsync_v2(place, address, variable.bytes, stream).check()?;
+                    CUDA.cuMemcpyDtoHAsync_v2(place, address, variable.bytes, stream).check()?;
                 }
                 copies.push(address.map(|_| place));
                 place += variable.bytes;
@@ -152,74 +151,6 @@ impl Queue {
         self.snapshot =
             Some(Snapshot { after, stream_id, event, counted_modules, copies, is_spoiled });
         // SAFETY: the event and the stream belong to this context.
-        unsafe { driver::cuEventRecord(event, stream) }.check()
-    }
-}
-
-fn id_of(stream: Handle) -> u64 {
-    // SAFETY: it takes no arguments.
-    let thread = || unsafe { libc::pthread_self() } as u64;
-    if stream == Handle::PER_THREAD_STREAM { thread() } else { stream.0 as u64 }
-}
-
-impl Context {
-    /// Call this right before `work` is put on `stream`, and then [`end`](Self::end).
-    pub(in crate::api::cuda) fn begin(&self, stream: Handle, work: Work) -> Launch {
-        let (mut queue, stream_id) = (lock(&self.queue), id_of(stream));
-        if std::mem::take(&mut queue.snapshot_is_due)
-            && queue.underway == 0
-            && queue.snapshot.is_none()
-            && queue.launches.iter().all(|launch| launch.stream_id == stream_id)
-        {
-            // A context that has failed shows it again when its launches are collected.
-            let _ = queue.take_snapshot(self.handle, stream, stream_id);
-        }
-        if let Some(snapshot) =
-            queue.snapshot.as_mut().filter(|s| s.stream_id != stream_id && !s.is_spoiled)
-        {
-            let _scope = Scope::enter(self.handle);
-            // SAFETY: the event is ours.
-            snapshot.is_spoiled =
-                unsafe { driver::cuEventQuery(snapshot.event) } != Status::SUCCESS;
-        }
-        let is_timed = match &work {
-            Work::Kernel(function, shape) => {
-                if let Some(counted) = &function.counted {
-                    queue.changed.entry(counted.handle).or_insert_with(|| counted.clone());
-                }
-                report::timeline_has_room()
-                    || client::settings().time_only
-                    || !lock(&function.sampling).skips(shape)
-            }
-            Work::Graph(_) => {
-                queue.graph_ran = true;
-                false
-            }
-        };
-        queue.underway += 1;
-        let mut events = queue.events(self.handle, is_timed);
-        drop(queue);
-        if let Ok(Events { start: Some(start), .. }) = events {
-            // SAFETY: the event and the stream belong to this context.
-            events = unsafe { driver::cuEventRecord(start, stream) }.check().and(events);
-        }
-        Launch { work, stream, stream_id, events }
-    }
-
-    pub(in crate::api::cuda) fn end(&self, mut launch: Launch, was_accepted: bool) {
-        if let (Ok(Events { end, .. }), true) = (launch.events, was_accepted) {
-            // SAFETY: as in `begin`.
-            launch.events =
-                unsafe { driver::cuEventRecord(end, launch.stream) }.check().and(launch.events);
-        }
-        let mut queue = lock(&self.queue);
-        queue.underway -= 1;
-        if !was_accepted {
-            return launch.events.into_iter().for_each(|events| queue.free(events));
-        }
-        queue.launches.push_back(launch);
-        if queue.issued().is_multiple_of(BATCH) {
-            collector::wake();
-        }
+        unsafe { CUDA.cuEventRecord(event, stream) }.check()
     }
 }

@@ -1,37 +1,36 @@
 //! Finds the kernel that the user means, among the modules of a file.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
 use bbprof_counters::{Kernel, ParameterKind, Space};
 use bbprof_pipeline::{Module, Target};
 use bbprof_runtime::{Device, Machine};
 
-use crate::files;
+use super::error::LaunchError;
 
 /// A kernel, and the modules that have it: an executable can hold one for each of several targets.
-pub(super) struct Choice {
+#[derive(Debug)]
+pub struct FoundKernel {
     pub(super) kernel: Kernel,
     modules: Vec<Module>,
 }
 
-impl Choice {
-    pub(super) fn new(file: &Path, wanted: Option<&str>) -> Result<Self> {
-        let modules = files::open_modules(file)?;
-        let choose = || {
-            let mut kernels = Vec::new();
-            for module in &modules {
-                kernels.push(Vec::from_iter(
-                    module.describe()?.kernels.into_iter().filter(is_for_host),
-                ));
-            }
-            let kernel = find(kernels.iter().flatten().collect(), wanted)?.clone();
-            let has_it = |kernels: &[Kernel]| kernels.iter().any(|own| own.name == kernel.name);
-            let modules = modules.into_iter().zip(&kernels).filter(|(_, own)| has_it(own));
-            let modules = modules.map(|(module, _)| module).collect();
-            anyhow::Ok(Self { kernel, modules })
-        };
-        choose().with_context(|| file.display().to_string())
+impl FoundKernel {
+    /// The kernel of `modules` that has the `wanted` name, mangled or not, or else their only one.
+    pub fn among(modules: Vec<Module>, wanted: Option<&str>) -> Result<Self, LaunchError> {
+        let mut kernels = Vec::new();
+        for module in &modules {
+            kernels
+                .push(Vec::from_iter(module.describe()?.kernels.into_iter().filter(is_for_host)));
+        }
+        let kernel = find(kernels.iter().flatten().collect(), wanted)?.clone();
+        let has_it = |kernels: &[Kernel]| kernels.iter().any(|own| own.name == kernel.name);
+        let modules = modules.into_iter().zip(&kernels).filter(|(_, own)| has_it(own));
+        let modules = modules.map(|(module, _)| module).collect();
+        Ok(Self { kernel, modules })
+    }
+
+    /// Its name and its parameters.
+    pub fn signature(&self) -> &Kernel {
+        &self.kernel
     }
 
     /// The device, and the module for it: the newest target that it runs, or else the oldest, of
@@ -40,8 +39,8 @@ impl Choice {
         &self,
         machine: &'a Machine,
         wanted: Option<&str>,
-    ) -> Result<(&'a Device, &Module)> {
-        let first = self.modules.first().context("no module has the kernel")?;
+    ) -> Result<(&'a Device, &Module), LaunchError> {
+        let first = self.modules.first().ok_or(LaunchError::Library)?;
         let needs_opencl = matches!(first, Module::Ptx(module) if module.is_from_opencl());
         let usual = needs_opencl
             .then_some("NVIDIA OpenCL")
@@ -70,15 +69,11 @@ fn is_for_host(kernel: &Kernel) -> bool {
     !kernel.parameters.iter().any(|parameter| is_generic(&parameter.kind))
 }
 
-fn find<'a>(mut kernels: Vec<&'a Kernel>, wanted: Option<&str>) -> Result<&'a Kernel> {
-    const LISTED: usize = 20;
+fn find<'a>(mut kernels: Vec<&'a Kernel>, wanted: Option<&str>) -> Result<&'a Kernel, LaunchError> {
     let mut seen = std::collections::HashSet::new();
     kernels.retain(|kernel| seen.insert(&kernel.name));
     if kernels.is_empty() {
-        bail!(
-            "the module has no kernel: it is a library\n\
-             help: link it with a module that has one, or instrument it for your own host code"
-        );
+        return Err(LaunchError::Library);
     }
     if let Some(exact) = kernels.iter().find(|kernel| Some(&*kernel.name) == wanted) {
         return Ok(exact);
@@ -89,11 +84,12 @@ fn find<'a>(mut kernels: Vec<&'a Kernel>, wanted: Option<&str>) -> Result<&'a Ke
         part.as_ref().is_none_or(|part| kernel.name.starts_with("_Z") && kernel.name.contains(part))
     };
     let fitting: Vec<&Kernel> = kernels.iter().copied().filter(fits).collect();
-    let (problem, shown) = match (&fitting[..], wanted) {
-        ([only], _) => return Ok(only),
-        ([], Some(wanted)) => (format!("there is no kernel {wanted:?}"), kernels),
-        _ => (format!("there are {} kernels", fitting.len()), fitting),
-    };
-    let list: String = shown.iter().take(LISTED).map(|k| format!("found: {k}\n")).collect();
-    bail!("{problem}\n{list}help: choose one with --kernel NAME; `bbprof inspect` lists all")
+    let listed = |kernels: &[&Kernel]| kernels.iter().copied().cloned().collect();
+    match (&fitting[..], wanted) {
+        ([only], _) => Ok(only),
+        ([], Some(wanted)) => {
+            Err(LaunchError::NoSuchKernel { wanted: wanted.into(), found: listed(&kernels) })
+        }
+        _ => Err(LaunchError::SeveralKernels(listed(&fitting))),
+    }
 }

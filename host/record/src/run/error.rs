@@ -1,4 +1,4 @@
-//! Why there is no profile.
+//! Why an application has no profile.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// Why an application could not be recorded.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum Error {
+pub enum RunError {
     /// The injected library cannot be written where the application could load it.
     #[error(
         "there is no folder for the injected library\n\

@@ -1,0 +1,90 @@
+//! The counter buffer of a batch, and a limit on those that each serve one launch.
+
+use std::sync::Mutex;
+
+use bbprof_protocol::{ModuleKey, Reason, SkipCode};
+
+use crate::api::opencl::counted_program::CountedProgram;
+use crate::api::opencl::driver::*;
+use crate::core::{PerProcess, lock};
+
+/// Buffers of single launches are limited to so many, and to so many bytes.
+const MOST: u64 = 256;
+const MOST_BYTES: usize = 8 << 20;
+
+#[derive(Default)]
+struct Singles {
+    made: u64,
+    released: u64,
+    bytes: usize,
+}
+
+static SINGLES: PerProcess<Mutex<Singles>> = PerProcess::new();
+
+/// Whether the buffers of single launches have reached their limit.
+pub(super) fn are_too_many() -> bool {
+    let singles = lock(SINGLES.get());
+    singles.made - singles.released >= MOST || singles.bytes >= MOST_BYTES
+}
+
+/// How many of them have been released so far.
+pub(super) fn released() -> u64 {
+    lock(SINGLES.get()).released
+}
+
+/// A zeroed counter buffer. It keeps its context alive.
+pub(super) struct Buffer {
+    pub(super) memory: Memory,
+    pub(super) context: Context,
+    pub(super) device: Device,
+    pub(super) module: ModuleKey,
+    pub(super) size: usize,
+    /// Launches find it through one pointer, so no other may be in use at the same time.
+    pub(super) is_exclusive: bool,
+    pub(super) is_for_one_launch: bool,
+}
+
+impl Buffer {
+    pub(super) fn new(counted: &CountedProgram, is_for_one_launch: bool) -> Result<Self, Reason> {
+        let CountedProgram { context, device, ref facts, .. } = *counted;
+        let (size, mut status) = (facts.counter_bytes as usize, SUCCESS);
+        let mut zeros = vec![0u8; size];
+        // SAFETY: the driver copies `size` bytes.
+        let memory = unsafe {
+            clCreateBuffer(context, COPY_HOST_PTR, size, zeros.as_mut_ptr().cast(), &mut status)
+        };
+        if memory.0 == 0 {
+            return Err(SkipCode::ResourceLimit
+                .because(format!("the device had no memory for its counters (error {status})")));
+        }
+        // SAFETY: the counted program shows that the context is alive.
+        unsafe { clRetainContext(context) };
+        if is_for_one_launch {
+            let singles = &mut *lock(SINGLES.get());
+            (singles.made, singles.bytes) = (singles.made + 1, singles.bytes + size);
+        }
+        Ok(Self {
+            is_for_one_launch,
+            memory,
+            context,
+            device,
+            module: facts.module,
+            size,
+            is_exclusive: facts.shares_pointer,
+        })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.is_for_one_launch {
+            let singles = &mut *lock(SINGLES.get());
+            (singles.released, singles.bytes) = (singles.released + 1, singles.bytes - self.size);
+        }
+        // SAFETY: we hold one reference to each.
+        unsafe {
+            clReleaseMemObject(self.memory);
+            clReleaseContext(self.context);
+        }
+    }
+}

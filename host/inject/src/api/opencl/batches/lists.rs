@@ -1,0 +1,44 @@
+//! The batches that have not been reported.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use bbprof_protocol::Shape;
+use rustc_hash::FxHashMap;
+
+use super::counter_buffer::Buffer;
+use crate::api::opencl::driver::{Event, Program, Queue};
+use crate::core::PerProcess;
+use crate::core::report::{self, Totals};
+
+pub(in crate::api::opencl) struct Launch {
+    /// We hold one reference.
+    pub(in crate::api::opencl) event: Event,
+    pub(in crate::api::opencl) entry: Arc<report::Kernel>,
+    pub(in crate::api::opencl) shape: Shape,
+    pub(in crate::api::opencl) queue: Queue,
+    pub(in crate::api::opencl) queued_ns: u64,
+}
+
+pub(super) struct Batch {
+    pub(super) buffer: Option<Buffer>,
+    pub(super) running: Mutex<VecDeque<Launch>>,
+    pub(super) progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    pub(super) finished: Totals,
+    pub(super) has_failed: bool,
+    /// The read of the buffer, and the bytes that it fills.
+    pub(super) read: Option<(Event, Vec<u8>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Lists {
+    /// By the counted program and the queue, each with the launches that it has room for.
+    pub(super) open: FxHashMap<(Program, Queue), (Arc<Batch>, usize)>,
+    pub(super) closed: Vec<Arc<Batch>>,
+}
+
+pub(super) static LISTS: PerProcess<Mutex<Lists>> = PerProcess::new();

@@ -1,0 +1,16 @@
+//! Collects counts and times without making the application wait, or adding to its queues.
+//!
+//! Successive launches of one counted program on one queue form a batch, with a counter buffer of
+//! its own. A batch is closed when it is full or at the next tick, and later launches start
+//! another. Once all its events are complete, nothing can touch its buffer, which a queue of ours
+//! then reads.
+//!
+//! Under `--per-launch` each launch is a batch, and the application waits while too many are unread.
+
+mod counter_buffer;
+mod join;
+mod lists;
+mod reader;
+
+pub(super) use join::{COLLECTOR, Reservation, close_queue, join, when_settled};
+pub(super) use lists::Launch;
