@@ -3,6 +3,7 @@
 mod applications;
 mod cache;
 mod options;
+mod per_launch;
 mod processes;
 mod programs;
 mod provided_il;
