@@ -1,24 +1,26 @@
 //! Builds the injected library, which `bbprof run` carries inside itself.
 //!
 //! Cargo cannot yet depend on a shared library, so this runs Cargo again, on a package of its own
-//! that wraps `bbprof-inject`. That needs no network: this package has fetched the dependencies.
+//! that wraps `bbprof-inject`. That needs no network: as a dependency of this package, that crate
+//! has been fetched with all of its own.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let here = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let (out, target) = (PathBuf::from(env::var("OUT_DIR")?).join("inject"), env::var("TARGET")?);
-    for input in ["../driver", "../inject", "../protocol"] {
-        println!("cargo::rerun-if-changed={input}");
-    }
-    let inject = here.with_file_name("inject");
+    let (inject, driver, protocol) =
+        (folder(&here, "inject")?, folder(&here, "driver")?, folder(&here, "protocol")?);
+    // The patches give both ends of the socket the very same messages, whatever a registry has.
     let manifest = format!(
         "package = {{ name = 'bbprof-injected', edition = '2024' }}\n\
          lib = {{ path = 'lib.rs', crate-type = ['cdylib'] }}\n\
          dependencies.bbprof-inject.path = {inject:?}\n\
+         patch.crates-io.bbprof-driver.path = {driver:?}\n\
+         patch.crates-io.bbprof-protocol.path = {protocol:?}\n\
          profile.release = {{ strip = true, panic = 'unwind' }}\n\
          [workspace]\n"
     );
@@ -34,7 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     cargo.env("CARGO_PROFILE_RELEASE_PANIC", "unwind").env("CARGO_BUILD_BUILD_DIR", &out);
     // `cargo install` ignores the lock file unless told, and then fetches other versions.
     let lock = out.join("Cargo.lock");
-    let is_locked = fs::copy(here.join("../../Cargo.lock"), &lock).is_ok();
+    let is_locked = ["Cargo.lock", "../../Cargo.lock"]
+        .iter()
+        .any(|own| fs::copy(here.join(own), &lock).is_ok());
     let mut built = cargo.output()?;
     if is_locked && !built.status.success() {
         fs::remove_file(lock)?;
@@ -47,4 +51,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     let library = out.join(target).join("release/libbbprof_injected.so");
     println!("cargo::rustc-env=BBPROF_INJECTED={}", library.display());
     Ok(())
+}
+
+/// The folder of the crate `bbprof-NAME`.
+fn folder(here: &Path, name: &str) -> Result<PathBuf, env::VarError> {
+    let told = env::var(format!("DEP_BBPROF_{}_FOLDER", name.to_uppercase()))?;
+    // What Cargo was told is out of date in a checkout that has been moved since.
+    let sibling = Path::new("..").join(name);
+    let folder =
+        if here.join(&sibling).join("Cargo.toml").exists() { sibling } else { told.into() };
+    println!("cargo::rerun-if-changed={}", folder.display());
+    Ok(here.join(folder))
 }
