@@ -7,6 +7,8 @@ const VENDOR_ID: u32 = 0x1001;
 const ADDRESS_BITS: u32 = 0x100d;
 const IMAGE_SUPPORT: u32 = 0x1016;
 const LOCAL_MEM_SIZE: u32 = 0x1023;
+const NAME: u32 = 0x102b;
+const DRIVER_VERSION: u32 = 0x102d;
 const PROFILE: u32 = 0x102e;
 const VERSION: u32 = 0x102f;
 const EXTENSIONS: u32 = 0x1030;
@@ -23,6 +25,8 @@ pub const NAME_VERSION_BYTES: usize = 68;
 /// What `clGetDeviceInfo` says.
 #[derive(Clone, Debug, Default, SerBin, DeBin)]
 pub struct OpenClDevice {
+    pub name: String,
+    pub driver_version: String,
     /// As in "OpenCL 3.0 PoCL".
     pub version: String,
     pub extensions: String,
@@ -37,6 +41,14 @@ pub struct OpenClDevice {
     pub local_bytes: u64,
     /// For a device that takes PTX in place of SPIR-V.
     pub architecture: Option<u32>,
+    /// What the environment has its driver add to the options of every build.
+    pub extra_options: String,
+}
+
+impl OpenClDevice {
+    pub fn is_pocl(&self) -> bool {
+        self.version.to_ascii_lowercase().contains("pocl")
+    }
 }
 
 /// The form in which a device takes code with counters.
@@ -57,7 +69,9 @@ pub trait Query {
         let features = bytes(self, OPENCL_C_FEATURES);
         let features = features.chunks_exact(NAME_VERSION_BYTES).map(|one| until_nul(&one[4..]));
         let wide = |what| fixed(self, what).map(u64::from_ne_bytes);
-        OpenClDevice {
+        let mut device = OpenClDevice {
+            name: text(self, NAME),
+            driver_version: text(self, DRIVER_VERSION),
             version: text(self, VERSION),
             extensions: text(self, EXTENSIONS),
             features: Vec::from_iter(features).join(" "),
@@ -68,7 +82,13 @@ pub trait Query {
             is_cpu: wide(TYPE).is_some_and(|kind| kind & CPU != 0),
             local_bytes: wide(LOCAL_MEM_SIZE).unwrap_or(0),
             architecture: self.lowered_for(),
+            extra_options: String::new(),
+        };
+        if let Some(extra) = std::env::var_os("POCL_EXTRA_BUILD_FLAGS").filter(|_| device.is_pocl())
+        {
+            device.extra_options = extra.to_string_lossy().into();
         }
+        device
     }
 
     /// How it takes code with counters, if it does.

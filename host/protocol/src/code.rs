@@ -38,6 +38,8 @@ pub struct Ptx {
 #[derive(Clone, Debug, Default, SerBin, DeBin)]
 pub struct Load {
     pub options: String,
+    /// If there are any, the module is compiled with `options`, and then linked with these.
+    pub link_options: Option<String>,
     /// Specialisation constants, by id.
     pub constants: Vec<(u32, Vec<u8>)>,
 }
@@ -47,12 +49,24 @@ pub struct Load {
 pub struct Source {
     pub text: Vec<u8>,
     pub options: String,
+    /// What the driver added to them.
+    pub extra_options: String,
     /// Headers that the application passed in memory, by name.
     pub headers: Vec<(String, Vec<u8>)>,
     /// The working directory, for relative include paths.
     pub folder: Vec<u8>,
     /// The text with its includes in place, if it has any.
     pub expanded: Option<Vec<u8>>,
+}
+
+/// A kernel that asks a driver about its compiler: `bbprof_probe`, for one work-item.
+#[derive(Clone, Debug, SerBin, DeBin)]
+pub struct Probe {
+    /// OpenCL C.
+    pub text: String,
+    pub options: String,
+    /// The size of its one argument, a buffer that starts as zeros.
+    pub bytes: u64,
 }
 
 /// The device that code will run on, and the API that loads it.

@@ -5,7 +5,9 @@ use std::io::{self, Read, Write};
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{BuildInput, Device, OpenClDevice, Prepared, Ptx, Reason, RegionTimer, Report, Source};
+use crate::{
+    BuildInput, Device, OpenClDevice, Prepared, Probe, Ptx, Reason, RegionTimer, Report, Source,
+};
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
 pub const SOCKET: &CStr = c"BBPROF_SOCKET";
@@ -25,6 +27,8 @@ pub enum Request {
     Prepare { input: BuildInput, device: Device },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
+    /// What a `Probe` with these options wrote, or why it did not run. Gets `Done`.
+    Probed { device: OpenClDevice, options: String, written: Vec<u8>, failure: Option<Reason> },
     /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture.
     Unpack { image: Vec<u8>, architecture: u32 },
     /// Gets the `Text` of SPIR-V as PTX for NVIDIA's OpenCL, without counters.
@@ -40,6 +44,8 @@ pub enum Reply {
     Refused(Reason),
     Settings(Settings),
     Prepared(Prepared),
+    /// To `Prepare` or `Expand`: run this, send `Probed`, and ask again.
+    Probe(Probe),
     Text(Vec<u8>),
     Ptx(Ptx),
 }

@@ -10,14 +10,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Profile, limits};
 use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Registers, Target};
-use bbprof_protocol::{BuildInput, Device, ModuleKey, Prepared, Reason, SkipCode, decode, encode};
+use bbprof_protocol::{
+    BuildInput, Device, ModuleKey, Prepared, Probe, Reason, SkipCode, decode, encode,
+};
 
 use crate::reasons::{not_ptx, refused};
 use crate::source::{self, Built, Compiler, Origin};
 use crate::sync::lock;
 
 /// Changes with the encoding of [`BuildInput`]. Other entries last only as long as the program.
-const BUILD_INPUTS: &[u8] = b"recipe 1";
+const BUILD_INPUTS: &[u8] = b"build input 2";
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 const UNKNOWN_BINARY: &str = "the application loaded it as a driver's binary that bbprof has not \
     seen built; empty the application's kernel cache, or turn it off, and run again";
@@ -30,6 +32,8 @@ pub(crate) struct CountedModule {
     prepared: Prepared,
     stored_map: Vec<u8>,
     origin: Origin,
+    /// Whether another run may build it better, so that it is not for the cache.
+    is_provisional: bool,
     map: OnceLock<Option<Map>>,
 }
 
@@ -56,6 +60,7 @@ impl Modules {
         let folder = cache_folder().unwrap_or_else(|| scratch.join("cache"));
         let cache = Cache::open(&folder);
         let cupy = cupy_cache(if cache.is_ok() { &folder } else { scratch });
+        let drivers = cache.as_ref().ok().and_then(|_| Cache::open(&folder.join("drivers")).ok());
         let cache = cache.or_else(|error| {
             trouble.get_or_init(|| format!("{}: {error}", folder.display()));
             Cache::open(&scratch.join("cache"))
@@ -64,7 +69,7 @@ impl Modules {
         let mut environment: Vec<_> = unset.map(|(name, value)| (name, value.into())).collect();
         environment.extend(cupy.map(|folder| ("CUPY_CACHE_DIR", folder.into())));
         Self {
-            compiler: Compiler::new(scratch),
+            compiler: Compiler::new(scratch, drivers),
             options,
             program: source::identity(Path::new("/proc/self/exe")),
             cache: cache.ok(),
@@ -72,6 +77,16 @@ impl Modules {
             trouble,
             slots: Mutex::default(),
         }
+    }
+
+    /// What the driver must run before `input` can be prepared, if anything.
+    pub(crate) fn probe_for(
+        &self,
+        input: &BuildInput,
+        on: &Device,
+    ) -> Result<Option<Probe>, Reason> {
+        let Device::OpenCl(device) = on else { return Ok(None) };
+        Ok(self.compiler.probe_for(&self.recall(input.clone())?, device)?)
     }
 
     pub(crate) fn prepare(&self, input: BuildInput, device: &Device) -> Result<Prepared, Reason> {
@@ -93,7 +108,9 @@ impl Modules {
                 return Ok(Arc::new(found));
             }
             let made = self.make(input, device)?;
-            self.store(key, &made.to_bytes());
+            if !made.is_provisional {
+                self.store(key, &made.to_bytes());
+            }
             Ok(Arc::new(made))
         });
         Ok(Prepared { module, ..counted.clone()?.prepared.clone() })
@@ -114,8 +131,7 @@ impl Modules {
             }
             (Device::Cuda { .. }, _) => return Err(not_ptx()),
             (Device::OpenCl(device), input) => {
-                let built = self.compiler.build(input, device);
-                let built = built.map_err(|why| SkipCode::RebuildFailed.because(why))?;
+                let built = self.compiler.build(input, device)?;
                 (built, Target::OpenCl(bbprof_runtime::opencl_facts(device)))
             }
         };
@@ -144,7 +160,8 @@ impl Modules {
         let mut stored_map = Vec::new();
         map.write_json(&mut stored_map)
             .map_err(|error| SkipCode::Internal.because(error.to_string()))?;
-        Ok(CountedModule { prepared, stored_map, origin: built.origin, map: Some(map).into() })
+        let Built { origin, is_provisional, .. } = built;
+        Ok(CountedModule { prepared, stored_map, origin, is_provisional, map: Some(map).into() })
     }
 
     pub(crate) fn remember(&self, binary: &[u8], input: BuildInput) {
@@ -239,7 +256,13 @@ impl CountedModule {
             optimisation,
         });
         let origin = Origin { build, sources, notes };
-        Some(Self { prepared, stored_map: map.into(), origin, map: OnceLock::new() })
+        Some(Self {
+            prepared,
+            stored_map: map.into(),
+            origin,
+            is_provisional: false,
+            map: OnceLock::new(),
+        })
     }
 
     fn map(&self) -> Option<&Map> {

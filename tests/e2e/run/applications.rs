@@ -68,10 +68,10 @@ fn opencv_filters_also_from_its_cached_binaries() {
         assert_eq!(launches(&kernels, name), count, "{name}");
     }
     assert!(apps.path("caches/opencv").exists());
-    let modules = apps.profile().modules;
-    let fallback = modules.iter().find(|module| !module.notes.is_empty()).unwrap();
-    assert!(fallback.notes[0].starts_with("compiled without vectorising, since llvm-spirv failed"));
-    assert_eq!(fallback.build.as_ref().unwrap().optimisation.as_deref(), Some("2"));
+    for module in apps.profile().modules.iter() {
+        assert_eq!(module.notes, [""; 0]);
+        assert_eq!(module.build.as_ref().unwrap().optimisation.as_deref(), Some("2"));
+    }
 }
 
 /// A apps with Debian's OpenCL programs in `bin`.

@@ -7,6 +7,7 @@ mod per_launch;
 mod processes;
 mod programs;
 mod provided_il;
+mod rebuild;
 mod surroundings;
 
 use std::ops::Deref;

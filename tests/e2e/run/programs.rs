@@ -116,46 +116,6 @@ fn where_bbprof_fails_the_original_runs_and_the_reason_says_what_to_do() {
     command.env("BBPROF_CLANG", "/no/clang").env("BBPROF_LLVM_SPIRV", "/no/llvm-spirv");
     assert_eq!(tools::output(&mut command).unwrap(), "done\n");
     assert!(apps.skipped(LAUNCHES).contains("cannot start /no/clang"));
-
-    let walk = String::from_utf8(apps.read("walk.cl")).unwrap();
-    apps.write(
-        "vendor.cl",
-        format!("#ifndef POCL_DEVICE_ADDRESS_BITS\n#error no PoCL\n#endif\n{walk}"),
-    );
-    apps.profile_of("./app plain vendor.cl");
-    assert!(apps.skipped(LAUNCHES).contains("error: no PoCL"));
-
-    apps.write(
-        "vendor.cl",
-        format!("#ifdef POCL_DEVICE_ADDRESS_BITS\n{walk}#else\nkernel void walk() {{}}\n#endif\n"),
-    );
-    apps.profile_of("./app plain vendor.cl");
-    assert!(apps.skipped(LAUNCHES).contains("other kernels or arguments"));
-}
-
-#[test]
-fn kernels_that_share_variables_fall_back_together() {
-    let apps = Apps::new();
-    let source = String::from_utf8(apps.read("variables.cl")).unwrap();
-    let rename = "#ifndef POCL_DEVICE_ADDRESS_BITS\n#define keep other\n#endif\n";
-    apps.write("vendor.cl", format!("{rename}{source}"));
-    apps.profile_of("./app variables vendor.cl -cl-std=CL3.0");
-    let profile = apps.profile();
-    assert!(profile.kernels.is_empty() && profile.skipped.len() == 2);
-}
-
-#[test]
-fn a_fallback_to_no_optimisation_is_recorded() {
-    let apps = Apps::new();
-    // LLVM finds this sum in closed form, with a 33-bit product that SPIR-V has no type for.
-    let sum = "kernel void sum(global uint *n) { uint s = 0; \
-               for (uint t = 0; t < n[0]; t++) s += t; n[1] = s; }";
-    apps.write("both.cl", [&apps.read("walk.cl"), sum.as_bytes()].concat());
-    apps.run("bbprof run -- ./app plain both.cl");
-    apps.walked(LAUNCHES);
-    let module = apps.profile().modules.first().unwrap().clone();
-    assert!(module.notes[0].starts_with("compiled at -O0, since llvm-spirv failed"));
-    assert_eq!(module.build.unwrap().optimisation.as_deref(), Some("0"));
 }
 
 #[test]

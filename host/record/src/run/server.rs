@@ -18,6 +18,7 @@ use super::unpack::unpack;
 use crate::modules::{self, Modules};
 use crate::progress::Progress;
 use crate::reasons;
+use crate::source::Expansion;
 use crate::sync::lock;
 
 /// How long processes that outlive the command get to end too.
@@ -89,6 +90,9 @@ impl Server {
                 if !self.options.has_counters() {
                     return Err(reasons::time_only());
                 }
+                if let Some(probe) = self.modules.probe_for(&input, &device)? {
+                    return Ok(Reply::Probe(probe));
+                }
                 let (mut input, mut prepared) = (Some(input), None);
                 self.progress.beside_application("adding counters to a module", &mut || {
                     prepared = input.take().map(|input| self.modules.prepare(input, &device));
@@ -101,8 +105,13 @@ impl Server {
                 return Ok(Reply::Prepared(prepared));
             }
             Request::Expand { source, device } => {
-                let text = self.modules.compiler.expand(&source, &device);
-                return text.map(Reply::Text).map_err(|why| SkipCode::RebuildFailed.because(why));
+                return Ok(match self.modules.compiler.expand(&source, &device)? {
+                    Expansion::Text(text) => Reply::Text(text),
+                    Expansion::Needs(probe) => Reply::Probe(probe),
+                });
+            }
+            Request::Probed { device, options, written, failure } => {
+                self.modules.compiler.learn(&device, &options, failure.map_or(Ok(written), Err))?;
             }
             Request::Unpack { image, architecture } => {
                 return unpack(&self.modules, image, architecture).map(Reply::Ptx);

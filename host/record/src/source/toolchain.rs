@@ -1,9 +1,12 @@
 //! Finds and runs the tools that make SPIR-V of OpenCL C.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use super::error::{Error, MissingTool, ToolFailure};
 
 /// Releases of LLVM whose tools may have their number in their name, newest first.
 const RELEASES: std::ops::RangeInclusive<u32> = 14..=30;
@@ -15,9 +18,9 @@ pub(super) struct Tool {
 
 /// Each tool, or the reason to skip a kernel that needs it.
 pub(super) struct Toolchain {
-    pub(super) clang: Result<Tool, String>,
-    pub(super) translator: Result<Tool, String>,
-    pub(super) linker: Result<Tool, String>,
+    pub(super) clang: Result<Tool, MissingTool>,
+    pub(super) translator: Result<Tool, MissingTool>,
+    pub(super) linker: Result<Tool, MissingTool>,
 }
 
 impl Toolchain {
@@ -36,15 +39,13 @@ impl Toolchain {
         };
         let endings = || RELEASES.rev().map(|release| format!("-{release}")).chain([String::new()]);
         let (clang, translator) = endings().find_map(|ending| pair(&ending)).unzip();
-        let tool = |name: &'static str, variable, paired: Option<PathBuf>, need: &str| {
+        let tool = |name: &'static str, variable, paired: Option<PathBuf>, need| {
             let chosen =
                 named(variable).map(|path| search(&path.to_string_lossy()).unwrap_or(path));
             let any = || endings().find_map(|ending| search(&format!("{name}{ending}")));
             let path =
                 chosen.or(paired).or_else(any).and_then(|path| std::path::absolute(path).ok());
-            path.map(|path| Tool { name, path }).ok_or_else(|| {
-                format!("{need}, and {name} is not on PATH; install it, or name it in {variable}")
-            })
+            path.map(|path| Tool { name, path }).ok_or(MissingTool { name, variable, need })
         };
         let source = "it is built from source, which takes clang and llvm-spirv of one release";
         Self {
@@ -58,6 +59,12 @@ impl Toolchain {
             ),
         }
     }
+
+    /// clang and llvm-spirv.
+    pub(super) fn for_source(&self) -> Result<(&Tool, &Tool), MissingTool> {
+        let [clang, translator] = [&self.clang, &self.translator].map(Result::as_ref);
+        clang.and_then(|clang| Ok((clang, translator?))).map_err(|missing| *missing)
+    }
 }
 
 impl Tool {
@@ -69,10 +76,9 @@ impl Tool {
     }
 
     /// The standard output of `command`, or the gist of its failure.
-    pub(super) fn run(&self, command: &mut Command) -> Result<Vec<u8>, String> {
+    pub(super) fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
         let done = command.output();
-        let done =
-            done.map_err(|error| format!("cannot start {}: {error}", self.path.display()))?;
+        let done = done.map_err(|cause| Error::Start { path: self.path.clone(), cause })?;
         if done.status.success() {
             return Ok(done.stdout);
         }
@@ -81,14 +87,15 @@ impl Tool {
             Some(line) => line.into(),
             None => errors.lines().take(2).collect::<Vec<_>>().join(" "),
         };
-        Err(format!("{} failed on it ({}): {:.300}", self.name, done.status, gist.trim()))
+        let (status, gist, output) = (done.status, gist.trim().into(), done.stdout);
+        Err(ToolFailure { name: self.name, status, gist, output }.into())
     }
+}
 
-    /// As in "clang 19.1.7".
-    pub(super) fn version(&self) -> String {
-        let number = self.run(self.command().arg("-dumpversion")).unwrap_or_default();
-        format!("{} {}", self.name, String::from_utf8_lossy(&number)).trim().into()
-    }
+/// Tells one build of the program at `path` from another.
+pub(crate) fn identity(path: &Path) -> String {
+    let found = path.metadata().ok();
+    format!("{:?}", found.map(|found| (found.len(), found.mtime(), found.mtime_nsec())))
 }
 
 /// The name of each tool, and where it is.

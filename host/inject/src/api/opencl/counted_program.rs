@@ -1,23 +1,26 @@
 //! Programs with counters, built beside the application's own when those are first launched.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_driver::opencl::{Form, Query};
-use bbprof_protocol::{self as protocol, BuildInput, Load, Prepared, Reason, SkipCode};
+use bbprof_protocol::{
+    self as protocol, BuildInput, Load, Prepared, Reason, Reply, Request, SkipCode,
+};
 use rustc_hash::FxHashMap;
 
 use super::devices::{self, any_of, extension};
 use super::driver::*;
+use super::probe;
 use crate::core::{PerProcess, client, lock};
 
 /// The reason to skip a kernel that the counted program does not have as the original does.
 pub(super) fn mismatch() -> Reason {
     SkipCode::RebuildFailed.because(
         "its source gives other kernels or arguments under clang than under the driver's \
-         compiler, perhaps through a vendor's macro",
+         compiler",
     )
 }
 
@@ -99,12 +102,18 @@ impl Build {
                 BuildInput::Compiled { code, text, options: self.options.clone() }
             }
         };
+        let context =
+            self.context.ok_or_else(|| SkipCode::Internal.because("its program has no context"))?;
         let prepare = |local_memory| {
             let mut described = device.describe();
             if local_memory == LocalMemory::Avoided {
                 described.local_bytes = 0;
             }
-            client::prepare(input.clone(), protocol::Device::OpenCl(described))
+            let (input, described) = (input.clone(), protocol::Device::OpenCl(described));
+            match probe::ask(&Request::Prepare { input, device: described }, context, device)? {
+                Reply::Prepared(prepared) => Ok(prepared),
+                _ => Err(SkipCode::Internal.because("bbprof gave no module for it")),
+            }
         };
         let mut facts = prepare(local_memory)?;
         // Variables tie all launches to one program, so there is no falling back to one without
@@ -117,15 +126,13 @@ impl Build {
         if facts.has_variables && !names.split(';').all(fits) {
             return Err(mismatch());
         }
-        let context =
-            self.context.ok_or_else(|| SkipCode::Internal.because("its program has no context"))?;
         let count = || context.get::<u32>(CONTEXT_REFERENCE_COUNT).unwrap_or(0);
         let (code, before) = (std::mem::take(&mut facts.code), count());
         let program = create(context, device, form, code)?;
         let references = count().saturating_sub(before).min(1);
         *lock(CONTEXT_REFERENCES.get()).entry(context).or_default() += references;
         let launches = AtomicUsize::new(0);
-        let counted =
+        let mut counted =
             CountedProgram { handle: program, context, device, form, facts, launches, references };
         counted.build()?;
         Ok(counted)
@@ -202,9 +209,9 @@ unsafe fn real_from_il(context: Context, code: Raw, size: usize, status: *mut St
 }
 
 impl CountedProgram {
-    fn build(&self) -> Result<(), Reason> {
-        let Load { options, constants } = &self.facts.load;
-        for (id, value) in constants {
+    fn build(&mut self) -> Result<(), Reason> {
+        let Load { options, link_options, constants } = self.facts.load.clone();
+        for (id, value) in &constants {
             let start = value.as_ptr().cast_mut().cast();
             // SAFETY: the size is that of the value, which is only read.
             match unsafe {
@@ -218,12 +225,34 @@ impl CountedProgram {
                 }
             }
         }
-        let options = CString::new(options.trim()).unwrap_or_default();
-        let options = if options.is_empty() { null() } else { options.as_ptr() };
-        // SAFETY: there is one device, and the options are null or a C string.
-        match unsafe {
-            clBuildProgram(self.handle, 1, &self.device, options, null_mut(), null_mut())
-        } {
+        let [options, link_options] = [Some(options), link_options]
+            .map(|options| options.map(|options| CString::new(options.trim()).unwrap_or_default()));
+        let options =
+            options.as_ref().filter(|all| !all.is_empty()).map_or(null(), |all| all.as_ptr());
+        let (on, none) = (&raw const self.device, null_mut());
+        // SAFETY: there is one device, and all options are null or a C string.
+        let status = unsafe {
+            match link_options {
+                None => clBuildProgram(self.handle, 1, on, options, none, none),
+                Some(of_link) => {
+                    match clCompileProgram(
+                        self.handle,
+                        1,
+                        on,
+                        options,
+                        0,
+                        null(),
+                        null(),
+                        none,
+                        none,
+                    ) {
+                        SUCCESS => self.link(&of_link),
+                        status => status,
+                    }
+                }
+            }
+        };
+        match status {
             SUCCESS => Ok(()),
             status => {
                 let log = (self.handle, self.device).text(PROGRAM_BUILD_LOG);
@@ -233,6 +262,21 @@ impl CountedProgram {
                 )))
             }
         }
+    }
+
+    /// Puts the linked program in place of the compiled one.
+    fn link(&mut self, options: &CStr) -> Status {
+        let (mut status, options, none) = (INVALID_OPERATION, options.as_ptr(), null_mut());
+        let Self { context, device, handle, .. } = self;
+        // SAFETY: there is one device and one part, which is ours to release.
+        unsafe {
+            let linked =
+                clLinkProgram(*context, 1, device, options, 1, handle, none, none, &mut status);
+            if linked.0 != 0 {
+                clReleaseProgram(std::mem::replace(handle, linked));
+            }
+        }
+        status
     }
 }
 

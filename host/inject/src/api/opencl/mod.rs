@@ -15,6 +15,7 @@ mod hooked;
 mod kernels;
 mod launch;
 mod loader;
+mod probe;
 mod programs;
 mod provide;
 mod queues;

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::counted_program::Build;
 use super::devices;
 use super::driver::*;
+use super::probe;
 use super::provide::{self, Provider, Specialised};
 use crate::core::{PerProcess, client, guard, lock};
 
@@ -235,14 +236,18 @@ impl AppProgram {
 
     fn build_input(
         &self,
+        program: Program,
         device: Device,
         options: &str,
         headers: &[(String, Vec<u8>)],
     ) -> Result<BuildInput, Reason> {
         match &self.created_from {
             CreatedFrom::Il(code, _) => {
-                let load =
-                    Load { options: options.into(), constants: lock(&self.constants).clone() };
+                let load = Load {
+                    options: options.into(),
+                    link_options: None,
+                    constants: lock(&self.constants).clone(),
+                };
                 Ok(BuildInput::Module { code: code.clone(), load })
             }
             CreatedFrom::Binaries(all) => {
@@ -252,17 +257,18 @@ impl AppProgram {
             CreatedFrom::Link => build_for(Some(self), device)?.input.clone(),
             CreatedFrom::Source(text) => {
                 let (options, headers) = (options.into(), headers.into());
-                let mut source =
-                    Source { text: text.clone(), options, headers, ..Source::default() };
+                let described = device.describe();
+                let (text, extra_options) = (text.clone(), described.extra_options.clone());
                 let may_include = text.windows(7).any(|word| word == b"include");
+                let mut source =
+                    Source { text, options, extra_options, headers, ..Source::default() };
                 if may_include && devices::form(device)? == Form::Spirv {
                     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
                     let folder = folder.into_os_string().into_vec();
-                    let (source_here, device) =
-                        (Source { folder, ..source.clone() }, device.describe());
-                    if let Reply::Text(text) =
-                        client::ask(&Request::Expand { source: source_here, device })?
-                    {
+                    let here = Source { folder, ..source.clone() };
+                    let request = Request::Expand { source: here, device: described };
+                    let context = program.get(PROGRAM_CONTEXT).unwrap_or_default();
+                    if let Reply::Text(text) = probe::ask(&request, context, device)? {
                         source.expanded = Some(text);
                     }
                 }
@@ -303,8 +309,9 @@ fn around_build(
 ) -> Status {
     let recorded = guard(|| {
         let known = find(program)?;
-        let before = known
-            .record(program, on, options, |device| known.build_input(device, options, headers));
+        let before = known.record(program, on, options, |device| {
+            known.build_input(program, device, options, headers)
+        });
         Some((known, before))
     });
     let status = real();
@@ -385,7 +392,7 @@ pub(super) unsafe extern "C" fn link(
             let known = find(part).ok_or_else(unseen)?;
             // An object that comes as a binary is linked as it is, without a build.
             let built = build_for(Some(&known), device).map(|build| build.input.clone());
-            built.unwrap_or_else(|_| known.build_input(device, "", &[]))
+            built.unwrap_or_else(|_| known.build_input(part, device, "", &[]))
         };
         let parts = parts.iter().map(part).collect::<Result<_, _>>()?;
         Ok(BuildInput::Link { parts, options: options.clone() })
