@@ -21,6 +21,7 @@ use crate::terminal;
 Examples:
   bbprof run -- ./app --size 4096
   bbprof run --kernel 'gemm|scan' -o gemm.json -- python train.py
+  bbprof run --verify -- ./app        checks that counters change no result
   mpirun -n 4 bbprof run -- ./app     writes bbprof.rank0.json and so on, for `bbprof merge`
 
 Environment:
@@ -34,6 +35,13 @@ pub(crate) struct Run {
     /// Count only the kernels whose names match; the others are listed and timed
     #[arg(long, value_name = "REGEX")]
     kernel: Option<Regex>,
+    /// Run the kernels whose names match as their originals; they are listed and timed
+    #[arg(long, value_name = "REGEX")]
+    exclude: Vec<Regex>,
+    /// At each kernel's first launch, compare both placements with the original, on copies of its
+    /// buffers; if they differ, it runs as the original (OpenCL)
+    #[arg(long)]
+    verify: bool,
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
     #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
@@ -44,7 +52,7 @@ pub(crate) struct Run {
     #[arg(long)]
     per_launch: bool,
     /// Run the original kernels, without counters, for their times
-    #[arg(long, conflicts_with_all = ["kernel", "placement", "detail", "per_launch"])]
+    #[arg(long, conflicts_with_all = ["kernel", "exclude", "verify", "placement", "detail", "per_launch"])]
     time_only: bool,
     /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX
     #[arg(long)]
@@ -79,6 +87,8 @@ impl Run {
         options.counters.placement = self.placement;
         options.counters.warps = self.detail == Detail::Warps;
         options.kernel = self.kernel.clone();
+        options.exclude.clone_from(&self.exclude);
+        options.verify = self.verify;
         options.per_launch = self.per_launch;
         options.time_only = self.time_only;
         options.provide_il = self.provide_il;

@@ -9,6 +9,7 @@
 //! | Ask `bbprof run` | [`core::client`] |
 //! | Collect in the background, and at the exit | [`core::collector`] |
 //! | Add up launches and copies, and report them | [`core::report`] |
+//! | Mark what is running, in case the process dies | [`core::in_flight`] |
 //! | Slow an application down to the speed of collecting | [`core::throttle`] |
 //! | Stand between the application and a driver | `api::opencl`, `api::cuda` |
 //! | Tell the regions of OpenMP and OpenACC apart, and time them | `api::offload` |

@@ -119,11 +119,13 @@ impl Module {
     pub fn has_variables(&self) -> bool {
         match self {
             Self::Spirv(module) => module.has_variables(),
-            Self::Ptx(module) => module.to_loadable_text().lines().any(|line| {
-                let is_linkage = |word: &&str| [".visible", ".weak", ".common"].contains(word);
-                line.split_whitespace().find(|word| !is_linkage(word)) == Some(".global")
-            }),
+            Self::Ptx(module) => declares(module, &[".global"]),
         }
+    }
+
+    /// Whether it has constants or textures, which a CUDA host sets in each loaded copy.
+    pub fn has_bound_symbols(&self) -> bool {
+        matches!(self, Self::Ptx(module) if declares(module, &[".const", ".tex"]))
     }
 
     /// The module without counters.
@@ -168,4 +170,14 @@ impl Module {
         };
         Ok(Loadable { ir: self.ir(), code, map: Some(map), max_registers: least_cap })
     }
+}
+
+/// Whether `module` defines anything in one of these state `spaces`.
+fn declares(module: &ptx::Module, spaces: &[&str]) -> bool {
+    module.to_loadable_text().lines().any(|line| {
+        let is_linkage = |word: &&str| [".visible", ".weak", ".common"].contains(word);
+        line.split_whitespace()
+            .find(|word| !is_linkage(word))
+            .is_some_and(|own| spaces.contains(&own))
+    })
 }

@@ -3,6 +3,8 @@
 use bbprof_driver::opencl::OpenClDevice;
 use nanoserde::{DeBin, SerBin};
 
+use crate::Reason;
+
 /// How the application came by a program.
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub enum BuildInput {
@@ -99,4 +101,6 @@ pub struct Prepared {
     pub needs_even_groups: bool,
     /// Each kernel's name, and how many parameters the original has.
     pub kernels: Vec<(String, u32)>,
+    /// The kernels that must be taken from the original, each with the reason.
+    pub excluded: Vec<(String, Reason)>,
 }

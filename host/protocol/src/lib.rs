@@ -10,6 +10,8 @@
 //! | Getting code with counters | [`BuildInput`], [`Device`], [`Prepared`] |
 //! | Saying why there is none | [`Reason`] |
 //! | Saying what ran | [`Report`], [`Offload`] |
+//! | Saying what is running, in case the process dies | [`in_flight`] |
+//! | Comparing a kernel with its original | [`Round`], [`Obstacle`] |
 //! | Bytes | [`send`], [`receive`], [`encode`], [`decode`] |
 //!
 //! ```
@@ -24,9 +26,11 @@
 #![allow(clippy::question_mark, reason = "in derived code")]
 
 mod code;
+pub mod in_flight;
 mod reason;
 mod region;
 mod report;
+mod verify;
 mod wire;
 
 pub use bbprof_driver::opencl::OpenClDevice;
@@ -34,4 +38,5 @@ pub use code::*;
 pub use reason::*;
 pub use region::*;
 pub use report::*;
+pub use verify::*;
 pub use wire::*;

@@ -24,7 +24,7 @@ pub struct Report {
 }
 
 /// What launches added to a module's counter buffer.
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Counters {
     pub module: ModuleKey,
     /// The size of the buffer.
@@ -80,6 +80,12 @@ pub struct Shape {
     pub global: [u64; 3],
     /// Unless the driver chose.
     pub local: Option<[u64; 3]>,
+}
+
+impl Shape {
+    pub fn work_items(&self) -> u64 {
+        self.global.into_iter().fold(1, u64::saturating_mul)
+    }
 }
 
 /// When and where a launch ran.

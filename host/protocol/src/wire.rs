@@ -6,7 +6,8 @@ use std::io::{self, Read, Write};
 use nanoserde::{DeBin, SerBin};
 
 use crate::{
-    BuildInput, Device, OpenClDevice, Prepared, Probe, Ptx, Reason, RegionTimer, Report, Source,
+    BuildInput, Device, KernelKey, Obstacle, OpenClDevice, Prepared, Probe, Ptx, Reason,
+    RegionTimer, Report, Round, Source, WhichPlacement,
 };
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
@@ -24,7 +25,7 @@ pub enum Request {
     /// Gets `Done` if the user wants counts of any of these kernels.
     Wants { kernels: Vec<String> },
     /// Gets `Prepared`.
-    Prepare { input: BuildInput, device: Device },
+    Prepare { input: BuildInput, device: Device, placement: WhichPlacement },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
     /// What a `Probe` with these options wrote, or why it did not run. Gets `Done`.
@@ -35,6 +36,13 @@ pub enum Request {
     Lower { code: Vec<u8>, constants: Vec<(u32, Vec<u8>)>, architecture: u32 },
     /// The application has read `binary`, and may load it in a later run. Gets `Done`.
     Remember { binary: Vec<u8>, input: BuildInput },
+    /// Gets its `MemoryArguments` if it is to be tried now, or else `Done`. Here and in the next
+    /// two, a refusal means that it must run as the original.
+    Verify(KernelKey),
+    /// All its trials so far, each of so many work-items. Gets `AnotherRound` or `Done`.
+    Judge { kernel: KernelKey, work_items: u64, rounds: Vec<Round> },
+    /// It could not be tried. Gets `Done`.
+    Unverified { kernel: KernelKey, obstacle: Obstacle },
 }
 
 /// What `bbprof run` answers.
@@ -48,6 +56,9 @@ pub enum Reply {
     Probe(Probe),
     Text(Vec<u8>),
     Ptx(Ptx),
+    /// The indexes of the arguments that are buffers or images.
+    MemoryArguments(Vec<u32>),
+    AnotherRound,
 }
 
 /// What the user chose, as far as the library acts on it.
@@ -57,12 +68,16 @@ pub struct Settings {
     pub per_launch: bool,
     /// Load no counters. `Wants` and `Prepare` are refused, with the reason.
     pub time_only: bool,
+    /// Compare each OpenCL kernel with its original, before its first launch.
+    pub verify: bool,
     /// Let NVIDIA's OpenCL devices take SPIR-V.
     pub provide_il: bool,
     /// Time OpenMP and OpenACC directives, and watch nothing else. Goes with `time_only`.
     pub region_timer: Option<RegionTimer>,
     /// The most launches that one process puts on the timeline.
     pub timeline: u64,
+    /// Names the process's file for [`in_flight`](crate::in_flight), if it has one.
+    pub process_number: Option<u32>,
 }
 
 /// `message` as bytes.

@@ -48,6 +48,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod host_check;
+mod kernel_names;
 mod launch;
 mod modules;
 mod progress;
@@ -55,6 +57,7 @@ mod reasons;
 mod run;
 mod source;
 mod sync;
+mod verify;
 
 pub use launch::{FoundKernel, Launch, LaunchError, LaunchOptions, Launched, Value};
 pub use progress::Progress;

@@ -8,10 +8,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Profile, limits};
+use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Placement, Profile, limits};
 use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Registers, Target};
 use bbprof_protocol::{
-    BuildInput, Device, ModuleKey, Prepared, Probe, Reason, SkipCode, decode, encode,
+    BuildInput, Device, ModuleKey, Prepared, Probe, Reason, SkipCode, WhichPlacement, decode,
+    encode,
 };
 
 use crate::reasons::{not_ptx, refused};
@@ -29,7 +30,7 @@ const NO_BINARY_CACHES: [(&str, &str); 2] =
 
 /// A module with counters, as the cache holds it. The map is read only if the module ran.
 pub(crate) struct CountedModule {
-    prepared: Prepared,
+    pub(crate) prepared: Prepared,
     stored_map: Vec<u8>,
     origin: Origin,
     /// Whether another run may build it better, so that it is not for the cache.
@@ -89,10 +90,21 @@ impl Modules {
         Ok(self.compiler.probe_for(&self.recall(input.clone())?, device)?)
     }
 
-    pub(crate) fn prepare(&self, input: BuildInput, device: &Device) -> Result<Prepared, Reason> {
+    pub(crate) fn prepare(
+        &self,
+        input: BuildInput,
+        device: &Device,
+        placement: WhichPlacement,
+    ) -> Result<Prepared, Reason> {
+        let mut options = self.options;
+        options.placement = match (placement, options.placement) {
+            (WhichPlacement::Chosen, chosen) => chosen,
+            (WhichPlacement::Other, Placement::Tuned) => Placement::EveryBlock,
+            (WhichPlacement::Other, Placement::EveryBlock) => Placement::Tuned,
+        };
         let input = self.recall(input)?;
         let tools = self.compiler.identity(&input);
-        let how = format!("{} {:?} {tools}", self.program, self.options);
+        let how = format!("{} {options:?} {tools}", self.program);
         let key = Key::of(&[how.as_bytes(), &encode(device), &encode(&input)]);
         let (module, slot) = {
             let (keys, slots) = &mut *lock(&self.slots);
@@ -107,7 +119,7 @@ impl Modules {
             {
                 return Ok(Arc::new(found));
             }
-            let made = self.make(input, device)?;
+            let made = self.make(input, device, options)?;
             if !made.is_provisional {
                 self.store(key, &made.to_bytes());
             }
@@ -116,8 +128,13 @@ impl Modules {
         Ok(Prepared { module, ..counted.clone()?.prepared.clone() })
     }
 
-    fn make(&self, input: BuildInput, device: &Device) -> Result<CountedModule, Reason> {
-        let (mut options, mut caps) = (self.options, BTreeMap::new());
+    fn make(
+        &self,
+        input: BuildInput,
+        device: &Device,
+        mut options: Options,
+    ) -> Result<CountedModule, Reason> {
+        let mut caps = BTreeMap::new();
         let (mut built, target) = match (device, input) {
             (&Device::Cuda { architecture }, BuildInput::Ptx(ptx)) => {
                 options.library = ptx.is_linked;
@@ -152,10 +169,12 @@ impl Modules {
                 Delivery::Argument { .. } => None,
             },
             shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
-            has_variables: module.has_variables(),
+            has_variables: module.has_variables()
+                || matches!(target, Target::Cuda { .. }) && module.has_bound_symbols(),
             needs_more_stack: code.needs_more_stack,
             needs_even_groups: built.needs_even_groups,
             kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
+            excluded: Vec::new(),
         };
         let mut stored_map = Vec::new();
         map.write_json(&mut stored_map)
@@ -265,7 +284,11 @@ impl CountedModule {
         })
     }
 
-    fn map(&self) -> Option<&Map> {
+    pub(crate) fn is_for_cuda(&self) -> bool {
+        self.prepared.variable.is_some()
+    }
+
+    pub(crate) fn map(&self) -> Option<&Map> {
         self.map.get_or_init(|| Map::from_json(&self.stored_map).ok()).as_ref()
     }
 

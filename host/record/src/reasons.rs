@@ -22,6 +22,14 @@ pub(crate) fn time_only() -> Reason {
     SkipCode::TimeOnly.because("run with --time-only")
 }
 
+/// For counters that do not fit their map.
+pub(crate) fn stray() -> Reason {
+    SkipCode::FailedCheck.because(
+        "its counters do not add up: a kernel wrote outside its buffers, or did something else \
+         that is undefined",
+    )
+}
+
 pub(crate) fn not_ptx() -> Reason {
     SkipCode::NoPtx.because("it is not PTX")
 }

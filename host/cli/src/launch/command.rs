@@ -66,6 +66,9 @@ pub(crate) struct Launch {
     /// Run the original, without counters, for its time and results
     #[arg(long, conflicts_with = "placement")]
     time_only: bool,
+    /// First compare both placements with the original; if they differ, run the original (OpenCL)
+    #[arg(long, conflicts_with = "time_only")]
+    verify: bool,
     /// A number or a part of a name from `bbprof devices` [default: the first that fits]
     #[arg(long, value_name = "D")]
     device: Option<String>,
@@ -161,6 +164,7 @@ impl Launch {
         options.shared = self.shared;
         options.cooperative = self.cooperative;
         options.time_only = self.time_only;
+        options.verify = self.verify;
         options.device.clone_from(&self.device);
         options
     }

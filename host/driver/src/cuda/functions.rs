@@ -86,6 +86,9 @@ functions! {
     );
     cuLibraryUnload(library: Handle);
     cuLibraryGetKernel(kernel: *mut Handle, library: Handle, name: *const c_char);
+    cuLibraryGetKernelCount(count: *mut c_uint, library: Handle);
+    cuLibraryGetModule(module: *mut Handle, library: Handle);
+    cuModuleGetFunctionCount(count: *mut c_uint, module: Handle);
     cuLibraryGetGlobal(address: *mut u64, bytes: *mut usize, library: Handle, name: *const c_char);
     cuFuncGetAttribute(value: *mut c_int, attribute: c_int, function: Handle);
     cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);

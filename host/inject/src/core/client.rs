@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use bbprof_protocol::{
     BuildInput, Device, Prepared, Reason, Reply, Report, Request, SOCKET, Settings, SkipCode,
+    WhichPlacement,
 };
 
 use super::process::{PerProcess, close_in_child, lock};
@@ -45,6 +47,10 @@ fn address() -> Option<&'static SocketAddr> {
         SocketAddr::from_pathname(OsStr::from_bytes(path.to_bytes())).ok()
     };
     ADDRESS.get_or_init(read).as_ref()
+}
+
+pub(super) fn socket() -> Option<&'static Path> {
+    address()?.as_pathname()
 }
 
 /// Whether the environment asks for a profile.
@@ -98,7 +104,7 @@ pub fn wants(kernels: Vec<String>) -> Result<(), Reason> {
 
 /// The code of `input`, with counters for `device`.
 pub fn prepare(input: BuildInput, device: Device) -> Result<Prepared, Reason> {
-    match ask(&Request::Prepare { input, device })? {
+    match ask(&Request::Prepare { input, device, placement: WhichPlacement::Chosen })? {
         Reply::Prepared(prepared) => Ok(prepared),
         _ => Err(unreachable()),
     }

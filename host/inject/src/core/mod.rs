@@ -3,6 +3,7 @@
 pub mod client;
 pub mod collector;
 mod exits;
+pub mod in_flight;
 pub mod lookup;
 mod panics;
 mod process;

@@ -4,27 +4,49 @@
 //! launches. What has no counts to keep step with is sent at the next tick.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use bbprof_protocol::{Counters, KernelTotals, Outcome, Reason, Report, Shape, Span, Timing};
+use bbprof_protocol::{
+    Counters, KernelTotals, ModuleKey, Outcome, Reason, Report, Shape, Span, Timing,
+};
 use rustc_hash::FxHashMap;
 
+use super::in_flight::{Activity, Mark, Slot};
 use super::process::{PerProcess, lock};
 use super::{client, panics};
 
 /// A kernel, and whether its launches have counts. Make one for each, and keep it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Kernel {
     /// As the module spells it.
     pub name: String,
     /// The module that counts it, or the reason that none does.
     pub outcome: Outcome,
+    slot: OnceLock<Slot>,
 }
 
 impl Kernel {
+    /// A kernel that runs in `module`.
+    pub fn counted(name: &str, module: ModuleKey) -> Arc<Self> {
+        Self::new(name, Outcome::Counted(module))
+    }
+
     /// A kernel that runs without counts.
     pub fn skipped(name: &str, reason: &Reason) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), outcome: Outcome::Skipped(reason.clone()) })
+        Self::new(name, Outcome::Skipped(reason.clone()))
+    }
+
+    fn new(name: &str, outcome: Outcome) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), outcome, slot: OnceLock::new() })
+    }
+
+    /// Marks one launch as in flight.
+    pub fn mark(&self) -> Mark {
+        let slot = self.slot.get_or_init(|| {
+            let module = if let Outcome::Counted(key) = self.outcome { Some(key) } else { None };
+            Slot::of(Activity::Launch { kernel: self.name.clone(), module, is_trial: false })
+        });
+        slot.mark()
     }
 }
 

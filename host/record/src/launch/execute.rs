@@ -1,18 +1,20 @@
 //! One launch, from its device to its profile.
 
 use bbprof_counters::{Profile, Size};
-use bbprof_pipeline::{Loadable, Module, Target};
+use bbprof_pipeline::{Loadable, Target};
 use bbprof_protocol::SkipCode;
-use bbprof_runtime::{
-    self as runtime, Argument, Counted, Device, Grid, KernelHandle, LaunchMode, Machine, Session,
-};
+use bbprof_runtime::{self as runtime, Argument, Device, Grid, LaunchMode, Machine, Session};
 
 use super::choose::FoundKernel;
 use super::error::LaunchError;
+use super::job::Job;
 use super::options::{LaunchOptions, padded};
 use super::signature::{self, Value};
+use super::verify::verify;
+use crate::host_check::{Enqueued, skip_failing};
 use crate::progress::Progress;
 use crate::reasons;
+use crate::verify::{Verdict, notes};
 
 /// A kernel with arguments and sizes that fit it. No device has been opened yet.
 #[derive(Debug)]
@@ -62,58 +64,35 @@ impl Launch {
         let machine = Machine::survey();
         let (device, module) = self.found.place(&machine, options.device.as_deref())?;
         options.check(module.ir(), &device.target)?;
-        let mut session = device.open(&self.arguments)?;
-        session.set_offset([0, 1, 2].map(|axis| options.offset.get(axis).copied().unwrap_or(0)));
+        let (arguments, grid) = (&self.arguments, &self.grid);
+        let job = Job { device, module, kernel: name, arguments, grid, options };
+        let verifies = options.verify && !options.time_only;
+        let verdict = verifies.then(|| verify(&job, options.counters, progress)).transpose()?;
+        let uncounted = match &verdict {
+            Some(Verdict::Rejected(reason)) => Some(reason.clone()),
+            _ => options.time_only.then(reasons::time_only),
+        };
+        let mut session = job.open()?;
 
         progress.step(&format!("building for {device}"));
-        let loaded = self.load(&mut *session, module, &device.target);
-        let (handle, loadable) = loaded.map_err(LaunchError::Load)?;
+        let counters = uncounted.is_none().then_some(options.counters);
+        let (handle, loadable) = job.load(&mut *session, counters)?;
 
         progress.step(&format!("running {name}"));
         let time = match options.cooperative {
-            true => session.launch_as(&[handle], &self.grid, LaunchMode::Cooperative),
-            false => session.launch(handle, &self.grid),
+            true => session.launch_as(&[handle], grid, LaunchMode::Cooperative),
+            false => session.launch(handle, grid),
         };
         let time = time.map_err(|error| self.failure(error, device))?;
 
-        let mut profile = self.counts(&loadable, &session.read_counters(handle)?)?;
+        let mut profile = counts(&job, &loadable, &session.read_counters(handle)?)?;
+        profile.skipped.extend(uncounted.map(|reason| reasons::skipped(name, 1, &reason)));
+        if options.verify {
+            profile.notes.extend(notes(verdict.map(|verdict| (name.as_str(), verdict))));
+        }
         profile.devices.push(device.to_string());
-        record(&mut profile, name, &self.grid, time.as_nanos() as u64);
+        record(&mut profile, name, grid, time.as_nanos() as u64);
         Ok(Launched { profile, session })
-    }
-
-    fn load(
-        &self,
-        session: &mut dyn Session,
-        module: &Module,
-        target: &Target,
-    ) -> Result<(KernelHandle, Loadable), runtime::Error> {
-        let (kernel, constants) = (&self.found.kernel.name, &self.options.constants);
-        if self.options.time_only {
-            let original = module.original();
-            return Ok((session.load(&original, kernel, constants)?, original));
-        }
-        let (options, target) =
-            (self.options.counters, &less_local_memory(target, &self.arguments));
-        Counted { module, kernel, options, target, constants }.load(session, &self.grid)
-    }
-
-    fn counts(&self, loadable: &Loadable, counters: &[u8]) -> Result<Profile, LaunchError> {
-        let Some(map) = &loadable.map else {
-            let mut profile = Profile::default();
-            profile.skipped.push(reasons::skipped(
-                &self.found.kernel.name,
-                1,
-                &reasons::time_only(),
-            ));
-            return Ok(profile);
-        };
-        // Our own launch gives counters that fit the map, unless the kernel strays.
-        let profile = map.decode(counters).map_err(|_| LaunchError::FailedCheck)?;
-        match profile.kernels.is_empty() && profile.skipped.is_empty() {
-            true => Err(LaunchError::NoCounts(loadable.ir)),
-            false => Ok(profile),
-        }
     }
 
     fn failure(&self, error: runtime::Error, device: &Device) -> LaunchError {
@@ -126,15 +105,24 @@ impl Launch {
     }
 }
 
-/// `target`, without the local memory that `arguments` take.
-fn less_local_memory(target: &Target, arguments: &[Argument]) -> Target {
-    let mut target = target.clone();
-    for argument in arguments {
-        if let (Target::OpenCl(facts), Argument::Local(bytes)) = (&mut target, argument) {
-            facts.local_bytes = facts.local_bytes.saturating_sub(*bytes as u64);
-        }
+/// The profile that `counters` make. It is empty for an original.
+fn counts(job: &Job, loadable: &Loadable, counters: &[u8]) -> Result<Profile, LaunchError> {
+    let Some(map) = &loadable.map else { return Ok(Profile::default()) };
+    // Our own launch gives counters that fit the map, unless the kernel strays.
+    let mut profile = map.decode(counters).map_err(|_| LaunchError::FailedCheck)?;
+    if profile.kernels.is_empty() && profile.skipped.is_empty() {
+        return Err(LaunchError::NoCounts(loadable.ir));
     }
-    target
+    // On CUDA, a kernel can launch itself.
+    let is_opencl = matches!(job.device.target, Target::OpenCl(_));
+    let enqueued = Enqueued { launches: 1, work_items: job.work_items() };
+    skip_failing(&mut profile, |counts| match is_opencl && counts.name == job.kernel {
+        true => enqueued.check(counts),
+        false => Ok(()),
+    });
+    let own = profile.skipped.iter_mut().filter(|skipped| is_opencl && skipped.name == job.kernel);
+    own.for_each(|skipped| skipped.launches = enqueued.launches);
+    Ok(profile)
 }
 
 /// Notes what the host saw of the launch of `name`.

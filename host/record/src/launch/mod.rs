@@ -3,8 +3,10 @@
 mod choose;
 mod error;
 mod execute;
+mod job;
 mod options;
 mod signature;
+mod verify;
 
 pub use choose::FoundKernel;
 pub use error::LaunchError;

@@ -26,6 +26,9 @@ pub struct LaunchOptions {
     pub cooperative: bool,
     /// Run the original, without counters.
     pub time_only: bool,
+    /// First compare both placements with the original, on OpenCL. If they differ, the original
+    /// runs, and is listed as skipped.
+    pub verify: bool,
     /// A device's number, or a part of its name. Without it, the first that fits is taken.
     pub device: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 mod application;
 mod error;
+mod in_flight;
 mod options;
 mod process_totals;
 mod recording;
@@ -9,6 +10,7 @@ mod regions;
 mod server;
 mod signals;
 mod unpack;
+mod verifier;
 
 pub use error::RunError;
 pub use options::{RegionTimer, RunOptions};

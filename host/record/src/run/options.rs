@@ -1,6 +1,6 @@
 //! What to record of an application.
 
-use bbprof_counters::limits;
+use bbprof_counters::{Profile, limits};
 use bbprof_protocol::{self as protocol, Reason, Settings, SkipCode};
 use regex_lite::Regex;
 
@@ -14,6 +14,11 @@ pub struct RunOptions {
     pub counters: bbprof_pipeline::Options,
     /// Count only the kernels whose names match. The others are listed and timed.
     pub kernel: Option<Regex>,
+    /// Run the kernels whose names match any of these as their originals. They are listed and timed.
+    pub exclude: Vec<Regex>,
+    /// At each OpenCL kernel's first launch, compare both placements with the original. A kernel
+    /// that they change runs as the original.
+    pub verify: bool,
     /// Keep the counts of each launch on the timeline too.
     pub per_launch: bool,
     /// Run the original kernels, without counters, for their times.
@@ -41,6 +46,8 @@ impl Default for RunOptions {
         Self {
             counters: bbprof_pipeline::Options::default(),
             kernel: None,
+            exclude: Vec::new(),
+            verify: false,
             per_launch: false,
             time_only: false,
             provide_il: false,
@@ -55,31 +62,54 @@ impl RunOptions {
         !self.time_only && self.region_timer.is_none()
     }
 
+    /// The reason to run `kernel` as the original, if `exclude` gives one.
+    pub(super) fn exclusion(&self, kernel: &str) -> Option<Reason> {
+        let is_excluded = self.exclude.iter().any(|pattern| pattern.is_match(kernel));
+        is_excluded.then(|| SkipCode::Excluded.because("excluded by --exclude"))
+    }
+
     /// Succeeds if counts are wanted of any of `kernels`.
-    pub(super) fn wants<'a>(
-        &self,
-        mut kernels: impl Iterator<Item = &'a str>,
-    ) -> Result<(), Reason> {
+    pub(super) fn wants<'a>(&self, kernels: impl Iterator<Item = &'a str>) -> Result<(), Reason> {
+        if !self.has_counters() {
+            return Err(reasons::time_only());
+        }
+        let mut exclusion = None;
+        let mut others = kernels.filter(|name| {
+            exclusion = self.exclusion(name);
+            exclusion.is_none()
+        });
         match &self.kernel {
-            _ if !self.has_counters() => Err(reasons::time_only()),
-            Some(pattern) if !kernels.any(|name| pattern.is_match(name)) => {
-                Err(SkipCode::NotSelected.because("not selected by --kernel"))
-            }
-            _ => Ok(()),
+            Some(pattern) if others.any(|name| pattern.is_match(name)) => Ok(()),
+            Some(_) => Err(SkipCode::NotSelected.because("not selected by --kernel")),
+            None if others.next().is_some() => Ok(()),
+            None => exclusion.map_or(Ok(()), Err),
         }
     }
 
+    /// A note for each pattern of `exclude` that matches no kernel of `profile`.
+    pub(super) fn idle_patterns(&self, profile: &Profile) -> Vec<String> {
+        let is_idle = |pattern: &&Regex| !profile.skipped.iter().any(|k| pattern.is_match(&k.name));
+        let note = |pattern| {
+            format!(
+                "--exclude {pattern} matched no launched kernel. It is matched with mangled names."
+            )
+        };
+        self.exclude.iter().filter(is_idle).map(note).collect()
+    }
+
     /// The part that the injected library acts on.
-    pub(super) fn settings(&self) -> Settings {
+    pub(super) fn settings(&self, process_number: Option<u32>) -> Settings {
         Settings {
             per_launch: self.per_launch,
             time_only: !self.has_counters(),
+            verify: self.verify,
             provide_il: self.provide_il,
             region_timer: self.region_timer.map(|timer| match timer {
                 RegionTimer::Libgomp => protocol::RegionTimer::Libgomp,
                 RegionTimer::Inline => protocol::RegionTimer::Inline,
             }),
             timeline: self.timeline,
+            process_number,
         }
     }
 }

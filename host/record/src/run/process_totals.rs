@@ -3,14 +3,25 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::{KernelProfile, Launch, Profile, Size, Skipped, limits};
-use bbprof_protocol::{Counters, ModuleKey, Outcome, Reason, Report, Shape, SkipCode};
+use bbprof_protocol::in_flight::Activity;
+use bbprof_protocol::{Counters, KernelKey, ModuleKey, Outcome, Reason, Report, Shape, SkipCode};
 
+use super::in_flight::{self, Marks};
 use super::options::RunOptions;
+use super::verifier::Verifier;
+use crate::host_check::{Enqueued, skip_failing};
+use crate::kernel_names::listed;
 use crate::modules::Modules;
 use crate::reasons::{self, no_counts};
 
-const STRAY: &str = "its counters do not add up: a kernel wrote outside its buffers, or did \
-    something else that is undefined";
+/// What turns counters into profiles, for all processes.
+pub(super) struct Solver<'a> {
+    pub(super) modules: &'a Modules,
+    pub(super) options: &'a RunOptions,
+    pub(super) verifier: &'a Verifier,
+    /// The kernels that have got counts so far.
+    pub(super) counted: Vec<KernelKey>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum End {
@@ -23,6 +34,9 @@ pub(super) struct ProcessTotals {
     process: u32,
     per_launch: bool,
     end: Option<End>,
+    /// Until its end, when they are read into `in_flight`.
+    marks: Option<Marks>,
+    in_flight: Vec<Activity>,
     counters: BTreeMap<ModuleKey, Vec<u8>>,
     kernels: BTreeMap<(Outcome, String), KernelTotals>,
     /// The launches that were reported alone, each with its counts.
@@ -32,7 +46,7 @@ pub(super) struct ProcessTotals {
 }
 
 struct KernelTotals {
-    launches: u64,
+    enqueued: Enqueued,
     time_ns: Option<u64>,
     shapes: BTreeMap<Shape, u64>,
 }
@@ -44,16 +58,16 @@ impl KernelTotals {
     }
 
     fn skipped(&self, name: &str, reason: &Reason) -> Skipped {
-        let mut skipped = reasons::skipped(name, self.launches, reason);
+        let mut skipped = reasons::skipped(name, self.enqueued.launches, reason);
         (skipped.time_ns, skipped.sizes) = (self.time_ns, self.sizes());
         skipped
     }
 }
 
 impl ProcessTotals {
-    pub(super) fn new(process: u32, per_launch: bool) -> Self {
-        let (counters, kernels, singles, rest) = Default::default();
-        Self { process, per_launch, end: None, counters, kernels, singles, rest }
+    pub(super) fn new(process: u32, per_launch: bool, marks: Option<Marks>) -> Self {
+        let (in_flight, counters, kernels, singles, rest) = Default::default();
+        Self { process, per_launch, end: None, marks, in_flight, counters, kernels, singles, rest }
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -62,6 +76,12 @@ impl ProcessTotals {
 
     pub(super) fn end(&mut self, end: End) {
         self.end.get_or_insert(end);
+        self.in_flight.extend(self.marks.take().into_iter().flat_map(Marks::read));
+    }
+
+    /// What its drivers were still doing at its end, if anything.
+    pub(super) fn in_flight_note(&self, modules: &Modules, options: &RunOptions) -> Option<String> {
+        in_flight::note(self.process, &self.in_flight, modules, options)
     }
 
     pub(super) fn add(&mut self, report: Report, modules: &Modules) {
@@ -89,11 +109,17 @@ impl ProcessTotals {
             }
         }
         for kernel in report.kernels {
-            let none = || KernelTotals { launches: 0, time_ns: Some(0), shapes: BTreeMap::new() };
+            let none = || KernelTotals {
+                enqueued: Enqueued::default(),
+                time_ns: Some(0),
+                shapes: BTreeMap::new(),
+            };
             let totals = self.kernels.entry((kernel.outcome, kernel.name)).or_insert_with(none);
-            totals.launches += kernel.launches;
+            totals.enqueued.launches += kernel.launches;
             totals.time_ns = totals.time_ns.zip(kernel.time_ns).map(|(own, more)| own + more);
             for (shape, launches) in kernel.shapes {
+                let work_items = &mut totals.enqueued.work_items;
+                *work_items = work_items.wrapping_add(shape.work_items().wrapping_mul(launches));
                 if totals.shapes.len() < limits::KERNEL_SIZES || totals.shapes.contains_key(&shape)
                 {
                     *totals.shapes.entry(shape).or_default() += launches;
@@ -103,15 +129,19 @@ impl ProcessTotals {
         self.rest.merge(more);
     }
 
-    pub(super) fn into_profile(mut self, modules: &Modules, options: &RunOptions) -> Profile {
+    pub(super) fn into_profile(mut self, solver: &mut Solver) -> Profile {
+        let Solver { modules, options, .. } = *solver;
         let mut profile = std::mem::take(&mut self.rest);
         for (module, bytes) in std::mem::take(&mut self.counters) {
-            profile.merge(self.decode(module, &bytes, modules, options));
+            profile.merge(self.decode(module, &bytes, solver));
         }
         let mut uncounted = Profile::default();
         for ((outcome, name), totals) in &self.kernels {
             uncounted.skipped.push(match outcome {
-                Outcome::Skipped(reason) => totals.skipped(name, reason),
+                // The reason may be that of its whole module.
+                Outcome::Skipped(reason) => {
+                    totals.skipped(name, options.exclusion(name).as_ref().unwrap_or(reason))
+                }
                 Outcome::Counted(key) => totals.skipped(
                     name,
                     &SkipCode::NoCounts
@@ -131,22 +161,17 @@ impl ProcessTotals {
     }
 
     /// The profile of one module. Takes the totals of the kernels that ran in it.
-    fn decode(
-        &mut self,
-        key: ModuleKey,
-        bytes: &[u8],
-        modules: &Modules,
-        options: &RunOptions,
-    ) -> Profile {
+    fn decode(&mut self, key: ModuleKey, bytes: &[u8], solver: &mut Solver) -> Profile {
         let singles = self.singles.remove(&key).unwrap_or_default();
         let outcome = Outcome::Counted(key);
-        let Some(mut profile) = modules.get(key).and_then(|module| module.decode(bytes)) else {
+        let module = solver.modules.get(key);
+        let Some((mut profile, module)) = module.and_then(|one| Some((one.decode(bytes)?, one)))
+        else {
             let mut profile = Profile::default();
             self.kernels.retain(|(own, name), totals| {
-                profile.skipped.extend(
-                    (*own == outcome)
-                        .then(|| totals.skipped(name, &SkipCode::FailedCheck.because(STRAY))),
-                );
+                profile
+                    .skipped
+                    .extend((*own == outcome).then(|| totals.skipped(name, &reasons::stray())));
                 *own != outcome
             });
             profile.timeline.extend(singles.into_iter().map(|mut launch| {
@@ -155,24 +180,43 @@ impl ProcessTotals {
             }));
             return profile;
         };
-        // A module may have to run with counters as a whole, though only a part of it is wanted.
-        profile.kernels.retain(|kernel| {
-            let wanted = options.wants([kernel.name.as_str()].into_iter());
-            let unwanted = wanted.err().filter(|_| kernel.shared.is_none());
-            let skipped =
-                unwanted.iter().map(|why| reasons::skipped(&kernel.name, kernel.launches, why));
-            profile.skipped.extend(skipped);
-            unwanted.is_none()
+        let key_of = |name: &str| KernelKey { module: key, name: name.into() };
+        let is_rejected = |name: &&str| solver.verifier.check(&key_of(name)).is_err();
+        let names = profile.kernels.iter().map(|kernel| kernel.name.as_str());
+        let late = Vec::from_iter(names.filter(is_rejected));
+        if !late.is_empty() {
+            profile.notes.push(format!(
+                "Launches of {} ran with counters before --verify could try one, so the \
+                 application's results may differ.",
+                listed(late)
+            ));
+        }
+        // On CUDA, graphs and kernels launch what the host does not see.
+        let enqueued = |name: &str| match self.kernels.get(&(outcome.clone(), name.into())) {
+            _ if module.is_for_cuda() => None,
+            Some(totals) => Some(totals.enqueued),
+            None => (!module.prepared.shares_pointer).then(Enqueued::default),
+        };
+        skip_failing(&mut profile, |counts| {
+            // A module may have to run with counters as a whole, though only a part is wanted.
+            solver.options.exclusion(&counts.name).map_or(Ok(()), Err)?;
+            solver.options.wants([counts.name.as_str()].into_iter())?;
+            solver.verifier.check(&key_of(&counts.name))?;
+            enqueued(&counts.name).map_or(Ok(()), |enqueued| enqueued.check(counts))
         });
+        for kernel in &mut profile.skipped {
+            kernel.launches = enqueued(&kernel.name).map_or(kernel.launches, |own| own.launches);
+        }
         let mut seen = |name: &str, launches: u64| {
             let totals = self.kernels.remove(&(outcome.clone(), name.into()));
             // The time of some launches must not pass for that of all.
             totals.map_or((None, Vec::new()), |totals| {
-                (totals.time_ns.filter(|_| totals.launches == launches), totals.sizes())
+                (totals.time_ns.filter(|_| totals.enqueued.launches == launches), totals.sizes())
             })
         };
         for kernel in &mut profile.kernels {
             (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);
+            solver.counted.extend(kernel.shared.is_none().then(|| key_of(&kernel.name)));
         }
         for kernel in &mut profile.skipped {
             (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);

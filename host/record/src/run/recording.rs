@@ -50,7 +50,7 @@ pub fn run(
         status.map_err(|error| RunError::Start { program: command.get_program().into(), error })?;
 
     progress.step("solving the counts");
-    let (mut profile, offloads) = server.finish();
+    let (mut profile, offloads) = server.finish(status);
     let words = [command.get_program()].into_iter().chain(command.get_args());
     profile.command = words.map(|word| word.to_string_lossy().into()).collect();
     let has_launched = !profile.kernels.is_empty() || !profile.skipped.is_empty();

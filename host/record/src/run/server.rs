@@ -3,29 +3,37 @@
 use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use bbprof_counters::Profile;
-use bbprof_protocol::{Device, Reason, Reply, Request, SkipCode, receive, send};
+use bbprof_protocol::{
+    BuildInput, Device, Prepared, Reason, Reply, Request, SkipCode, WhichPlacement, receive, send,
+};
 
+use super::in_flight::{self, Marks};
 use super::options::RunOptions;
-use super::process_totals::{End, ProcessTotals};
+use super::process_totals::{End, ProcessTotals, Solver};
 use super::regions::Offloads;
 use super::unpack::unpack;
+use super::verifier::Verifier;
 use crate::modules::{self, Modules};
 use crate::progress::Progress;
 use crate::reasons;
 use crate::source::Expansion;
 use crate::sync::lock;
+use crate::verify::Verdict;
 
 /// How long processes that outlive the command get to end too.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Server {
+    socket: PathBuf,
     modules: Modules,
+    verifier: Verifier,
     options: RunOptions,
     progress: Arc<dyn Progress>,
     /// One for each process that has said hello.
@@ -42,8 +50,17 @@ impl Server {
         progress: Arc<dyn Progress>,
     ) -> io::Result<Arc<Self>> {
         let listener = UnixListener::bind(socket)?;
-        let (processes, offloads, ended) = Default::default();
-        let server = Arc::new(Self { modules, options, progress, processes, offloads, ended });
+        let (socket, (verifier, processes, offloads, ended)) = (socket.into(), Default::default());
+        let server = Arc::new(Self {
+            socket,
+            modules,
+            verifier,
+            options,
+            progress,
+            processes,
+            offloads,
+            ended,
+        });
         let shared = server.clone();
         thread::Builder::new().spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -77,8 +94,11 @@ impl Server {
             Request::Hello { process } => {
                 let mut processes = lock(&self.processes);
                 *own = Some(processes.len());
-                processes.push(ProcessTotals::new(process, self.options.per_launch));
-                return Ok(Reply::Settings(self.options.settings()));
+                let number = processes.len() as u32;
+                let marks = Marks::create(&self.socket, number);
+                let settings = self.options.settings(marks.as_ref().map(|_| number));
+                processes.push(ProcessTotals::new(process, self.options.per_launch, marks));
+                return Ok(Reply::Settings(settings));
             }
             Request::Report(mut report) => {
                 lock(&self.offloads).add(std::mem::take(&mut report.offload));
@@ -86,23 +106,14 @@ impl Server {
             }
             Request::Goodbye => self.with_totals(*own, |totals| totals.end(End::Orderly)),
             Request::Wants { kernels } => self.options.wants(kernels.iter().map(String::as_str))?,
-            Request::Prepare { input, device } => {
+            Request::Prepare { input, device, placement } => {
                 if !self.options.has_counters() {
                     return Err(reasons::time_only());
                 }
                 if let Some(probe) = self.modules.probe_for(&input, &device)? {
                     return Ok(Reply::Probe(probe));
                 }
-                let (mut input, mut prepared) = (Some(input), None);
-                self.progress.beside_application("adding counters to a module", &mut || {
-                    prepared = input.take().map(|input| self.modules.prepare(input, &device));
-                });
-                let prepared = prepared.ok_or_else(failure)??;
-                // For CUDA the library has asked already, about all that is linked together.
-                if !matches!(device, Device::Cuda { .. }) {
-                    self.options.wants(prepared.kernels.iter().map(|(name, _)| name.as_str()))?;
-                }
-                return Ok(Reply::Prepared(prepared));
+                return self.prepare(input, &device, placement).map(Reply::Prepared);
             }
             Request::Expand { source, device } => {
                 return Ok(match self.modules.compiler.expand(&source, &device)? {
@@ -120,19 +131,65 @@ impl Server {
                 return modules::lower(&code, constants, architecture).map(Reply::Text);
             }
             Request::Remember { binary, input } => self.modules.remember(&binary, input),
+            Request::Verify(kernel) => return self.verifier.begin(kernel, &self.modules),
+            Request::Judge { kernel, work_items, rounds } => {
+                return self.verifier.judge(kernel, work_items, rounds, &self.modules);
+            }
+            Request::Unverified { kernel, obstacle } => {
+                return self.verifier.conclude(kernel, Verdict::Unverified(obstacle));
+            }
         }
         Ok(Reply::Done)
     }
 
-    /// The profile of all that has been reported. Call it when the command has ended.
-    pub(super) fn finish(&self) -> (Profile, Offloads) {
+    fn prepare(
+        &self,
+        input: BuildInput,
+        device: &Device,
+        placement: WhichPlacement,
+    ) -> Result<Prepared, Reason> {
+        let is_linked = matches!(&input, BuildInput::Ptx(ptx) if ptx.is_linked);
+        let (mut input, mut prepared) = (Some(input), None);
+        self.progress.beside_application("adding counters to a module", &mut || {
+            prepared = input.take().map(|input| self.modules.prepare(input, device, placement));
+        });
+        let mut prepared = prepared.ok_or_else(failure)??;
+        let names = || prepared.kernels.iter().map(|(name, _)| name.as_str());
+        // For CUDA the library has asked already, about all that is linked together.
+        if !matches!(device, Device::Cuda { .. }) {
+            self.options.wants(names())?;
+        }
+        let exclusion = |name: &str| Some((name.into(), self.options.exclusion(name)?));
+        prepared.excluded = names().filter_map(exclusion).collect();
+        if !prepared.excluded.is_empty() && (prepared.has_variables || is_linked) {
+            return Err(SkipCode::Excluded.because(
+                "it may share variables with a kernel that --exclude matches, so both run as \
+                 their originals",
+            ));
+        }
+        Ok(prepared)
+    }
+
+    /// The profile of all that has been reported. Call it when the command has ended with `status`.
+    pub(super) fn finish(&self, status: ExitStatus) -> (Profile, Offloads) {
         let is_any_open = |all: &mut Vec<ProcessTotals>| all.iter().any(ProcessTotals::is_open);
         let waited = self.ended.wait_timeout_while(lock(&self.processes), GRACE, is_any_open);
         let processes = std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0);
         let mut profile = Profile::default();
-        for totals in processes {
-            profile.merge(totals.into_profile(&self.modules, &self.options));
+        let Self { modules, options, verifier, .. } = self;
+        let note = |totals: &ProcessTotals| totals.in_flight_note(modules, options);
+        let mut unfinished = Vec::from_iter(processes.iter().filter_map(note));
+        if unfinished.is_empty() && !processes.is_empty() {
+            unfinished.extend(in_flight::note_on_crash(status, options));
         }
+        let mut solver = Solver { modules, options, verifier, counted: Vec::new() };
+        for totals in processes {
+            profile.merge(totals.into_profile(&mut solver));
+        }
+        // A summary shows the first few notes.
+        let verified = options.verify.then(|| verifier.notes(&solver.counted, modules));
+        let asked_for = [verified.unwrap_or_default(), options.idle_patterns(&profile)].concat();
+        profile.notes.splice(0..0, unfinished.into_iter().chain(asked_for));
         profile.timeline.sort_by_key(|launch| launch.start_ns);
         profile.notes.extend(self.modules.close());
         let offloads = std::mem::take(&mut *lock(&self.offloads));

@@ -16,6 +16,7 @@ use super::driver::{self, CUDA};
 use super::image::{Image, Part};
 use crate::api::offload;
 use crate::core::client;
+use crate::core::in_flight::{Activity, Slot};
 
 pub(super) fn fault() -> Reason {
     SkipCode::Internal.because("bbprof failed on this module")
@@ -53,6 +54,8 @@ pub(super) struct CountedModule {
     pub(super) variables: Vec<Variable>,
     /// Each counted kernel's module, and the registers that the original takes.
     pub(super) kernels: FxHashMap<String, (ModuleKey, c_int)>,
+    /// The kernels that are taken from the original instead, and why.
+    pub(super) excluded: FxHashMap<String, Reason>,
 }
 
 impl Kind {
@@ -163,8 +166,8 @@ impl CountedModule {
         architecture: u32,
         cap: Cap,
     ) -> Result<Self, Reason> {
-        let (mut variables, mut kernels, mut inputs) =
-            (Vec::new(), FxHashMap::default(), Vec::new());
+        let (mut variables, mut inputs) = (Vec::new(), Vec::new());
+        let (mut kernels, mut excluded) = (FxHashMap::default(), FxHashMap::default());
         for (given, part) in image.parts.iter().zip(parts) {
             let Ok(part) = part else {
                 inputs.push(given.clone());
@@ -172,8 +175,10 @@ impl CountedModule {
             };
             let registers = if cap == Cap::Kernels { part.registers.clone() } else { Vec::new() };
             let input = BuildInput::Ptx(Ptx { registers, ..part.clone() });
+            let prepared = client::prepare(input, Device::Cuda { architecture })?;
             let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
-                client::prepare(input, Device::Cuda { architecture })?;
+                prepared;
+            excluded.extend(prepared.excluded);
             if needs_more_stack {
                 // With no room for more, the application keeps the stack that it has.
                 let _ = CUDA.enlarge_stack();
@@ -192,6 +197,8 @@ impl CountedModule {
         }
         let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
         let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), ErrorLog::default());
+        let mark = |variable: &Variable| Slot::of(Activity::Build(variable.module)).mark();
+        let _marks = Vec::from_iter(variables.iter().map(mark));
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
             match &inputs[..] {
@@ -209,6 +216,7 @@ impl CountedModule {
             kind,
             variables,
             kernels,
+            excluded,
         };
         match counted.takes_all_launches_of(original) {
             Ok(true) => Ok(counted),
@@ -227,7 +235,7 @@ impl CountedModule {
 
     /// Once handles are given out there is no way back, so all that can fail has to fail here.
     fn takes_all_launches_of(&self, original: Handle) -> Result<bool, Status> {
-        for name in self.kernels.keys() {
+        for name in self.kernels.keys().filter(|name| !self.excluded.contains_key(*name)) {
             let threads = |code| self.kind.attribute(code, name, MAX_THREADS);
             if threads(self.handle)? < threads(original)? {
                 return Ok(false);

@@ -68,6 +68,15 @@ unsafe fn intercept(name: *const c_char, found: *mut Address) {
     }
 }
 
+/// The application's array of so many handles, which may be null.
+unsafe fn handles<'a>(start: *mut Handle, count: c_uint) -> &'a mut [Handle] {
+    if start.is_null() {
+        &mut []
+    } else {
+        unsafe { slice::from_raw_parts_mut(start, count as usize) }
+    }
+}
+
 /// Does `after` if the call that gave `status` succeeded.
 fn then(status: Status, after: impl FnOnce()) -> Status {
     if status == Status::SUCCESS {
@@ -173,7 +182,7 @@ hooks! {
     }
 
     cuModuleGetFunction 2000, cuLibraryGetKernel 12000: (function: *mut Handle, code: Handle, name: *const c_char) {
-        then(real(function, substitute(code), name), || units::handed_out(*function, code, name))
+        then(real(function, units::substitute_for(code, name), name), || units::handed_out(*function, code, name))
     }
     cuKernelGetFunction 12000: (function: *mut Handle, kernel: Handle) {
         then(real(function, kernel), || units::same_function(*function, kernel))
@@ -191,8 +200,11 @@ hooks! {
     ) {
         real(found, substitute(code), name)
     }
-    cuModuleEnumerateFunctions 12040, cuLibraryEnumerateKernels 12040: (found: Address, room: c_uint, code: Handle) {
-        real(found, room, substitute(code))
+    cuModuleEnumerateFunctions 12040: (found: *mut Handle, room: c_uint, code: Handle) {
+        then(real(found, room, substitute(code)), || units::exclude_among(handles(found, room), code, false))
+    }
+    cuLibraryEnumerateKernels 12040: (found: *mut Handle, room: c_uint, code: Handle) {
+        then(real(found, room, substitute(code)), || units::exclude_among(handles(found, room), code, true))
     }
     // Runtimes size their launches by this, so it must not show the counters.
     cuFuncGetAttribute 2020: (value: *mut c_int, attribute: c_int, function: Handle) {

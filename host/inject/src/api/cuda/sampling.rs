@@ -22,21 +22,17 @@ pub(super) struct Sampling {
     pub(super) latest_ns: u64,
 }
 
-fn threads(shape: &Shape) -> u64 {
-    shape.global.iter().fold(1, |product, &size| product.saturating_mul(size))
-}
-
 impl Sampling {
     /// Whether the next launch, of `shape`, may go without being timed.
     pub(super) fn skips(&mut self, shape: &Shape) -> bool {
         self.untimed = (self.untimed + 1) % STRIDE;
-        self.streak >= STREAK && threads(shape) <= self.threads && self.untimed != 0
+        self.streak >= STREAK && shape.work_items() <= self.threads && self.untimed != 0
     }
 
     pub(super) fn measured(&mut self, shape: &Shape, duration_ns: u64) {
         if duration_ns < SHORT_NS {
             self.streak = self.streak.saturating_add(1);
-            self.threads = self.threads.max(threads(shape));
+            self.threads = self.threads.max(shape.work_items());
             self.latest_ns = duration_ns;
         } else {
             (self.streak, self.threads) = (0, 0);

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_driver::cuda::{self, Handle, Status, out};
-use bbprof_protocol::{Outcome, Reason, SkipCode};
+use bbprof_protocol::{Reason, SkipCode};
 use rustc_hash::FxHashMap;
 
 use super::counted_module::{CountedModule, Kind, fault};
@@ -87,6 +87,59 @@ pub(super) fn substitute(code: Handle) -> Handle {
     guard(counted).flatten().unwrap_or(code)
 }
 
+/// The same, for a call that asks `code` for the kernel `name`.
+///
+/// # Safety
+/// `name` is null or a C string.
+pub(super) unsafe fn substitute_for(code: Handle, name: *const c_char) -> Handle {
+    let counted = substitute(code);
+    // SAFETY: by the caller.
+    let original = guard(|| original_if_excluded(counted, &unsafe { cuda::text(name) }?));
+    original.flatten().unwrap_or(counted)
+}
+
+/// The original of the counted module or library `code`, if it must give the kernel `name`.
+fn original_if_excluded(code: Handle, name: &str) -> Option<Handle> {
+    let unit = find(code)?;
+    let counted = unit.built().filter(|counted| counted.excluded.contains_key(name))?;
+    if code == counted.handle {
+        return Some(unit.original);
+    }
+    // SAFETY: `code` is how the current context holds a library, whose original is still loaded.
+    let module = out(|module| unsafe { CUDA.cuLibraryGetModule(module, unit.original) }).ok()?;
+    alias(module, unit.original);
+    Some(module)
+}
+
+/// Puts the originals of excluded kernels among the `functions` that `code` has enumerated.
+pub(super) fn exclude_among(functions: &mut [Handle], code: Handle, are_kernels: bool) {
+    let code = substitute(code);
+    if find(code).is_none_or(|unit| unit.built().is_none_or(|built| built.excluded.is_empty())) {
+        return;
+    }
+    // SAFETY: each call takes the kind of handle that the driver has just given, or writes its result.
+    let count = out(|count| unsafe {
+        match are_kernels {
+            true => CUDA.cuLibraryGetKernelCount(count, code),
+            false => CUDA.cuModuleGetFunctionCount(count, code),
+        }
+    });
+    for handle in functions.iter_mut().take(count.unwrap_or(0) as usize) {
+        let described = function(*handle);
+        let Some(original) = original_if_excluded(code, &described.kernel.name) else { continue };
+        let name = CString::new(described.kernel.name.as_str()).unwrap_or_default();
+        // SAFETY: the original is of the same kind as `code`.
+        let found = out(|found| unsafe {
+            match are_kernels {
+                true => CUDA.cuLibraryGetKernel(found, original, name.as_ptr()),
+                false => CUDA.cuModuleGetFunction(found, original, name.as_ptr()),
+            }
+        });
+        *handle = found.unwrap_or(*handle);
+        lock(HANDLES.get()).functions.insert(*handle, described);
+    }
+}
+
 /// Notes that `module` is how one context holds `library`.
 pub(super) fn alias(module: Handle, library: Handle) {
     let mut known = lock(HANDLES.get());
@@ -97,10 +150,14 @@ pub(super) fn alias(module: Handle, library: Handle) {
 fn describe(code: Handle, name: String) -> Arc<Function> {
     let unit = find(code);
     let counted = unit.as_ref().and_then(|unit| unit.built().cloned());
+    let exclusion = counted.as_ref().and_then(|counted| counted.excluded.get(&name).cloned());
+    let counted = counted.filter(|_| exclusion.is_none());
     let found = counted.as_ref().and_then(|counted| counted.kernels.get(&name).copied());
     let kernel = match (found, unit.as_ref().and_then(|unit| unit.counted.get())) {
-        (Some((module, _)), _) => Arc::new(Kernel { name, outcome: Outcome::Counted(module) }),
-        (None, Some(Ok(_))) => Kernel::skipped(&name, &SkipCode::NoPtx.because(NO_PTX)),
+        (Some((module, _)), _) => Kernel::counted(&name, module),
+        (None, Some(Ok(_))) => {
+            Kernel::skipped(&name, &exclusion.unwrap_or_else(|| SkipCode::NoPtx.because(NO_PTX)))
+        }
         (None, Some(Err(reason))) => Kernel::skipped(&name, reason),
         (None, None) => Kernel::skipped(&name, &SkipCode::Unseen.because(UNSEEN)),
     };

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_driver::opencl::{Form, Query};
 use bbprof_protocol::{
-    self as protocol, BuildInput, Load, Prepared, Reason, Reply, Request, SkipCode,
+    self as protocol, BuildInput, Load, Prepared, Reason, Reply, Request, SkipCode, WhichPlacement,
 };
 use rustc_hash::FxHashMap;
 
 use super::devices::{self, any_of, extension};
 use super::driver::*;
 use super::probe;
+use crate::core::in_flight::{self, Activity};
 use crate::core::{PerProcess, client, lock};
 
 /// The reason to skip a kernel that the counted program does not have as the original does.
@@ -40,7 +41,7 @@ pub(super) struct Build {
     context: Option<Context>,
     options: String,
     pub(super) input: Result<BuildInput, Reason>,
-    counted: Mutex<FxHashMap<(Device, LocalMemory), Slot>>,
+    counted: Mutex<FxHashMap<(Device, LocalMemory, WhichPlacement), Slot>>,
 }
 
 /// The same program with counters, built for one device.
@@ -74,12 +75,19 @@ impl Build {
         &self,
         device: Device,
         local_memory: LocalMemory,
+        placement: WhichPlacement,
     ) -> Result<Arc<CountedProgram>, Reason> {
-        let slot = lock(&self.counted).entry((device, local_memory)).or_default().clone();
-        slot.get_or_init(|| self.make(device, local_memory).map(Arc::new)).clone()
+        let slot =
+            lock(&self.counted).entry((device, local_memory, placement)).or_default().clone();
+        slot.get_or_init(|| self.make(device, local_memory, placement).map(Arc::new)).clone()
     }
 
-    fn make(&self, device: Device, local_memory: LocalMemory) -> Result<CountedProgram, Reason> {
+    fn make(
+        &self,
+        device: Device,
+        local_memory: LocalMemory,
+        placement: WhichPlacement,
+    ) -> Result<CountedProgram, Reason> {
         let names = self.original.text(PROGRAM_KERNEL_NAMES);
         if !names.is_empty() || client::settings().time_only {
             client::wants(names.split(';').map(Into::into).collect())?;
@@ -110,7 +118,8 @@ impl Build {
                 described.local_bytes = 0;
             }
             let (input, described) = (input.clone(), protocol::Device::OpenCl(described));
-            match probe::ask(&Request::Prepare { input, device: described }, context, device)? {
+            let request = Request::Prepare { input, device: described, placement };
+            match probe::ask(&request, context, device)? {
                 Reply::Prepared(prepared) => Ok(prepared),
                 _ => Err(SkipCode::Internal.because("bbprof gave no module for it")),
             }
@@ -126,6 +135,7 @@ impl Build {
         if facts.has_variables && !names.split(';').all(fits) {
             return Err(mismatch());
         }
+        let _mark = in_flight::Slot::of(Activity::Build(facts.module)).mark();
         let count = || context.get::<u32>(CONTEXT_REFERENCE_COUNT).unwrap_or(0);
         let (code, before) = (std::mem::take(&mut facts.code), count());
         let program = create(context, device, form, code)?;

@@ -99,9 +99,30 @@ functions! {
     40 clGetKernelWorkGroupInfo(
         a: Kernel, on: Device, what: u32, size: usize, out: Raw, used: *mut usize
     ) -> Status;
+    41 clWaitForEvents(count: u32, events: *const Event) -> Status;
     43 clRetainEvent(a: Event) -> Status;
     44 clReleaseEvent(a: Event) -> Status;
     46 clFlush(a: Queue) -> Status;
+    50 clEnqueueCopyBuffer(
+        a: Queue, from: Memory, to: Memory, from_offset: usize, to_offset: usize, size: usize,
+        waits: u32, list: Raw, event: *mut Event
+    ) -> Status;
+    53 clEnqueueCopyImage(
+        a: Queue, from: Memory, to: Memory, from_origin: *const [usize; 3],
+        to_origin: *const [usize; 3], region: *const [usize; 3], waits: u32, list: Raw,
+        event: *mut Event
+    ) -> Status;
+    82 clCreateSubBuffer(
+        a: Memory, flags: u64, kind: u32, region: Raw, status: *mut Status
+    ) -> Memory;
+    105 clEnqueueMarkerWithWaitList(a: Queue, waits: u32, list: Raw, event: *mut Event) -> Status;
+}
+
+impl Event {
+    /// Positive until the command is complete, and negative if it failed.
+    pub(super) fn state(self) -> Status {
+        self.get(EVENT_STATUS).unwrap_or(INVALID_OPERATION)
+    }
 }
 
 /// A handle that the driver answers questions about. Ours come from the driver, or from the
@@ -227,8 +248,19 @@ pub(super) const QUEUE_DEVICE: u32 = 0x1091;
 pub(super) const QUEUE_REFERENCE_COUNT: u32 = 0x1092;
 pub(super) const QUEUE_PROPERTIES: u32 = 0x1093;
 pub(super) const QUEUE_PROPERTIES_ARRAY: u32 = 0x1098;
+pub(super) const MEM_TYPE: u32 = 0x1100;
+pub(super) const MEM_FLAGS: u32 = 0x1101;
 pub(super) const MEM_SIZE: u32 = 0x1102;
+pub(super) const MEM_ASSOCIATED: u32 = 0x1107;
+pub(super) const MEM_OFFSET: u32 = 0x1108;
+pub(super) const IMAGE_FORMAT: u32 = 0x1110;
 pub(super) const IMAGE_ELEMENT_SIZE: u32 = 0x1111;
+pub(super) const IMAGE_WIDTH: u32 = 0x1114;
+pub(super) const IMAGE_HEIGHT: u32 = 0x1115;
+pub(super) const IMAGE_DEPTH: u32 = 0x1116;
+pub(super) const IMAGE_ARRAY_SIZE: u32 = 0x1117;
+pub(super) const IMAGE_LEVELS: u32 = 0x1119;
+pub(super) const IMAGE_SAMPLES: u32 = 0x111a;
 pub(super) const PROGRAM_CONTEXT: u32 = 0x1161;
 pub(super) const PROGRAM_DEVICES: u32 = 0x1163;
 pub(super) const PROGRAM_BINARY_SIZES: u32 = 0x1165;
@@ -239,6 +271,7 @@ pub(super) const PROGRAM_BUILD_LOG: u32 = 0x1183;
 pub(super) const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 pub(super) const KERNEL_NUM_ARGS: u32 = 0x1191;
 pub(super) const KERNEL_CONTEXT: u32 = 0x1193;
+pub(super) const KERNEL_PROGRAM: u32 = 0x1194;
 pub(super) const KERNEL_WORK_GROUP_SIZE: u32 = 0x11b0;
 pub(super) const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11b2;
 pub(super) const EVENT_COMMAND_QUEUE: u32 = 0x11d0;

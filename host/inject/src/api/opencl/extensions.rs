@@ -3,6 +3,8 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+use bbprof_protocol::WhichPlacement;
+
 use super::counted_program::LocalMemory;
 use super::devices::{any_of, extension};
 use super::driver::*;
@@ -87,7 +89,7 @@ fn running(program: Program, device: Option<Device>) -> Program {
     let counted = guard(|| {
         let build = programs::build_for(programs::find(program).as_deref(), device?).ok()?;
         build
-            .counted(device?, LocalMemory::Allowed)
+            .counted(device?, LocalMemory::Allowed, WhichPlacement::Chosen)
             .ok()
             .filter(|counted| counted.facts.has_variables)
     });

@@ -1,40 +1,21 @@
 //! Follows the application's kernels and their arguments.
 
 use std::ffi::{CString, c_char};
-use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
-use bbprof_protocol::{Outcome, Reason, SkipCode};
+use bbprof_protocol::{Reason, SkipCode, WhichPlacement};
 use rustc_hash::FxHashMap;
 
+use super::arguments::{Argument, SetPointer, Settings};
 use super::counted_program::{self, CountedProgram, LocalMemory};
 use super::driver::*;
+use super::owned::check;
 use super::programs::{self, AppProgram};
 use crate::core::{PerProcess, client, guard, lock, report};
 
-/// Sets a pointer argument: the core function for shared memory, or an extension's.
-pub(super) type SetPointer = unsafe extern "C" fn(Kernel, u32, Raw) -> Status;
-
-#[derive(Clone)]
-enum Argument {
-    Value(Vec<u8>),
-    /// Local memory of this size, or a null buffer.
-    Null(usize),
-    Shared(usize),
-    Extension(SetPointer, usize),
-}
-
-/// All that the application has set on a kernel. Each part has the number of the change it was.
-#[derive(Clone, Default)]
-pub(super) struct Settings {
-    changes: u64,
-    arguments: Vec<Option<(u64, Argument)>>,
-    info: FxHashMap<u32, (u64, Vec<u8>)>,
-}
-
 /// One of the application's kernels.
 pub(super) struct AppKernel {
-    original: Kernel,
+    pub(super) original: Kernel,
     program: Option<Arc<AppProgram>>,
     pub(super) name: String,
     pub(super) settings: Settings,
@@ -49,11 +30,21 @@ pub(super) struct CountedKernel {
     pub(super) entry: Arc<report::Kernel>,
     /// The most work-items that a group of the original may have.
     pub(super) largest_group: u64,
+    pub(super) verification: Verification,
     /// The index of the counter buffer.
     last_argument: u32,
     /// The last change that it has been given.
     applied: u64,
     has_room: Option<bool>,
+}
+
+/// Whether the next launch of a counted kernel is to be verified.
+#[derive(Clone, Copy)]
+pub(super) enum Verification {
+    Due,
+    /// An earlier launch could not be. It is due again when no user event is open.
+    Postponed,
+    Done,
 }
 
 /// One element for each reference that the application holds.
@@ -139,20 +130,10 @@ pub(super) unsafe extern "C" fn release(kernel: Kernel) -> Status {
 fn record(kernel: Kernel, status: Status, change: impl FnOnce(&mut Settings)) -> Status {
     guard(|| {
         if let Some(known) = find(kernel).filter(|_| status == SUCCESS) {
-            let settings = &mut lock(&known).settings;
-            settings.changes += 1;
-            change(settings);
+            change(&mut lock(&known).settings);
         }
     });
     status
-}
-
-impl Settings {
-    fn set(&mut self, index: u32, argument: Argument) {
-        let index = index as usize;
-        self.arguments.resize(self.arguments.len().max(index + 1), None);
-        self.arguments[index] = Some((self.changes, argument));
-    }
 }
 
 pub(super) unsafe extern "C" fn set_value(
@@ -203,7 +184,7 @@ pub(super) unsafe extern "C" fn set_info(
     // SAFETY: these are the application's arguments, which are read only if the driver took them.
     unsafe {
         record(kernel, clSetKernelExecInfo(kernel, what, size, value), |settings| {
-            settings.info.insert(what, (settings.changes, array(value.cast(), size).to_vec()));
+            settings.set_info(what, array(value.cast(), size));
         })
     }
 }
@@ -220,15 +201,37 @@ impl AppKernel {
         let counted_kernel = counted_kernels.entry((device, local_memory)).or_insert_with(|| {
             report::device(device.text(DEVICE_NAME).trim());
             (programs::build_for(program.as_deref(), device))
-                .and_then(|build| {
-                    CountedKernel::new(build.counted(device, local_memory)?, *original, name)
-                })
+                .and_then(|build| build.counted(device, local_memory, WhichPlacement::Chosen))
+                .and_then(|program| CountedKernel::new(program, *original, name))
                 .map_err(|reason| report::Kernel::skipped(name, &reason))
         });
         counted_kernel
             .as_mut()
             .map(|counted_kernel| (counted_kernel, &*settings))
             .map_err(|entry| entry.clone())
+    }
+
+    /// A counted kernel that no launch of the application's uses.
+    pub(super) fn new_counted_kernel(
+        &self,
+        device: Device,
+        local_memory: LocalMemory,
+        placement: WhichPlacement,
+    ) -> Result<CountedKernel, Reason> {
+        let build = programs::build_for(self.program.as_deref(), device)?;
+        CountedKernel::new(
+            build.counted(device, local_memory, placement)?,
+            self.original,
+            &self.name,
+        )
+    }
+
+    /// Has the original run on `device` from now on.
+    pub(super) fn reject(&mut self, device: Device, reason: &Reason) {
+        let entry = report::Kernel::skipped(&self.name, reason);
+        for local_memory in [LocalMemory::Allowed, LocalMemory::Avoided] {
+            self.counted_kernels.insert((device, local_memory), Err(entry.clone()));
+        }
     }
 }
 
@@ -249,16 +252,17 @@ impl CountedKernel {
             return Err(SkipCode::DriverRefused
                 .because(format!("the driver did not create it with counters (error {status})")));
         }
-        let entry =
-            report::Kernel { name: name.into(), outcome: Outcome::Counted(program.facts.module) };
+        let entry = report::Kernel::counted(name, program.facts.module);
         let largest_group =
             (original, program.device).get(KERNEL_WORK_GROUP_SIZE).unwrap_or(u64::MAX);
-        let entry = Arc::new(entry);
+        let verification =
+            if client::settings().verify { Verification::Due } else { Verification::Done };
         Ok(Self {
             kernel,
             program,
             entry,
             largest_group,
+            verification,
             last_argument,
             applied: 0,
             has_room: None,
@@ -271,44 +275,22 @@ impl CountedKernel {
         settings: &Settings,
         mut counters: Memory,
     ) -> Result<(), Reason> {
-        let (kernel, applied) = (self.kernel, self.applied);
-        let check = |status| match status {
-            SUCCESS => Ok(()),
-            _ => Err(SkipCode::DriverRefused.because(format!(
-                "with counters, the driver refused its arguments (error {status})"
-            ))),
-        };
-        let start = |bytes: &[u8]| bytes.as_ptr().cast_mut().cast();
-        for (index, argument) in (0..).zip(&settings.arguments) {
-            let Some((_, argument)) = argument.as_ref().filter(|set| set.0 > applied) else {
-                continue;
-            };
-            // SAFETY: these are the calls that the application made on the original.
-            check(unsafe {
-                match *argument {
-                    Argument::Value(ref bytes) => {
-                        clSetKernelArg(kernel, index, bytes.len(), start(bytes))
-                    }
-                    Argument::Null(size) => {
-                        self.has_room = None;
-                        clSetKernelArg(kernel, index, size, null_mut())
-                    }
-                    Argument::Shared(address) => {
-                        clSetKernelArgSVMPointer(kernel, index, address as Raw)
-                    }
-                    Argument::Extension(set, address) => set(kernel, index, address as Raw),
-                }
-            })?;
+        let (kernel, buffer) = (self.kernel, (&raw mut counters).cast());
+        if settings.resizes_local_memory(self.applied) {
+            self.has_room = None;
         }
-        for (&what, (_, bytes)) in settings.info.iter().filter(|(_, set)| set.0 > applied) {
-            let value = if bytes.is_empty() { null_mut() } else { start(bytes) };
-            // SAFETY: as above.
-            check(unsafe { clSetKernelExecInfo(kernel, what, bytes.len(), value) })?;
-        }
-        self.applied = settings.changes;
-        let buffer = (&raw mut counters).cast();
         // SAFETY: the value is one handle.
-        check(unsafe { clSetKernelArg(kernel, self.last_argument, size_of::<Memory>(), buffer) })?;
+        let last = |()| {
+            check(unsafe {
+                clSetKernelArg(kernel, self.last_argument, size_of::<Memory>(), buffer)
+            })
+        };
+        settings.apply(kernel, self.applied).and_then(last).map_err(|status| {
+            SkipCode::DriverRefused.because(format!(
+                "with counters, the driver refused its arguments (error {status})"
+            ))
+        })?;
+        self.applied = settings.changes();
         // Some drivers abort where they should refuse.
         let device = self.program.device;
         let fits = || {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use bbprof_driver::opencl::Form;
 use bbprof_protocol::{Shape, SkipCode};
 
-use super::batches::{self, Launch, Reservation};
+use super::batches::{self, Enqueued, Launch, Reservation};
 use super::counted_program::LocalMemory;
 use super::driver::*;
 use super::kernels::{self, AppKernel};
+use super::range::Range;
+use super::verify;
 use crate::core::{guard, lock, now_ns, report};
 
 /// The application's call, with another kernel or event in it.
@@ -32,16 +34,9 @@ pub(super) unsafe extern "C" fn range(
                 queue, kernel, dimensions, offset, global, local, waits, list, event,
             )
         };
-        let sizes = |start: *const usize| {
-            let sizes = ((1..=3).contains(&dimensions) && !start.is_null())
-                .then(|| array(start, dimensions as usize))?;
-            Some([0, 1, 2].map(|at| sizes.get(at).map_or(1, |&size| size as u64)))
-        };
-        match sizes(global).filter(|global| !global.contains(&0)) {
-            Some(global) => {
-                launch(queue, kernel, Shape { global, local: sizes(local) }, event, &enqueue)
-            }
-            // It is an error, or runs nothing.
+        let wait_list = array(list.cast(), waits as usize);
+        match Range::new(dimensions, [offset.cast_const().cast(), global, local], wait_list) {
+            Some(range) => launch(queue, kernel, &range, event, &enqueue),
             None => enqueue(kernel, event),
         }
     }
@@ -54,10 +49,10 @@ pub(super) unsafe extern "C" fn task(
     list: Raw,
     event: *mut Event,
 ) -> Status {
-    let shape = Shape { global: [1; 3], local: Some([1; 3]) };
     // SAFETY: these are the application's arguments, and a counted kernel takes the same ones.
     unsafe {
-        launch(queue, kernel, shape, event, &|kernel, event| {
+        let range = Range::task(array(list.cast(), waits as usize));
+        launch(queue, kernel, &range, event, &|kernel, event| {
             clEnqueueTask(queue, kernel, waits, list, event)
         })
     }
@@ -66,7 +61,7 @@ pub(super) unsafe extern "C" fn task(
 /// One launch that the application asked for.
 struct Call<'a> {
     queue: Queue,
-    shape: Shape,
+    range: &'a Range<'a>,
     enqueue: Enqueue<'a>,
     /// Set as soon as the driver has taken a launch, so that not even a panic leads to a second.
     taken: Option<Event>,
@@ -86,11 +81,11 @@ struct Fallback {
 unsafe fn launch(
     queue: Queue,
     kernel: Kernel,
-    shape: Shape,
+    range: &Range,
     event: *mut Event,
     enqueue: Enqueue,
 ) -> Status {
-    let mut call = Call { queue, shape, enqueue, taken: None, shares_event: !event.is_null() };
+    let mut call = Call { queue, range, enqueue, taken: None, shares_event: !event.is_null() };
     let refusal = guard(|| call.run(kernel)).flatten();
     match (call.taken, refusal) {
         (Some(taken), _) => {
@@ -109,6 +104,7 @@ impl Call<'_> {
         let device = self.queue.get(QUEUE_DEVICE)?;
         let known = kernels::find(kernel)?;
         batches::COLLECTOR.arm();
+        batches::unmark_finished();
         let fallback = self.counted(&mut lock(&known), device).err()?;
         let reservation = batches::join(self.queue, None).ok()?;
         let status = self.submit(kernel, &fallback.entry, reservation);
@@ -125,11 +121,16 @@ impl Call<'_> {
     fn counted(&mut self, known: &mut AppKernel, device: Device) -> Result<(), Fallback> {
         let mut local_memory = LocalMemory::Allowed;
         loop {
+            if let Err(reason) =
+                verify::if_due(known, (self.queue, device), local_memory, self.range)
+            {
+                known.reject(device, &reason);
+            }
             let (counted_kernel, settings) = known
                 .counted_kernel(device, local_memory)
                 .map_err(|entry| Fallback { entry, splits_variables: false })?;
             let program = counted_kernel.program.clone();
-            let Shape { global, local } = self.shape;
+            let Shape { global, local } = self.range.shape;
             let is_uneven =
                 |local: [u64; 3]| (0..3).any(|at| !global[at].is_multiple_of(local[at]));
             let items = local.map_or(1, |local| local.into_iter().fold(1, u64::saturating_mul));
@@ -170,7 +171,7 @@ impl Call<'_> {
         entry: &Arc<report::Kernel>,
         reservation: Reservation,
     ) -> Status {
-        let (mut event, queued_ns) = (Event::default(), now_ns());
+        let (mut event, mark, queued_ns) = (Event::default(), entry.mark(), now_ns());
         let status = (self.enqueue)(kernel, &mut event);
         if status == SUCCESS {
             if self.shares_event {
@@ -178,8 +179,9 @@ impl Call<'_> {
                 unsafe { clRetainEvent(event) };
             }
             self.taken = Some(event);
-            let (queue, shape) = (self.queue, self.shape);
-            reservation.add(Launch { event, entry: entry.clone(), shape, queue, queued_ns });
+            let (queue, shape) = (self.queue, self.range.shape);
+            let enqueued = Enqueued::new(event, mark);
+            reservation.add(Launch { enqueued, entry: entry.clone(), shape, queue, queued_ns });
         }
         status
     }

@@ -5,6 +5,7 @@
 //! with counters. A launch copies the kernel's arguments to the counted kernel, and enqueues that.
 #![allow(clippy::too_many_arguments, reason = "the signatures are OpenCL's")]
 
+mod arguments;
 mod batches;
 mod counted_program;
 mod devices;
@@ -15,11 +16,14 @@ mod hooked;
 mod kernels;
 mod launch;
 mod loader;
+mod owned;
 mod probe;
 mod programs;
 mod provide;
 mod queues;
+mod range;
 mod transfers;
 mod user_events;
+mod verify;
 
 pub(crate) use entry::HOOKS;

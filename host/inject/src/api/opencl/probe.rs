@@ -7,6 +7,7 @@ use bbprof_driver::opencl::Query;
 use bbprof_protocol::{Probe, Reason, Reply, Request, SkipCode};
 
 use super::driver::*;
+use super::owned::{Owned, check};
 use crate::core::client;
 
 /// Asks `request`, and runs on `device` each probe that must come first.
@@ -22,31 +23,6 @@ pub(super) fn ask(request: &Request, context: Context, device: Device) -> Result
         let (device, options) = (device.describe(), probe.options);
         client::ask(&Request::Probed { device, options, written, failure })?;
     }
-}
-
-/// One of the driver's objects, with the function that releases it.
-struct Owned<T: Copy>(T, unsafe fn(T) -> Status);
-
-impl<T: Copy> Owned<T> {
-    fn new(
-        create: impl FnOnce(*mut Status) -> T,
-        release: unsafe fn(T) -> Status,
-    ) -> Result<Self, Status> {
-        let mut status = INVALID_OPERATION;
-        let made = create(&mut status);
-        check(status).map(|()| Self(made, release))
-    }
-}
-
-impl<T: Copy> Drop for Owned<T> {
-    fn drop(&mut self) {
-        // SAFETY: this is our one reference.
-        unsafe { self.1(self.0) };
-    }
-}
-
-fn check(status: Status) -> Result<(), Status> {
-    if status == SUCCESS { Ok(()) } else { Err(status) }
 }
 
 /// It has a queue of its own, so it waits for nothing of the application's.

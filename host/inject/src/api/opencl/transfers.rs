@@ -42,12 +42,19 @@ fn pixel(image: Memory) -> usize {
     Image(image).get(IMAGE_ELEMENT_SIZE).unwrap_or(0)
 }
 
+fn is_among(allocations: &BTreeMap<usize, usize>, address: usize) -> bool {
+    allocations.range(..=address).next_back().is_some_and(|(start, size)| address - start < *size)
+}
+
 fn is_shared(address: Raw) -> bool {
-    let address = address as usize;
-    lock(SHARED.get())
-        .range(..=address)
-        .next_back()
-        .is_some_and(|(start, size)| address - start < *size)
+    is_among(&lock(SHARED.get()), address as usize)
+}
+
+/// Whether any aligned word of `bytes` is an address in shared virtual memory.
+pub(super) fn points_to_shared(bytes: &[u8]) -> bool {
+    let shared = lock(SHARED.get()).clone();
+    let mut words = bytes.as_chunks().0.iter().map(|word| usize::from_ne_bytes(*word));
+    !shared.is_empty() && words.any(|address| is_among(&shared, address))
 }
 
 /// Declares hooks that make the real call, and then record `bytes` going `ways` if it succeeded.

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{CUDA, Scope};
 use crate::api::cuda::units::{self, Function};
+use crate::core::in_flight::Mark;
 use crate::core::report::Kernel;
 
 /// The kernels of a graph that have no counters.
@@ -30,6 +31,7 @@ pub(in crate::api::cuda) struct Launch {
     /// Unlike the handle, this differs between the default streams of two threads.
     pub(super) stream_id: u64,
     pub(super) events: Result<Events, Status>,
+    pub(super) _mark: Option<Mark>,
 }
 
 /// What is recorded around a launch. Only one that is timed has a start.

@@ -50,6 +50,10 @@ impl Context {
 
     /// Call this right before `work` is put on `stream`, and then [`end`](Self::end).
     pub(in crate::api::cuda) fn begin(&self, stream: Handle, work: Work) -> Launch {
+        let _mark = match &work {
+            Work::Kernel(function, _) => Some(function.kernel.mark()),
+            Work::Graph(_) => None,
+        };
         let (mut queue, stream_id) = (lock(&self.queue), id_of(stream));
         if std::mem::take(&mut queue.snapshot_is_due)
             && queue.underway == 0
@@ -87,7 +91,7 @@ impl Context {
             // SAFETY: the event and the stream belong to this context.
             events = unsafe { CUDA.cuEventRecord(start, stream) }.check().and(events);
         }
-        Launch { work, stream, stream_id, events }
+        Launch { work, stream, stream_id, events, _mark }
     }
 
     pub(in crate::api::cuda) fn end(&self, mut launch: Launch, was_accepted: bool) {

@@ -109,7 +109,8 @@ pub(in crate::api::opencl) fn when_settled<T>(event: Event, question: impl FnOnc
     reader.run(Moment::Tick);
     let lists = lock(LISTS.get());
     let mut batches = lists.open.values().map(|(batch, _)| batch).chain(&lists.closed);
-    let is_held = batches.any(|batch| lock(&batch.running).iter().any(|own| own.event == event));
+    let is_held =
+        batches.any(|batch| lock(&batch.running).iter().any(|own| own.enqueued.event == event));
     drop(lists);
     question(is_held.into())
 }

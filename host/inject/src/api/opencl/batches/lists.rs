@@ -7,13 +7,13 @@ use bbprof_protocol::Shape;
 use rustc_hash::FxHashMap;
 
 use super::counter_buffer::Buffer;
+use super::recent::Enqueued;
 use crate::api::opencl::driver::{Event, Program, Queue};
 use crate::core::PerProcess;
 use crate::core::report::{self, Totals};
 
 pub(in crate::api::opencl) struct Launch {
-    /// We hold one reference.
-    pub(in crate::api::opencl) event: Event,
+    pub(in crate::api::opencl) enqueued: Arc<Enqueued>,
     pub(in crate::api::opencl) entry: Arc<report::Kernel>,
     pub(in crate::api::opencl) shape: Shape,
     pub(in crate::api::opencl) queue: Queue,

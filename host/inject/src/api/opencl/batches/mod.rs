@@ -11,6 +11,8 @@ mod counter_buffer;
 mod join;
 mod lists;
 mod reader;
+mod recent;
 
 pub(super) use join::{COLLECTOR, Reservation, close_queue, join, when_settled};
 pub(super) use lists::Launch;
+pub(super) use recent::{Enqueued, unmark_finished};

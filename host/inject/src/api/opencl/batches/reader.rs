@@ -120,10 +120,11 @@ impl BatchReader {
     fn drain(&mut self, batch: &Batch) {
         let progress = &mut *lock(&batch.progress);
         loop {
-            let Some(event) = lock(&batch.running).front().map(|launch| launch.event) else {
+            let Some(event) = lock(&batch.running).front().map(|launch| launch.enqueued.event)
+            else {
                 return;
             };
-            let status = status_of(event);
+            let status = event.state();
             let Some(launch) =
                 (status <= SUCCESS).then(|| lock(&batch.running).pop_front()).flatten()
             else {
@@ -131,13 +132,11 @@ impl BatchReader {
             };
             progress.has_failed |= status < SUCCESS;
             progress.finished.add(&launch.entry, launch.shape, self.timing(&launch));
-            // SAFETY: this is our reference.
-            unsafe { clReleaseEvent(event) };
         }
     }
 
     fn timing(&mut self, launch: &Launch) -> Option<Timing> {
-        let time = |what| Times(launch.event).get::<u64>(what);
+        let time = |what| Times(launch.enqueued.event).get::<u64>(what);
         let (start, end) = (time(PROFILING_START)?, time(PROFILING_END)?);
         let offset = launch.queued_ns.wrapping_sub(time(PROFILING_QUEUED)?);
         let kept = self.offsets.entry(launch.queue).or_insert(offset);
@@ -161,7 +160,7 @@ impl BatchReader {
         if progress.read.is_none() && !progress.has_failed {
             progress.read = self.start_read(buffer);
         }
-        let status = progress.read.as_ref().map_or(INVALID_OPERATION, |read| status_of(read.0));
+        let status = progress.read.as_ref().map_or(INVALID_OPERATION, |read| read.0.state());
         if status > SUCCESS {
             return BatchState::Reading;
         }
@@ -202,9 +201,4 @@ impl BatchReader {
 /// open ones.
 fn is_idle(batch: &Arc<Batch>) -> bool {
     Arc::strong_count(batch) == 1 && lock(&batch.running).is_empty()
-}
-
-/// Positive until the command is complete, and negative if it failed.
-fn status_of(event: Event) -> Status {
-    event.get(EVENT_STATUS).unwrap_or(INVALID_OPERATION)
 }
