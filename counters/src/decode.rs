@@ -6,43 +6,77 @@ use crate::graph::{CallGraph, Flow};
 use crate::solve::solve;
 use crate::{
     DecodeError, FunctionId, KernelId, KernelProfile, Map, Module, ModuleId, OwnerId, Profile,
-    Sharing, Site, Skipped, Table,
+    Sharing, Site, SkipCode, Skipped, Table,
 };
 
 /// The name under which calls from outside are reported, when no one kernel made them.
 const OUTSIDE: &str = "(shared functions)";
 
+const FAILED_CHECK: &str = "its counts failed their own check, so the driver may have miscompiled \
+    it with counters; `--verify` tells whether its results changed too";
+
+/// What a counter buffer says of each kernel that was launched.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Decoded {
+    /// Those with counts.
+    pub kernels: Vec<KernelProfile>,
+    /// Those without.
+    pub skipped: Vec<Skipped>,
+}
+
+impl Decoded {
+    /// These kernels with a copy of their module, which is that of `map`.
+    pub fn into_profile(self, map: &Map) -> Profile {
+        let mut profile = Profile::default();
+        (profile.kernels, profile.skipped) = (self.kernels, self.skipped);
+        profile.modules.push(Module::new(map.listing.clone(), map.layout.placement));
+        profile
+    }
+}
+
 impl Map {
     /// Solves all counts from `buffer`, which must be read with no launch in flight.
     pub fn decode(&self, buffer: &[u8]) -> Result<Profile, DecodeError> {
+        Ok(self.decode_with(buffer, Err)?.into_profile(self))
+    }
+
+    /// The same, for a buffer that is known to be this module's and to have started as zeros. A
+    /// kernel whose counts fail their check is then skipped, and costs the others nothing.
+    pub fn decode_each(&self, buffer: &[u8]) -> Result<Decoded, DecodeError> {
+        self.decode_with(buffer, |_| Ok(()))
+    }
+
+    fn decode_with(
+        &self,
+        buffer: &[u8],
+        on_failed_check: impl Fn(DecodeError) -> Result<(), DecodeError>,
+    ) -> Result<Decoded, DecodeError> {
         let mut decoder = Decoder::new(self, buffer)?;
-        let mut profile = Profile::default();
-        let mut launched = FxHashMap::default();
+        let (mut decoded, mut launched) = (Decoded::default(), FxHashMap::default());
         for (id, kernel) in self.listing.kernels.entries() {
             let mut counts = KernelProfile::new(&kernel.name, ModuleId(0));
-            let mut door = |site| decoder.take_at_door(id.into(), kernel.function, site);
-            counts.launches = door(Site::Launches);
-            if door(Site::Signature) != counts.launches.wrapping_mul(self.layout.signature.into()) {
-                return Err(DecodeError::Foreign);
-            }
-            if counts.launches == 0 {
-                continue;
-            }
-            counts.work_items = door(Site::Door);
-            if let Some(reason) = &self.listing.functions[kernel.function].uncounted {
-                profile.skipped.push(Skipped::new(&kernel.name, counts.launches, reason));
-            } else {
-                decoder.solve(id.into(), [(kernel.function, counts.work_items)], &mut counts)?;
-                launched.insert(id, profile.kernels.len());
-                profile.kernels.push(counts);
+            let solved = decoder.solve_kernel(id, &mut counts);
+            let skip = |code, why| Skipped::with_code(&kernel.name, counts.launches, code, why);
+            match (solved, &self.listing.functions[kernel.function].uncounted) {
+                (Err(failure), _) => {
+                    on_failed_check(failure)?;
+                    decoder.discard(id);
+                    decoded.skipped.push(skip(SkipCode::FailedCheck, FAILED_CHECK));
+                }
+                _ if counts.launches == 0 => {}
+                (Ok(()), Some(why)) => decoded.skipped.push(skip(SkipCode::UnsupportedCode, why)),
+                (Ok(()), None) => {
+                    launched.insert(id, decoded.kernels.len());
+                    decoded.kernels.push(counts);
+                }
             }
         }
-        self.credit_outside(decoder.solve_outside()?, &launched, &mut profile);
+        self.credit_outside(decoder.solve_outside()?, &launched, &mut decoded);
         if decoder.words.iter().any(|&word| word != 0) {
             return Err(DecodeError::Foreign);
         }
-        profile.modules.push(Module::new(self.listing.clone(), self.layout.placement));
-        Ok(profile)
+        Ok(decoded)
     }
 
     /// Adds the counts of open functions to the only kernel that can have caused them, or else
@@ -51,25 +85,25 @@ impl Map {
         &self,
         mut counts: KernelProfile,
         launched: &FxHashMap<KernelId, usize>,
-        profile: &mut Profile,
+        decoded: &mut Decoded,
     ) {
         if counts.functions.is_empty() && counts.uncounted.is_empty() {
             return;
         }
         let outside = &self.layout.outside;
         let name = |&id: &KernelId| &self.listing.kernels[id].name;
-        let skipped: FxHashSet<&String> = profile.skipped.iter().map(|one| &one.name).collect();
+        let skipped: FxHashSet<&String> = decoded.skipped.iter().map(|one| &one.name).collect();
         let suspects: Vec<&KernelId> = (outside.kernels.iter())
             .filter(|&id| launched.contains_key(id) || skipped.contains(name(id)))
             .collect();
         match suspects[..] {
             [only] if !outside.other_modules && launched.contains_key(only) => {
-                profile.kernels[launched[only]].add(counts);
+                decoded.kernels[launched[only]].add(counts);
             }
             _ => {
                 let kernels = suspects.into_iter().map(name).cloned().collect();
                 counts.shared = Some(Sharing { kernels, other_modules: outside.other_modules });
-                profile.kernels.push(counts);
+                decoded.kernels.push(counts);
             }
         }
     }
@@ -100,31 +134,59 @@ impl<'a> Decoder<'a> {
         Ok(Self { map, calls: CallGraph::new(&map.listing), flows, words })
     }
 
-    fn take_at_door(&mut self, owner: OwnerId, function: FunctionId, site: Site) -> u64 {
+    /// Takes one of the counters that are not in the body of `function`.
+    fn take(&mut self, owner: OwnerId, function: FunctionId, site: Site) -> u64 {
         let rows = &self.map.layout.functions[function];
-        let mut doors = rows.sites.entries().take_while(|(_, site)| !site.is_in_body());
-        doors.find(|&(_, &found)| found == site).map_or(0, |(counter, _)| {
+        let mut leading = rows.sites.entries().take_while(|(_, site)| !site.is_in_body());
+        leading.find(|&(_, &found)| found == site).map_or(0, |(counter, _)| {
             std::mem::take(&mut self.words[rows.word(owner, counter) as usize])
         })
     }
 
+    fn solve_kernel(&mut self, id: KernelId, into: &mut KernelProfile) -> Result<(), DecodeError> {
+        let (map, function) = (self.map, self.map.listing.kernels[id].function);
+        into.launches = self.take(id.into(), function, Site::Launches);
+        let signatures = into.launches.wrapping_mul(map.layout.signature.into());
+        if self.take(id.into(), function, Site::Signature) != signatures {
+            return Err(DecodeError::Foreign);
+        }
+        if into.launches == 0 {
+            return Ok(());
+        }
+        into.work_items = self.take(id.into(), function, Site::Door);
+        if map.listing.functions[function].uncounted.is_some() {
+            return Ok(());
+        }
+        self.solve(id.into(), [(function, into.work_items)], into)
+    }
+
+    /// Clears what is left of the counters of `kernel`.
+    fn discard(&mut self, kernel: KernelId) {
+        for id in self.calls.reach([self.map.listing.kernels[kernel].function]) {
+            let rows = &self.map.layout.functions[id];
+            for counter in rows.sites.ids() {
+                self.words[rows.word(kernel.into(), counter) as usize] = 0;
+            }
+        }
+    }
+
     fn solve_outside(&mut self) -> Result<KernelProfile, DecodeError> {
         let (owner, open) = (self.map.layout.outside_owner, &self.map.layout.open);
-        let doors: Vec<_> =
-            open.iter().map(|&id| (id, self.take_at_door(owner, id, Site::Door))).collect();
+        let entered: Vec<_> =
+            open.iter().map(|&id| (id, self.take(owner, id, Site::Door))).collect();
         let mut counts = KernelProfile::new(OUTSIDE, ModuleId(0));
-        self.solve(owner, doors, &mut counts)?;
+        self.solve(owner, entered, &mut counts)?;
         Ok(counts)
     }
 
-    /// Solves all that `doors` reach, callers first, since their counts are the callees' entries.
+    /// Solves all that `entered` reach, callers first, since their counts are the callees' entries.
     fn solve(
         &mut self,
         owner: OwnerId,
-        doors: impl IntoIterator<Item = (FunctionId, u64)>,
+        entered: impl IntoIterator<Item = (FunctionId, u64)>,
         into: &mut KernelProfile,
     ) -> Result<(), DecodeError> {
-        let mut entries: FxHashMap<FunctionId, u64> = doors.into_iter().collect();
+        let mut entries: FxHashMap<FunctionId, u64> = entered.into_iter().collect();
         for id in self.calls.reach(entries.keys().copied()) {
             let function = &self.map.listing.functions[id];
             let called = entries.get(&id).copied().unwrap_or(0);

@@ -58,6 +58,7 @@ mod plan;
 mod profile;
 mod solve;
 
+pub use decode::Decoded;
 pub use error::{DecodeError, FileError, PlanError};
 pub use ids::*;
 pub use listing::*;

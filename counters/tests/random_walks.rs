@@ -129,7 +129,7 @@ impl Walker<'_> {
                 match self.plan.functions[id].frame.offset_of(callee) {
                     Some(offset) => self.call(callee, &mut frame[offset..]) == Target::Return,
                     None => {
-                        assert!(!self.plan.functions[callee].frame.is_guest);
+                        assert!(!self.plan.functions[callee].frame.is_nested());
                         self.call_and_flush(callee)
                     }
                 }
@@ -169,7 +169,7 @@ fn random_listing(rng: &mut Pcg32) -> Listing {
 
 #[test]
 fn solved_counts_equal_true_ones() {
-    let (mut guests, mut recursive, mut escapes) = (0, 0, 0);
+    let (mut nested, mut recursive, mut escapes) = (0, 0, 0);
     for seed in 0..3000 {
         let mut rng = Pcg32::seed_from_u64(seed);
         let listing = random_listing(&mut rng);
@@ -190,7 +190,7 @@ fn solved_counts_equal_true_ones() {
         };
         let plan = Plan::new(&listing, &request).unwrap();
         assert!(plan.functions.iter().all(|f| f.frame.slots.len() <= request.private_counters));
-        guests += plan.functions.iter().filter(|f| !f.frame.guests.is_empty()).count();
+        nested += plan.functions.iter().filter(|f| !f.frame.guests.is_empty()).count();
         recursive += listing.functions.ids().filter(|&f| plan.calls.is_recursive(f)).count();
 
         let words = vec![0; plan.layout.bytes() as usize / 8];
@@ -203,7 +203,7 @@ fn solved_counts_equal_true_ones() {
             for (site, amount) in
                 [(Site::Launches, 1), (Site::Signature, signature), (Site::Door, 9)]
             {
-                if let Some(counter) = plan.functions[root].door_counter(site) {
+                if let Some(counter) = plan.functions[root].entry_counter(site) {
                     device.add(root, counter, amount);
                 }
             }
@@ -231,7 +231,7 @@ fn solved_counts_equal_true_ones() {
         }
         assert_eq!(solved, device.truth, "seed {seed}");
     }
-    assert!(guests > 100 && recursive > 100 && escapes > 100, "{guests} {recursive} {escapes}");
+    assert!(nested > 100 && recursive > 100 && escapes > 100, "{nested} {recursive} {escapes}");
 }
 
 #[test]

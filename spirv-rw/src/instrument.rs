@@ -3,8 +3,9 @@
 use bbprof_counters::{Listing, Map, Plan};
 
 use crate::describe::Description;
-use crate::index::Index;
-use crate::splice::{self, Boundary};
+use crate::edit::Index;
+use crate::probe::counts::{self, Boundary};
+use crate::probe::is_instrumented;
 use crate::{Error, Module, Options};
 
 /// A module with counters in it, and the map that reads them back.
@@ -28,11 +29,11 @@ pub fn instrument(module: &Module, options: Options) -> Result<Instrumented, Err
     let description = Description::new(&index)?;
     let boundary = Boundary::new(&index, &description, options);
     let plan = Plan::new(&description.listing, &boundary.request(options))?;
-    let (bytes, delivery) = splice::splice(&index, &description, &boundary, &plan, options)?;
+    let (bytes, delivery) = counts::splice(&index, &description, &boundary, &plan, options)?;
     Ok(Instrumented { bytes, map: Map::new(description.listing, plan.layout, delivery) })
 }
 
 fn index_of_original(module: &Module) -> Result<Index<'_>, Error> {
     let index = Index::new(module)?;
-    if splice::is_instrumented(&index) { Err(Error::Instrumented) } else { Ok(index) }
+    if is_instrumented(&index) { Err(Error::Instrumented) } else { Ok(index) }
 }

@@ -27,19 +27,15 @@
 //! # Ok::<(), bbprof_spirv_rw::Error>(())
 //! ```
 
-mod arrival;
 mod describe;
+mod edit;
+mod env;
 mod error;
-mod grammar;
-mod index;
 mod instrument;
-mod module;
 mod options;
-mod splice;
-mod types;
+mod probe;
 
+pub use edit::{Id, Index, Inst, Module};
 pub use error::Error;
-pub use index::Index;
 pub use instrument::{Instrumented, describe, instrument};
-pub use module::{Id, Inst, Module};
 pub use options::{Features, Options};

@@ -66,7 +66,7 @@ pub struct Traits {
     /// It is also called in ways that the call graph does not show, and those calls are to be
     /// counted: through a pointer, from another module, or from an uncounted function.
     pub open: bool,
-    /// The rewriter can hand it a part of its caller's frame.
+    /// Its frame can be nested in its caller's: the rewriter can hand it a part of that.
     pub can_be_guest: bool,
     /// Blocks that cost next to nothing to count.
     pub cheap_blocks: Vec<BlockId>,
@@ -142,9 +142,14 @@ pub struct FunctionPlan {
 
 impl FunctionPlan {
     /// The counter at `site`, for the sites that are not in the body.
-    pub fn door_counter(&self, site: Site) -> Option<CounterId> {
+    pub fn entry_counter(&self, site: Site) -> Option<CounterId> {
         let mut leading = self.counters.entries().take_while(|(_, c)| !c.site.is_in_body());
         leading.find(|(_, counter)| counter.site == site).map(|(id, _)| id)
+    }
+
+    /// The first release's name for [`entry_counter`](Self::entry_counter).
+    pub fn door_counter(&self, site: Site) -> Option<CounterId> {
+        self.entry_counter(site)
     }
 }
 
@@ -162,6 +167,16 @@ pub struct Plan {
 impl Plan {
     /// Plans counters for `listing`, whose ids must all be in range.
     pub fn new(listing: &Listing, request: &Request) -> Result<Self, PlanError> {
+        Self::make(listing, request, false)
+    }
+
+    /// The same, with one more private counter in each kernel's frame, which every work-item sets
+    /// to 1. Decoding refuses counts in which those do not add up to the work-items launched.
+    pub fn with_check(listing: &Listing, request: &Request) -> Result<Self, PlanError> {
+        Self::make(listing, request, true)
+    }
+
+    fn make(listing: &Listing, request: &Request, is_checked: bool) -> Result<Self, PlanError> {
         let calls = CallGraph::new(listing);
         let mut traits = request.functions.to_vec();
         traits.resize_with(listing.functions.len(), Traits::default);
@@ -178,11 +193,11 @@ impl Plan {
             let mut need = frames::Needs::default();
             if is_kernel[id] {
                 plan.counters = [Site::Launches, Site::Signature, Site::Door]
-                    .map(Counter::at_door)
+                    .map(Counter::at_entry)
                     .into_iter()
                     .collect();
             } else if traits[id].open {
-                plan.counters.push(Counter::at_door(Site::Door));
+                plan.counters.push(Counter::at_entry(Site::Door));
             }
             if plan.is_reached && function.uncounted.is_none() {
                 let flow = Flow::new(function);
@@ -193,8 +208,9 @@ impl Plan {
                     let (repeats, heat) = graph.of_site(site);
                     plan.counters.push(Counter { site, repeats, slot: None, heat });
                 }
-                let can_be_guest = traits[id].can_be_guest && entry_is_known;
-                need = frames::Needs::new(&graph, can_be_guest, is_kernel[id]);
+                let can_nest = traits[id].can_be_guest && entry_is_known;
+                need = frames::Needs::new(&graph, can_nest, is_kernel[id]);
+                need.is_checked = is_checked && is_kernel[id];
             }
             functions.push(plan);
             needs.push(need);
@@ -213,7 +229,7 @@ impl Plan {
         let (mut buffer, mut owner) = (Table::default(), Table::default());
         for (id, FunctionPlan { counters, frame, .. }) in self.functions.entries() {
             let direct = counters.iter().any(|c| c.site.is_in_body() && c.slot.is_none());
-            let flushed = if frame.is_guest { &[][..] } else { &frame.slots };
+            let flushed = if frame.is_nested() { &[][..] } else { &frame.slots };
             let _: FunctionId = buffer.push(direct || !flushed.is_empty());
             owner.push((direct && shared(id)) || flushed.iter().any(|slot| shared(slot.function)));
         }
@@ -228,7 +244,7 @@ impl Plan {
 }
 
 impl Counter {
-    fn at_door(site: Site) -> Self {
+    fn at_entry(site: Site) -> Self {
         Self { site, repeats: false, slot: None, heat: 0.0 }
     }
 }

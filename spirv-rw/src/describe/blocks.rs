@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
 use super::Describer;
-use crate::index::Index;
+use crate::edit::Index;
 use crate::{Error, Id, Inst};
 
 /// Where a block of the listing is in the module. A call that may not return ends a block of the

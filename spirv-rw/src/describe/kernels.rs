@@ -4,9 +4,10 @@ use bbprof_counters::{FunctionId, Kernel, KernelId, Parameter, ParameterKind, Sp
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionMode, Op};
 
-use crate::index::Index;
-use crate::types::space_of;
-use crate::{Id, Inst, grammar};
+use crate::edit::Index;
+use crate::edit::grammar;
+use crate::env::opencl::{Types, space_of};
+use crate::{Id, Inst};
 
 /// What makes a function a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -17,13 +18,16 @@ pub(crate) struct Origin {
     pub(crate) is_enqueued: bool,
 }
 
-pub(super) fn find(index: &Index) -> (Table<KernelId, Kernel>, Table<KernelId, Origin>) {
+pub(super) fn find(
+    index: &Index,
+    types: &Types,
+) -> (Table<KernelId, Kernel>, Table<KernelId, Origin>) {
     let mut kernels = Table::<KernelId, Kernel>::default();
     let mut origins = Table::<KernelId, Origin>::default();
     let kernel = |name, function| Kernel {
         name,
         function,
-        parameters: index.parameters(function).map(|inst| parameter(index, inst)).collect(),
+        parameters: index.parameters(function).map(|inst| parameter(index, types, inst)).collect(),
         required_group: required_group(index, index.functions[function].id),
     };
     for entry in &index.entry_points {
@@ -69,8 +73,8 @@ fn required_group(index: &Index, function: Id) -> Option<[u32; 3]> {
     })
 }
 
-fn parameter(index: &Index, inst: Inst) -> Parameter {
-    let shape = index.types.get(inst.id(0));
+fn parameter(index: &Index, types: &Types, inst: Inst) -> Parameter {
+    let shape = types.get(inst.id(0));
     let object = || {
         let what = match index.definition(inst.id(0)).and_then(Inst::op) {
             Some(Op::TypeImage) => "image",
@@ -87,7 +91,7 @@ fn parameter(index: &Index, inst: Inst) -> Parameter {
     let kind = match (shape.lanes, shape.pointer) {
         (Some((scalar, lanes)), _) => ParameterKind::Number { scalar, lanes },
         (None, Some((class, pointee))) => {
-            let pointee = index.types.get(pointee);
+            let pointee = types.get(pointee);
             match space_of(class) {
                 // A kernel's pointer to private memory is a structure passed by value.
                 Some(Space::Private) | None => by_value(pointee.layout),

@@ -4,7 +4,7 @@ use bbprof_counters::{FileId, Interner, Listing, Location, LocationId};
 use rustc_hash::FxHashMap;
 use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
 
-use crate::index::{Definition, Index, Section, Set};
+use crate::edit::{Definition, Index, Section, Set};
 use crate::{Id, Inst};
 
 /// The operand where the arguments of an `OpExtInst` start.

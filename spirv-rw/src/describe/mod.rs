@@ -14,7 +14,8 @@ pub(crate) use blocks::{Span, targets};
 pub(crate) use kernels::Origin;
 pub(crate) use operations::class_of_core;
 
-use crate::index::Index;
+use crate::edit::Index;
+use crate::env::opencl::Types;
 use crate::{Error, Id};
 
 /// A listing, with what the splice needs to find its parts again.
@@ -22,6 +23,7 @@ pub(crate) struct Description {
     pub(crate) listing: Listing,
     pub(crate) spans: Table<FunctionId, Table<BlockId, Span>>,
     pub(crate) origins: Table<KernelId, Origin>,
+    pub(crate) types: Types,
 }
 
 /// What describing one instruction needs.
@@ -34,13 +36,14 @@ struct Describer<'a> {
 
 impl Description {
     pub(crate) fn new(index: &Index) -> Result<Self, Error> {
+        let types = Types::new(index)?;
         let mut describer = Describer {
             index,
             lines: lines::Lines::new(index),
-            operations: operations::Operations::new(index),
-            text: text::Text::new(index),
+            operations: operations::Operations::new(index, &types),
+            text: text::Text::new(index, &types),
         };
-        let (kernels, origins) = kernels::find(index);
+        let (kernels, origins) = kernels::find(index, &types);
         let mut listing = Listing {
             ir: Ir::Spirv,
             unoptimised: is_unoptimised(index),
@@ -85,7 +88,7 @@ impl Description {
         }
         listing.operations = describer.operations.into_table();
         describer.lines.finish(&mut listing);
-        Ok(Self { listing, spans, origins })
+        Ok(Self { listing, spans, origins, types })
     }
 }
 

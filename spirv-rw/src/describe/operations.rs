@@ -6,9 +6,10 @@ use bbprof_counters::{
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, OpenclStd100Op as Std};
 
-use crate::index::{Index, Set};
-use crate::types::space_of;
-use crate::{Id, Inst, grammar};
+use crate::edit::grammar;
+use crate::edit::{Index, Set};
+use crate::env::opencl::{Types, space_of};
+use crate::{Id, Inst};
 
 /// How many casts and offsets are followed to find where a generic pointer came from.
 const LONGEST_TRACE: usize = 16;
@@ -21,14 +22,15 @@ struct Work {
 
 pub(super) struct Operations<'a> {
     index: &'a Index<'a>,
+    types: &'a Types,
     table: Table<OperationId, Operation>,
     /// By opcode, then the set and number of an extended instruction, then the work.
     known: FxHashMap<(u16, [u32; 2], Work), OperationId>,
 }
 
 impl<'a> Operations<'a> {
-    pub(super) fn new(index: &'a Index) -> Self {
-        Self { index, table: Table::default(), known: FxHashMap::default() }
+    pub(super) fn new(index: &'a Index, types: &'a Types) -> Self {
+        Self { index, types, table: Table::default(), known: FxHashMap::default() }
     }
 
     pub(super) fn into_table(self) -> Table<OperationId, Operation> {
@@ -58,7 +60,7 @@ impl<'a> Operations<'a> {
     fn work_of_core(&self, inst: Inst) -> Work {
         use Direction::{Read, Write};
         let index = self.index;
-        let bytes_of_type = |id| index.types.get(id).moved_bytes();
+        let bytes_of_type = |id| self.types.get(id).moved_bytes();
         let result = |direction| self.access(inst.id(2), direction, bytes_of_type(inst.id(0)));
         let store = |value| self.access(inst.id(0), Write, bytes_of_type(index.type_of(value)));
         let copy =
@@ -100,15 +102,15 @@ impl<'a> Operations<'a> {
     fn work_of_std(&self, inst: Inst, std: Std) -> Work {
         use Direction::{Read, Write};
         let index = self.index;
-        let (result, first) = (index.types.get(inst.id(0)), index.type_of(inst.id(4)));
-        let halves = |of| index.types.get(of).lanes.map(|(_, lanes)| 2 * u64::from(lanes));
+        let (result, first) = (self.types.get(inst.id(0)), index.type_of(inst.id(4)));
+        let halves = |of| self.types.get(of).lanes.map(|(_, lanes)| 2 * u64::from(lanes));
         let output = |n| self.access(inst.id(n), Write, self.pointee_bytes(inst.id(n)));
         let access = match std {
             Std::vloadn => self.access(inst.id(5), Read, result.moved_bytes()),
             Std::vload_half | Std::vload_halfn | Std::vloada_halfn => {
                 self.access(inst.id(5), Read, halves(inst.id(0)))
             }
-            Std::vstoren => self.access(inst.id(6), Write, index.types.get(first).moved_bytes()),
+            Std::vstoren => self.access(inst.id(6), Write, self.types.get(first).moved_bytes()),
             Std::vstore_half | Std::vstore_half_r | Std::vstore_halfn | Std::vstore_halfn_r => {
                 self.access(inst.id(6), Write, halves(first))
             }
@@ -129,7 +131,7 @@ impl<'a> Operations<'a> {
     }
 
     fn flops(&self, of_type: Id, unit: Unit, per_lane: u32) -> Option<Flops> {
-        let shape = self.index.types.get(of_type);
+        let shape = self.types.get(of_type);
         let (scalar, lanes) = shape.lanes?;
         let precision = match scalar {
             Scalar::F16 if shape.is_bfloat => Precision::Bf16,
@@ -142,7 +144,7 @@ impl<'a> Operations<'a> {
     }
 
     fn pointee_bytes(&self, pointer: Id) -> Option<u64> {
-        let types = &self.index.types;
+        let types = self.types;
         types.get(types.get(self.index.type_of(pointer)).pointer?.1).moved_bytes()
     }
 
@@ -151,7 +153,7 @@ impl<'a> Operations<'a> {
         let index = self.index;
         let mut space = Space::Generic;
         for _ in 0..LONGEST_TRACE {
-            let Some((class, _)) = index.types.get(index.type_of(pointer)).pointer else { break };
+            let Some((class, _)) = self.types.get(index.type_of(pointer)).pointer else { break };
             space = space_of(class)?;
             let origin = index.definition(pointer)?;
             match origin.op() {

@@ -6,9 +6,9 @@ use bbprof_counters::Scalar;
 use rspirv::grammar::OperandKind;
 use spirv::{GroupOperation, MemoryAccess, Op};
 
-use crate::grammar::{self, Operand};
-use crate::index::{Index, Section, Set};
-use crate::types::space_of;
+use crate::edit::grammar::{self, Operand};
+use crate::edit::{Index, Section, Set};
+use crate::env::opencl::{Types, space_of};
 use crate::{Id, Inst};
 
 /// Longer spellings would make the listing grow faster than the module.
@@ -16,6 +16,7 @@ const LONGEST_SPELLING: usize = 120;
 
 pub(super) struct Text<'a> {
     index: &'a Index<'a>,
+    types: &'a Types,
     /// By id, the position of its spelling, or 0 for one that is written as its number.
     spelled: Vec<u32>,
     spellings: Vec<String>,
@@ -37,9 +38,10 @@ pub(super) fn opcode(index: &Index, inst: Inst) -> String {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn new(index: &'a Index) -> Self {
+    pub(super) fn new(index: &'a Index, types: &'a Types) -> Self {
         let spelled = vec![0; index.module.bound() as usize];
-        let mut text = Self { index, spelled, spellings: vec![String::new()], line: String::new() };
+        let mut text =
+            Self { index, types, spelled, spellings: vec![String::new()], line: String::new() };
         let functions = index.section(Section::Functions).filter(|inst| inst.is(Op::Function));
         for inst in index.section(Section::Globals).chain(functions) {
             let Some(id) = grammar::result(inst).1 else { continue };
@@ -57,7 +59,7 @@ impl<'a> Text<'a> {
 
     fn spell(&self, inst: Inst, id: Id) -> Option<String> {
         let index = self.index;
-        let shape = index.types.get(id);
+        let shape = self.types.get(id);
         let spelling = |id: Id| {
             let mut spelling = String::new();
             push_id(&mut spelling, &self.spelled, &self.spellings, id);
@@ -78,7 +80,7 @@ impl<'a> Text<'a> {
             (Op::Undef, ..) => "undef".into(),
             (Op::Constant, ..) => {
                 let bits = index.constant(id)?;
-                match index.types.get(inst.id(0)).lanes?.0 {
+                match self.types.get(inst.id(0)).lanes?.0 {
                     Scalar::F16 => format!("{bits:#06x}"),
                     Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),
                     Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
@@ -93,7 +95,7 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn of(&mut self, inst: Inst) -> String {
-        let Self { index, spelled, spellings, line } = self;
+        let Self { index, types, spelled, spellings, line } = self;
         line.clear();
         if let (_, Some(id)) = grammar::result(inst) {
             push_id(line, spelled, spellings, id);

@@ -2,6 +2,7 @@
 
 mod applications;
 mod cache;
+mod differential;
 mod options;
 mod per_launch;
 mod processes;

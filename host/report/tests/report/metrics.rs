@@ -75,7 +75,7 @@ fn trips_are_runs_of_the_body_wherever_the_test_is() {
 }
 
 #[test]
-fn a_loop_with_two_doors_counts_both() {
+fn a_loop_with_two_entries_counts_both() {
     let kernel = reported(&sketch(
         "k",
         &[("bra", &[(1, 3), (2, 4)]), ("add", &[(2, 13)]), ("bra", &[(1, 10), (RETURN, 7)])],

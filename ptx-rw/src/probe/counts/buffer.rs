@@ -97,7 +97,7 @@ impl Splicer<'_> {
         for (site, amount) in
             [(Site::Launches, "1"), (Site::Signature, &signature), (Site::Door, "%__bb_d0")]
         {
-            if let Some(counter) = self.plan.functions[kernel].door_counter(site) {
+            if let Some(counter) = self.plan.functions[kernel].entry_counter(site) {
                 let offset = self.offset(kernel, owner, counter);
                 emit!(out, "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], {amount};");
             }
@@ -112,7 +112,7 @@ impl Splicer<'_> {
         if self.has_pointer() {
             emit!(out, ".reg .b64 %__bb_buffer;", "ld.global.u64 %__bb_buffer, [{variable}];");
         }
-        if let Some(counter) = self.plan.functions[function].door_counter(Site::Door) {
+        if let Some(counter) = self.plan.functions[function].entry_counter(Site::Door) {
             let offset =
                 self.offset(function, Owner::Known(self.plan.layout.outside_owner), counter);
             self.shard(out, "%__bb_d0");

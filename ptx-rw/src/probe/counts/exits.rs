@@ -30,7 +30,7 @@ impl Exits {
         if plan.frame.slots.is_empty() {
             return exits;
         }
-        let ahead = match plan.frame.is_guest {
+        let ahead = match plan.frame.is_nested() {
             true => exits.bypassed.clone(),
             false => waits_ahead(listing, flow),
         };

@@ -45,7 +45,7 @@ impl<'a> Splicer<'a> {
     fn added(&self, function: FunctionId, all: [&str; 3]) -> String {
         let plan = &self.plan.functions[function];
         let takes_buffer = plan.uses_buffer && self.options.buffer == Buffer::Argument;
-        let taken = all.into_iter().zip([takes_buffer, plan.uses_owner, plan.frame.is_guest]);
+        let taken = all.into_iter().zip([takes_buffer, plan.uses_owner, plan.frame.is_nested()]);
         taken.filter_map(|(one, is_taken)| is_taken.then_some(one)).collect::<Vec<_>>().join(", ")
     }
 

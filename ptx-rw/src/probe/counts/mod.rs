@@ -70,7 +70,7 @@ fn request(
     let graph = CallGraph::new(listing);
     let mut calls_unseen = calls.calls_unseen.clone();
     graph.spread_to_callers(&mut calls_unseen);
-    // Guests' frames lie on the stack. Where its depth is not known, the driver gives it a fixed
+    // Nested frames lie on the stack. Where its depth is not known, the driver gives it a fixed
     // size, which the original may just fit in.
     let mut is_deep: Table<FunctionId, bool> =
         listing.functions.ids().map(|id| graph.is_recursive(id) || calls_unseen[id]).collect();

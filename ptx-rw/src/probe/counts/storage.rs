@@ -32,7 +32,7 @@ impl Storage {
     pub(super) fn new(function: FunctionId, plan: &FunctionPlan) -> Self {
         let frame = &plan.frame;
         let own = frame.slots.iter().take_while(|slot| slot.function == function).count();
-        let first_in_memory = if frame.is_guest { 0 } else { own };
+        let first_in_memory = if frame.is_nested() { 0 } else { own };
         let mut storage = Self { slots: Vec::new(), words: 0, first_in_memory };
         let (mut used, mut first) = (FIELDS, 0);
         for (at, slot) in frame.slots.iter().enumerate() {
@@ -58,22 +58,24 @@ impl Storage {
     }
 
     /// Declares and zeroes all that the caller does not supply.
-    pub(super) fn declare(&self, out: &mut String, is_guest: bool) {
+    pub(super) fn declare(&self, out: &mut String, is_nested: bool) {
         for word in 0..self.words {
             emit!(out, ".reg .b32 %__bb_w{word}; mov.u32 %__bb_w{word}, 0;");
         }
         let bytes = self.offset(self.slots.len());
-        if !is_guest && bytes > 0 {
+        if !is_nested && bytes > 0 {
             emit!(
                 out,
-                ".local .align 8 .b8 __bb_guests[{bytes}];",
-                ".reg .b64 %__bb_frame; mov.u64 %__bb_frame, __bb_guests;",
+                ".local .align 8 .b8 __bb_nested[{bytes}];",
+                ".reg .b64 %__bb_frame; mov.u64 %__bb_frame, __bb_nested;",
             );
         }
         for (slot, place) in self.slots.iter().enumerate() {
             match place {
                 Place::Register => emit!(out, ".reg .b64 %__bb_c{slot}; mov.u64 %__bb_c{slot}, 0;"),
-                Place::Memory(at) if !is_guest => emit!(out, "st.local.u64 [%__bb_frame+{at}], 0;"),
+                Place::Memory(at) if !is_nested => {
+                    emit!(out, "st.local.u64 [%__bb_frame+{at}], 0;")
+                }
                 _ => {}
             }
         }
@@ -91,7 +93,7 @@ impl Storage {
         }
     }
 
-    /// Moves a guest's counts from its registers to its caller's frame.
+    /// Moves a nested frame's counts from its registers to its caller's frame.
     pub(super) fn hand_back(&self, out: &mut String) {
         for (slot, _) in
             self.slots.iter().enumerate().filter(|(_, place)| **place == Place::Register)

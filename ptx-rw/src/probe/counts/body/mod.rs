@@ -222,7 +222,7 @@ impl<'a> Body<'a> {
     }
 
     fn declare(&self, out: &mut String) {
-        self.storage.declare(out, self.plan.frame.is_guest);
+        self.storage.declare(out, self.plan.frame.is_nested());
         for (slot, shortcut) in self.shortcuts.iter().enumerate() {
             match shortcut {
                 Some((id, counted, Shortcut::Derived)) => counted.declare(out, *id),
@@ -341,7 +341,7 @@ impl<'a> Body<'a> {
         for (at, &(end, live)) in self.exits.epilogues.iter().enumerate() {
             let (frame, label) = (&self.plan.frame, format!("$__bb_leave{at}"));
             emit!(out, "{label}:");
-            if frame.is_guest {
+            if frame.is_nested() {
                 self.storage.hand_back(&mut out);
             } else {
                 self.splicer.flush(&mut out, &frame.slots, &self.storage, live, self.owner, &label);

@@ -5,9 +5,9 @@ use bbprof_counters::{FunctionId, Outside, Request, Table, Traits};
 use rustc_hash::FxHashSet;
 use spirv::Op;
 
-use crate::arrival::is_opaque;
 use crate::describe::Description;
-use crate::index::Index;
+use crate::edit::Index;
+use crate::probe::arrival::is_opaque;
 use crate::{Features, Options};
 
 /// More private counters than this spill, and make each flush long.

@@ -6,8 +6,8 @@
 use bbprof_counters::{CounterId, FunctionId, Slot};
 use spirv::{FunctionControl, MemorySemantics, Op, Scope, StorageClass};
 
-use super::editor::words;
 use super::{Context, Owner, Splice};
+use crate::edit::words;
 use crate::{Features, Id};
 
 /// A function that the splice adds when it is first needed.

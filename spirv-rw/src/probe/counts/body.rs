@@ -4,10 +4,10 @@ use bbprof_counters::{BlockId, CounterId, EdgeId, FunctionId, Site, Target};
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
-use super::editor::words;
 use super::{Context, Owner, Splice};
 use crate::Id;
 use crate::describe::targets;
+use crate::edit::words;
 
 /// The new block on each split edge, by the labels of the edge's ends.
 type Splits = FxHashMap<(Id, Id), Id>;
@@ -15,11 +15,11 @@ type Splits = FxHashMap<(Id, Id), Id>;
 impl Splice<'_> {
     pub(super) fn rewrite_function(&mut self, id: FunctionId) {
         if !self.is_counted(id) {
-            return self.call_stand_ins(id);
+            return self.call_wrappers(id);
         }
         let plan = &self.plan.functions[id];
         let mut context = self.extend_signature(id);
-        let owns_frame = !plan.frame.is_guest && !plan.frame.slots.is_empty();
+        let owns_frame = !plan.frame.is_nested() && !plan.frame.slots.is_empty();
         if owns_frame {
             let entry = self.description.spans[id][BlockId::ENTRY];
             let declared = self.declare_frame(plan.frame.slots.len());
@@ -58,7 +58,7 @@ impl Splice<'_> {
         self.out.insert(last.map_or(definition.range.start, |parameter| parameter.at) + 1);
         let mut values = values.into_iter();
         let mut take = |wanted: bool| wanted.then(|| values.next()).flatten().unwrap_or_default();
-        let (frame, buffer) = (take(plan.frame.is_guest), take(plan.uses_buffer));
+        let (frame, buffer) = (take(plan.frame.is_nested()), take(plan.uses_buffer));
         Context { frame, buffer, owner: Owner::Passed(take(plan.uses_owner)) }
     }
 
@@ -149,12 +149,14 @@ impl Splice<'_> {
         }
     }
 
-    /// Makes a function that is left as it is call the doors that keep the old signatures.
-    fn call_stand_ins(&mut self, id: FunctionId) {
+    /// Makes a function that is left as it is call the wrappers that keep the old signatures.
+    fn call_wrappers(&mut self, id: FunctionId) {
         for (call, callee) in self.index.calls(id) {
-            if let Some(door) = self.stand_ins[callee] {
-                self.out
-                    .rewrite(call, &[&call.operands[..2], &[door.0], &call.operands[3..]].concat());
+            if let Some(wrapper) = self.wrappers[callee] {
+                self.out.rewrite(
+                    call,
+                    &[&call.operands[..2], &[wrapper.0], &call.operands[3..]].concat(),
+                );
             }
         }
     }

@@ -6,18 +6,18 @@ use bbprof_counters::limits;
 use rustc_hash::FxHashMap;
 use spirv::{Capability, FunctionControl, Op, StorageClass};
 
-use crate::index::{Index, SECTIONS, Section};
-use crate::module::HEADER_WORDS;
-use crate::{Error, Id, Inst};
+use super::index::{Index, SECTIONS, Section};
+use super::module::{HEADER_WORDS, Id, Inst};
+use crate::Error;
 
 /// A slice of operands, from ids and numbers.
 macro_rules! words {
     ($($word:expr),* $(,)?) => { &[$(u32::from($word)),*] };
 }
-pub(super) use words;
+pub(crate) use words;
 
 /// `text` as a literal string.
-pub(super) fn literal(text: &str) -> Vec<u32> {
+pub(crate) fn literal(text: &str) -> Vec<u32> {
     let mut bytes = text.as_bytes().to_vec();
     bytes.resize(bytes.len() / 4 * 4 + 4, 0);
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
@@ -30,8 +30,8 @@ struct Edit {
     words: Range<usize>,
 }
 
-pub(super) struct Editor<'a> {
-    index: &'a Index<'a>,
+pub(crate) struct Editor<'a> {
+    pub(crate) index: &'a Index<'a>,
     bound: u32,
     /// What is added at the end of each section.
     sections: [Vec<u32>; SECTIONS],
@@ -48,7 +48,7 @@ pub(super) struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub(super) fn new(index: &'a Index) -> Self {
+    pub(crate) fn new(index: &'a Index) -> Self {
         // SPIR-V forbids declaring any of these twice.
         let unique = [Op::TypeVoid, Op::TypeBool, Op::TypeInt, Op::TypeVector]
             .into_iter()
@@ -71,7 +71,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    pub(super) fn fresh(&mut self) -> Id {
+    pub(crate) fn fresh(&mut self) -> Id {
         self.bound += 1;
         Id(self.bound - 1)
     }
@@ -82,17 +82,17 @@ impl<'a> Editor<'a> {
     }
 
     /// Adds an instruction at the end of `section`.
-    pub(super) fn append(&mut self, section: Section, op: Op, operands: &[u32]) {
+    pub(crate) fn append(&mut self, section: Section, op: Op, operands: &[u32]) {
         let first = self.first_word(op as u32, operands.len());
         self.sections[section as usize].push(first);
         self.sections[section as usize].extend(operands);
     }
 
-    pub(super) fn name(&mut self, id: Id, name: &str) {
+    pub(crate) fn name(&mut self, id: Id, name: &str) {
         self.append(Section::Names, Op::Name, &[&[id.0], &literal(name)[..]].concat());
     }
 
-    pub(super) fn require(&mut self, capability: Capability) {
+    pub(crate) fn require(&mut self, capability: Capability) {
         let added = self.sections[Section::Capabilities as usize].chunks(2);
         let is_added = added.into_iter().any(|inst| inst[1] == capability as u32);
         if !is_added && !self.index.has_capability(capability) {
@@ -101,11 +101,11 @@ impl<'a> Editor<'a> {
     }
 
     /// The type `op` with `operands`, declared if the module lacks it.
-    pub(super) fn ty(&mut self, op: Op, operands: &[u32]) -> Id {
+    pub(crate) fn ty(&mut self, op: Op, operands: &[u32]) -> Id {
         self.global(op, &[], operands)
     }
 
-    pub(super) fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+    pub(crate) fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         self.global(op, &[ty.0], operands)
     }
 
@@ -119,17 +119,17 @@ impl<'a> Editor<'a> {
         })
     }
 
-    pub(super) fn pointer(&mut self, class: StorageClass, to: Id) -> Id {
+    pub(crate) fn pointer(&mut self, class: StorageClass, to: Id) -> Id {
         self.ty(Op::TypePointer, &[class as u32, to.0])
     }
 
-    pub(super) fn array(&mut self, of: Id, length: u32) -> Id {
+    pub(crate) fn array(&mut self, of: Id, length: u32) -> Id {
         let length = self.u32(length);
         self.ty(Op::TypeArray, words![of, length])
     }
 
     /// A 32-bit constant.
-    pub(super) fn u32(&mut self, value: u32) -> Id {
+    pub(crate) fn u32(&mut self, value: u32) -> Id {
         self.numbers.get(&value).copied().unwrap_or_else(|| {
             let ty = self.ty(Op::TypeInt, &[32, 0]);
             let id = self.constant(Op::Constant, ty, &[value]);
@@ -139,7 +139,7 @@ impl<'a> Editor<'a> {
     }
 
     /// A new module-scope variable.
-    pub(super) fn variable(&mut self, class: StorageClass, of: Id, initial: Option<Id>) -> Id {
+    pub(crate) fn variable(&mut self, class: StorageClass, of: Id, initial: Option<Id>) -> Id {
         let (ty, id) = (self.pointer(class, of), self.fresh());
         let mut operands = vec![ty.0, id.0, class as u32];
         operands.extend(initial.map(u32::from));
@@ -148,51 +148,51 @@ impl<'a> Editor<'a> {
     }
 
     /// Writes an instruction that has no result, or whose result is among `operands`.
-    pub(super) fn emit(&mut self, op: Op, operands: &[u32]) {
+    pub(crate) fn emit(&mut self, op: Op, operands: &[u32]) {
         let first = self.first_word(op as u32, operands.len());
         self.code.push(first);
         self.code.extend(operands);
     }
 
     /// Writes an instruction with a result of type `ty`.
-    pub(super) fn value(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+    pub(crate) fn value(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let (first, id) = (self.first_word(op as u32, operands.len() + 2), self.fresh());
         self.code.extend([first, ty.0, id.0]);
         self.code.extend(operands);
         id
     }
 
-    pub(super) fn compare(&mut self, op: Op, operands: &[u32]) -> Id {
+    pub(crate) fn compare(&mut self, op: Op, operands: &[u32]) -> Id {
         let boolean = self.ty(Op::TypeBool, &[]);
         self.value(op, boolean, operands)
     }
 
-    pub(super) fn label(&mut self, label: Id) {
+    pub(crate) fn label(&mut self, label: Id) {
         self.emit(Op::Label, words![label]);
         self.block = label;
     }
 
     /// The label of the block being written.
-    pub(super) fn block(&self) -> Id {
+    pub(crate) fn block(&self) -> Id {
         self.block
     }
 
     /// Ends the block with a branch on `condition`, starts the block for when it holds, and
     /// returns the label to [`join`](Self::join) at.
-    pub(super) fn when(&mut self, condition: Id) -> Id {
+    pub(crate) fn when(&mut self, condition: Id) -> Id {
         let (then, after) = (self.fresh(), self.fresh());
         self.emit(Op::BranchConditional, words![condition, then, after]);
         self.label(then);
         after
     }
 
-    pub(super) fn join(&mut self, after: Id) {
+    pub(crate) fn join(&mut self, after: Id) {
         self.emit(Op::Branch, words![after]);
         self.label(after);
     }
 
     /// Starts the function `id`, and returns its parameters and what was being written before.
-    pub(super) fn begin(
+    pub(crate) fn begin(
         &mut self,
         id: Id,
         control: FunctionControl,
@@ -211,7 +211,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Returns `result` from the function being written, and adds that to the module.
-    pub(super) fn end(&mut self, result: Option<Id>, Suspended(code, block): Suspended) {
+    pub(crate) fn end(&mut self, result: Option<Id>, Suspended(code, block): Suspended) {
         match result {
             Some(value) => self.emit(Op::ReturnValue, words![value]),
             None => self.emit(Op::Return, &[]),
@@ -222,17 +222,17 @@ impl<'a> Editor<'a> {
     }
 
     /// Places what has been written ahead of instruction `at`, after what was placed there before.
-    pub(super) fn insert(&mut self, at: usize) {
+    pub(crate) fn insert(&mut self, at: usize) {
         self.place(at, false);
     }
 
     /// Places what has been written instead of instruction `at`.
-    pub(super) fn replace(&mut self, at: usize) {
+    pub(crate) fn replace(&mut self, at: usize) {
         self.place(at, true);
     }
 
     /// Gives `inst` other operands.
-    pub(super) fn rewrite(&mut self, inst: Inst, operands: &[u32]) {
+    pub(crate) fn rewrite(&mut self, inst: Inst, operands: &[u32]) {
         let first = self.first_word(inst.opcode.into(), operands.len());
         self.code.push(first);
         self.code.extend(operands);
@@ -246,7 +246,7 @@ impl<'a> Editor<'a> {
     }
 
     /// The edited module, little-endian.
-    pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
+    pub(crate) fn finish(mut self) -> Result<Vec<u8>, Error> {
         if self.too_long {
             return Err(Error::InstructionTooLong);
         }
@@ -280,4 +280,4 @@ impl<'a> Editor<'a> {
 
 /// Code that was being written when a new function was begun.
 #[must_use]
-pub(super) struct Suspended(Vec<u32>, Id);
+pub(crate) struct Suspended(Vec<u32>, Id);

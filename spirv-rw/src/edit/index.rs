@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use bbprof_counters::{FunctionId, Table};
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, Capability, Decoration, ExecutionModel, LinkageType, Op};
+use spirv::{Capability, Decoration, LinkageType, Op};
 
-use crate::types::Types;
-use crate::{Error, Id, Inst, Module, grammar};
+use super::grammar;
+use super::module::{Id, Inst, Module};
+use crate::Error;
 
 /// The parts of a module, in the order that SPIR-V prescribes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,12 +67,11 @@ pub struct Index<'m> {
     /// Instructions that name a function without calling it, and unknown ones, which might.
     pub(crate) references: Vec<Inst<'m>>,
     sets: BTreeMap<Id, Set>,
-    pub(crate) types: Types,
 }
 
 impl<'m> Index<'m> {
-    /// Indexes `module`, which must be one of OpenCL's.
-    pub fn new(module: &'m Module) -> Result<Self, Error> {
+    /// Indexes `module`, whichever environment it is for.
+    pub(crate) fn of_any(module: &'m Module) -> Result<Self, Error> {
         let mut index = Self {
             module,
             definitions: vec![0; module.bound() as usize],
@@ -82,12 +82,9 @@ impl<'m> Index<'m> {
             entry_points: Vec::new(),
             references: Vec::new(),
             sets: BTreeMap::new(),
-            types: Types::default(),
         };
         index.scan()?;
         index.notes.sort_unstable();
-        index.types = Types::new(&index, index.pointer_bytes()?);
-        index.check_references()?;
         Ok(index)
     }
 
@@ -147,22 +144,8 @@ impl<'m> Index<'m> {
         }
     }
 
-    fn pointer_bytes(&self) -> Result<u64, Error> {
-        let model = self.section(Section::MemoryModel).find(|inst| inst.is(Op::MemoryModel));
-        let missing = || self.module.truncated(self.module.len(), "OpMemoryModel is missing");
-        let is_kernel = |entry: &Inst| entry.word(0) == ExecutionModel::Kernel as u32;
-        if self.has_capability(Capability::Shader) || !self.entry_points.iter().all(is_kernel) {
-            return Err(Error::Shader);
-        }
-        match AddressingModel::from_u32(model.ok_or_else(missing)?.word(0)) {
-            Some(AddressingModel::Physical32) => Ok(4),
-            Some(AddressingModel::Physical64) => Ok(8),
-            _ => Err(Error::Shader),
-        }
-    }
-
     /// A file that was cut between two instructions shows by naming what it no longer defines.
-    fn check_references(&self) -> Result<(), Error> {
+    pub(crate) fn check_references(&self) -> Result<(), Error> {
         let cut = |at| Err(self.module.truncated(at, "the definition is missing of what is named"));
         if let Some(entry) = self.entry_points.iter().find(|e| self.function(e.id(1)).is_none()) {
             return cut(entry.at);

@@ -4,8 +4,8 @@ use bbprof_counters::{Scalar, Space};
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, FPEncoding, Op, StorageClass};
 
-use crate::index::{Index, Section};
-use crate::{Id, Inst};
+use crate::edit::{Index, Section};
+use crate::{Error, Id, Inst};
 
 /// What is known of a type. All of it is absent for one that is not understood.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +28,7 @@ impl Shape {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Types {
     shapes: FxHashMap<Id, Shape>,
     pub(crate) pointer_bytes: u64,
@@ -36,14 +36,15 @@ pub(crate) struct Types {
 
 impl Types {
     /// Types come before their uses, so one pass is enough.
-    pub(crate) fn new(index: &Index, pointer_bytes: u64) -> Self {
+    pub(crate) fn new(index: &Index) -> Result<Self, Error> {
+        let pointer_bytes = super::pointer_bytes(index)?;
         let mut types = Self { shapes: FxHashMap::default(), pointer_bytes };
         for inst in index.section(Section::Globals) {
             if let Some(shape) = types.shape_of(index, inst) {
                 types.shapes.insert(inst.id(0), shape);
             }
         }
-        types
+        Ok(types)
     }
 
     pub(crate) fn get(&self, id: Id) -> Shape {

@@ -8,7 +8,7 @@ use rspirv::grammar::{
 };
 use spirv::{MemoryAccess, Op};
 
-use crate::{Id, Inst};
+use super::module::{Id, Inst};
 
 /// The tables are searched linearly, so they are indexed once.
 static BY_OPCODE: LazyLock<Vec<Option<&Instruction>>> = LazyLock::new(|| {

@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{BuiltIn, Decoration, MemoryAccess, Op, OpenclStd100Op as Std};
 
 use crate::describe::{Description, class_of_core};
-use crate::grammar::{self, Operand};
-use crate::index::{Index, Set};
+use crate::edit::grammar::{self, Operand};
+use crate::edit::{Index, Set};
 use crate::{Id, Inst};
 
 /// Something that may differ between the work-items of a group.

@@ -1,16 +1,16 @@
 //! Sums a kernel's private counters over a work-group or a subgroup before they reach the buffer.
 
-use bbprof_counters::{FunctionId, KernelId, ParameterKind, Slot, Space, Table};
-use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
+
+use bbprof_counters::{FunctionId, KernelId, Slot, Table};
 use spirv::{BuiltIn, Capability, GroupOperation, MemorySemantics, Op, Scope, StorageClass};
 
-use super::editor::words;
 use super::{Context, Splice};
-use crate::arrival::may_diverge_at_barriers;
+use crate::edit::words;
+use crate::env::opencl::LocalMemory;
+use crate::probe::arrival::may_diverge_at_barriers;
 use crate::{Features, Id};
 
-/// Half of the local memory that OpenCL's full profile guarantees.
-const DEFAULT_LOCAL_BYTES: u64 = 16 << 10;
 /// The sizes of group that local memory is set aside for, if there is room.
 const GROUP_SIZES: [u32; 7] = [4096, 2048, 1024, 512, 256, 128, 64];
 /// No device has larger work-groups, and so none has larger subgroups.
@@ -66,19 +66,19 @@ fn pack(slots: &[Slot], items: u32) -> Vec<Word> {
 impl Splice<'_> {
     pub(super) fn choose_sums(&self) -> Table<KernelId, Sum> {
         let kernels = &self.description.listing.kernels;
-        let has_frame = |function: FunctionId| self.plan.functions[function].frame.is_guest;
+        let has_frame = |function: FunctionId| self.plan.functions[function].frame.is_nested();
         if !self.has(Features::INT64) || !kernels.iter().any(|kernel| has_frame(kernel.function)) {
             return Table::filled(Sum::None, kernels.len());
         }
         let diverges = may_diverge_at_barriers(self.index, self.description, &self.plan.calls);
-        let locals = self.local_variables();
+        let locals = LazyCell::new(|| LocalMemory::new(self.index, &self.description.types));
         let choose = |id: KernelId| {
             let kernel = &kernels[id];
             if !has_frame(kernel.function) || diverges[kernel.function] {
                 return Sum::None;
             }
             let room = (self.options.local_memory.map(u64::from))
-                .unwrap_or_else(|| self.default_local_bytes(id, &locals));
+                .unwrap_or_else(|| locals.spare_bytes(kernel, &self.plan.calls));
             let slots = &self.plan.functions[kernel.function].frame.slots;
             let fits = |&items: &u32| {
                 let bits: u32 = pack(slots, 1).iter().map(Word::width).sum();
@@ -94,43 +94,6 @@ impl Splice<'_> {
             }
         };
         kernels.ids().map(choose).collect()
-    }
-
-    /// The module-scope variables in local memory that each function names.
-    fn local_variables(&self) -> Table<FunctionId, Vec<Id>> {
-        let index = self.index;
-        let is_local = |&id: &Id| {
-            let class = index.types.get(index.type_of(id)).pointer.map(|(class, _)| class);
-            class == Some(StorageClass::Workgroup)
-                && index
-                    .definition(id)
-                    .is_some_and(|inst| inst.at < index.functions[FunctionId(0)].body)
-        };
-        // A literal that happens to equal such an id only makes the estimate larger.
-        let named = |id| index.body(id).flat_map(|inst| inst.operands).map(|&word| Id(word));
-        let wanted = self.options.local_memory.is_none();
-        let of = |id| named(id).take_while(|_| wanted).filter(is_local).collect();
-        index.functions.ids().map(of).collect()
-    }
-
-    /// What is left of the default budget by the local memory that the kernel has already.
-    fn default_local_bytes(&self, id: KernelId, locals: &Table<FunctionId, Vec<Id>>) -> u64 {
-        let (index, kernel) = (self.index, &self.description.listing.kernels[id]);
-        let is_local =
-            |kind: &_| matches!(kind, ParameterKind::Pointer { space: Space::Local, .. });
-        if kernel.parameters.iter().any(|parameter| is_local(&parameter.kind)) {
-            return 0;
-        }
-        let reached = self.plan.calls.reach([kernel.function]);
-        let used: FxHashSet<Id> = reached.into_iter().flat_map(|f| &locals[f]).copied().collect();
-        let bytes = |id: Id| {
-            // A constant expression over a variable does not show which one it is.
-            index.definition(id).filter(|inst| inst.is(Op::Variable))?;
-            Some(index.types.get(index.types.get(index.type_of(id)).pointer?.1).layout?.0)
-        };
-        let left =
-            used.into_iter().try_fold(DEFAULT_LOCAL_BYTES, |left, id| left.checked_sub(bytes(id)?));
-        left.unwrap_or(0)
     }
 
     /// Flushes the frame of a kernel, and returns the variables in local memory that this adds.
@@ -188,7 +151,8 @@ impl Splice<'_> {
                 words![scope, GroupOperation::Reduce as u32, self.gather(word, context.frame)];
             sums.push(self.out.value(Op::GroupIAdd, self.word_type(word), operands));
         }
-        let lane = self.load_built_in(BuiltIn::SubgroupLocalInvocationId, self.types.u32);
+        let lane =
+            self.built_ins.load(&mut self.out, BuiltIn::SubgroupLocalInvocationId, self.types.u32);
         let after = self.when_zero(lane, self.types.u32);
         for (word, sum) in packed.iter().zip(sums) {
             for &field in &word.fields {

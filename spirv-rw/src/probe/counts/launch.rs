@@ -1,20 +1,18 @@
 //! Code that reads the shape of the launch: to record it, and to choose a shard.
 
 use bbprof_counters::{KernelId, Site};
-use spirv::{
-    BuiltIn, Capability, Decoration, LinkageType, Op, OpenclStd100Op as Std, StorageClass,
-};
+use spirv::{BuiltIn, Capability, Op, OpenclStd100Op as Std};
 
 use super::Splice;
 use super::counting::Helper;
-use super::editor::{literal, words};
-use crate::index::Section;
+use crate::edit::Section;
+use crate::edit::{literal, words};
 use crate::{Features, Id};
 
 impl Splice<'_> {
     /// OpenCL's `size_t`.
     pub(super) fn size_type(&mut self) -> Id {
-        if self.index.types.pointer_bytes == 4 {
+        if self.description.types.pointer_bytes == 4 {
             return self.types.u32;
         }
         self.out.require(Capability::Int64);
@@ -26,49 +24,11 @@ impl Splice<'_> {
         if from == to { value } else { self.out.value(Op::UConvert, to, words![value]) }
     }
 
-    pub(super) fn load_built_in(&mut self, built_in: BuiltIn, ty: Id) -> Id {
-        let known = self.built_ins.iter().find(|(known, _)| *known == built_in);
-        let variable = known.map(|&(_, variable)| variable).unwrap_or_else(|| {
-            let variable = self.find_built_in(built_in, ty);
-            let variable = variable.unwrap_or_else(|| self.declare_built_in(built_in, ty));
-            self.built_ins.push((built_in, variable));
-            variable
-        });
-        self.out.value(Op::Load, ty, words![variable])
-    }
-
-    fn find_built_in(&self, built_in: BuiltIn, ty: Id) -> Option<Id> {
-        let index = self.index;
-        let wanted = [Decoration::BuiltIn as u32, built_in as u32];
-        (index.section(Section::Decorations))
-            .filter(|inst| inst.is(Op::Decorate) && inst.operands.get(1..) == Some(&wanted))
-            .map(|inst| inst.id(0))
-            .find(|&id| index.types.get(index.type_of(id)).pointer.is_some_and(|(_, to)| to == ty))
-    }
-
-    fn declare_built_in(&mut self, built_in: BuiltIn, ty: Id) -> Id {
-        let id = self.out.variable(StorageClass::Input, ty, None);
-        let name = format!("__spirv_BuiltIn{built_in:?}");
-        let mut import = literal(&name);
-        import.push(LinkageType::Import as u32);
-        self.out.require(Capability::Linkage);
-        self.out.name(id, &name);
-        for (decoration, operands) in [
-            (Decoration::BuiltIn, &[built_in as u32][..]),
-            (Decoration::Constant, &[]),
-            (Decoration::LinkageAttributes, &import),
-        ] {
-            let operands = [&[id.0, decoration as u32], operands].concat();
-            self.out.append(Section::Decorations, Op::Decorate, &operands);
-        }
-        id
-    }
-
     /// The three dimensions of `built_in`, as integers of type `ty`.
     pub(super) fn dimensions(&mut self, built_in: BuiltIn, ty: Id) -> [Id; 3] {
         let size = self.size_type();
         let vector = self.out.ty(Op::TypeVector, &[size.0, 3]);
-        let loaded = self.load_built_in(built_in, vector);
+        let loaded = self.built_ins.load(&mut self.out, built_in, vector);
         [0u32, 1, 2].map(|dimension| {
             let value = self.out.value(Op::CompositeExtract, size, words![loaded, dimension]);
             self.convert(value, size, ty)
@@ -101,14 +61,14 @@ impl Splice<'_> {
 
     pub(super) fn record_launch(&mut self, kernel: KernelId, buffer: Id) {
         let function = self.description.listing.kernels[kernel].function;
-        if let Some(counter) = self.plan.functions[function].door_counter(Site::Launches) {
+        if let Some(counter) = self.plan.functions[function].entry_counter(Site::Launches) {
             let word =
                 self.out.u32(self.plan.layout.functions[function].word(kernel.into(), counter));
             self.call(Helper::Launch, words![buffer, word]);
         }
     }
 
-    /// `word` is the first of the launch, signature and door counters, which are neighbours.
+    /// `word` is the first of the launch, signature and work-item counters, which are neighbours.
     pub(super) fn write_launch(&mut self, buffer: Id, word: Id) {
         let size = self.size_type();
         let group = self.dimensions(BuiltIn::WorkgroupId, size);

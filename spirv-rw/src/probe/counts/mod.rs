@@ -2,29 +2,26 @@
 //!
 //! Each original function keeps its id and gains the parameters that it needs: its part of the
 //! caller's frame, the buffer, and the owner. Whoever relies on the old signature goes through a
-//! new function, a door, which supplies them. A kernel's door gives it one exit to flush at.
+//! new function, a wrapper, which supplies them. A kernel's wrapper gives it one exit to flush at.
 
 mod body;
 mod boundary;
 mod counting;
-mod doors;
-mod editor;
 mod group;
+mod kernels;
 mod launch;
+mod wrappers;
 
 use bbprof_counters::{Delivery, FunctionId, OwnerId, Plan, Table};
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
+use spirv::{Capability, Op, Scope, StorageClass};
 
 pub(crate) use boundary::Boundary;
-use editor::{Editor, literal};
 
 use crate::describe::Description;
-use crate::index::{Index, Section};
+use crate::edit::{Editor, Index, Section};
+use crate::env::opencl::BuiltIns;
 use crate::{Error, Features, Id, Options};
-
-/// The string that marks a module as instrumented.
-const MARK: &str = "instrumented by bbprof";
 
 /// The types that counting code uses.
 #[derive(Clone, Copy)]
@@ -62,18 +59,14 @@ struct Splice<'a> {
     options: Options,
     features: Features,
     types: Types,
-    /// The door that keeps the old signature of each function, where one is needed.
-    stand_ins: Table<FunctionId, Option<Id>>,
+    /// The wrapper that keeps the old signature of each function, where one is needed.
+    wrappers: Table<FunctionId, Option<Id>>,
     /// Whether some code runs with no buffer, and must then count nothing.
     buffer_can_be_null: bool,
     helpers: FxHashMap<counting::Helper, Id>,
-    built_ins: Vec<(BuiltIn, Id)>,
+    built_ins: BuiltIns<'a>,
     /// The program-scope variable that points to the buffer.
     pointer: Option<Id>,
-}
-
-pub(crate) fn is_instrumented(index: &Index) -> bool {
-    index.section(Section::Strings).any(|inst| inst.is(Op::String) && inst.string(1).0 == MARK)
 }
 
 pub(crate) fn splice(
@@ -84,14 +77,15 @@ pub(crate) fn splice(
     options: Options,
 ) -> Result<(Vec<u8>, Delivery), Error> {
     let mut splice = Splice::new(index, description, boundary, plan, options);
-    splice.reserve_stand_ins();
+    splice.reserve_wrappers();
     index.functions.ids().for_each(|id| splice.rewrite_function(id));
-    let delivery = splice.add_doors();
+    splice.add_wrappers();
+    let delivery = splice.add_kernels();
     Ok((splice.out.finish()?, delivery))
 }
 
 /// The optional features that a device must have to run the original.
-fn features_in_use(index: &Index) -> Features {
+fn features_in_use(index: &Index, description: &Description) -> Features {
     let has = |capability| index.has_capability(capability);
     let sums_over_subgroups = has(Capability::Groups)
         && index.section(Section::Functions).any(|inst| {
@@ -99,7 +93,7 @@ fn features_in_use(index: &Index) -> Features {
             is_collective && index.constant(inst.id(2)) == Some(Scope::Subgroup as u64)
         });
     let mut features = Features::empty();
-    features.set(Features::INT64, has(Capability::Int64) || index.types.pointer_bytes == 8);
+    features.set(Features::INT64, has(Capability::Int64) || description.types.pointer_bytes == 8);
     features.set(Features::ATOMICS64, has(Capability::Int64Atomics));
     features.set(Features::SUBGROUPS, sums_over_subgroups);
     features
@@ -113,13 +107,12 @@ impl<'a> Splice<'a> {
         plan: &'a Plan,
         options: Options,
     ) -> Self {
-        let mut features = options.features.unwrap_or_else(|| features_in_use(index));
+        let mut features = options.features.unwrap_or_else(|| features_in_use(index, description));
         if features.contains(Features::ATOMICS64) {
             features |= Features::INT64;
         }
         let mut out = Editor::new(index);
-        let mark = out.fresh();
-        out.append(Section::Strings, Op::String, &[&[mark.0], &literal(MARK)[..]].concat());
+        super::mark_as_instrumented(&mut out);
         let (void, u32) = (out.ty(Op::TypeVoid, &[]), out.ty(Op::TypeInt, &[32, 0]));
         let count = if features.contains(Features::INT64) {
             out.require(Capability::Int64);
@@ -144,10 +137,10 @@ impl<'a> Splice<'a> {
             options,
             features,
             types: Types { void, u32, count, frame, buffer },
-            stand_ins: Table::filled(None, index.functions.len()),
+            wrappers: Table::filled(None, index.functions.len()),
             buffer_can_be_null: false,
             helpers: FxHashMap::default(),
-            built_ins: Vec::new(),
+            built_ins: BuiltIns::new(&description.types),
             pointer: None,
         }
     }
@@ -161,7 +154,7 @@ impl<'a> Splice<'a> {
     /// The types of the parameters that `id` gains.
     fn extra_parameters(&self, id: FunctionId) -> Vec<Id> {
         let (plan, types) = (&self.plan.functions[id], self.types);
-        let wanted = [plan.frame.is_guest, plan.uses_buffer, plan.uses_owner];
+        let wanted = [plan.frame.is_nested(), plan.uses_buffer, plan.uses_owner];
         let all = [types.frame, types.buffer, types.u32].into_iter().zip(wanted);
         all.filter_map(|(ty, wanted)| wanted.then_some(ty)).collect()
     }
@@ -170,7 +163,7 @@ impl<'a> Splice<'a> {
     fn extra_arguments(&mut self, id: FunctionId, context: Context, offset: usize) -> Vec<u32> {
         let plan = &self.plan.functions[id];
         let mut arguments = Vec::new();
-        if plan.frame.is_guest {
+        if plan.frame.is_nested() {
             arguments.push(self.slot(context.frame, offset).0);
         }
         if plan.uses_buffer {

@@ -1,0 +1,3 @@
+//! The rules of the environments that load SPIR-V.
+
+pub(crate) mod opencl;

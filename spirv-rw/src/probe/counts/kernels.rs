@@ -1,0 +1,137 @@
+//! The wrappers that take the place of kernels, and all that must then name them.
+
+use bbprof_counters::{Delivery, FunctionId, KernelId, Pointer, Table};
+use rustc_hash::FxHashMap;
+use spirv::{ExecutionModel, FunctionControl, Op, StorageClass};
+
+use super::counting::Helper;
+use super::group::Sum;
+use super::wrappers::{POINTER, is_linkage};
+use super::{Context, Owner, Splice};
+use crate::Id;
+use crate::edit::{Section, grammar, literal, words};
+use crate::env::opencl::describe_added_argument;
+
+/// A kernel's wrapper, and the local memory that it adds.
+struct Kernel {
+    wrapper: Id,
+    scratch: Vec<Id>,
+}
+
+impl Splice<'_> {
+    pub(super) fn add_kernels(&mut self) -> Delivery {
+        let sums = self.choose_sums();
+        let written = sums.entries().map(|(id, &sum)| self.write_kernel(id, sum)).collect();
+        self.move_entry_points(&written);
+        self.move_references(&written);
+        let kernels = self.description.listing.kernels.entries();
+        let extended = kernels.filter(|&(id, _)| !self.description.origins[id].is_enqueued);
+        describe_added_argument(&mut self.out, &extended.map(|(_, k)| k.name.as_str()).collect());
+        let pointer = self.pointer.map(|pointer| self.describe_pointer(pointer));
+        Delivery::Argument { pointer }
+    }
+
+    fn write_kernel(&mut self, id: KernelId, sum: Sum) -> Kernel {
+        let (kernel, origin) =
+            (&self.description.listing.kernels[id], self.description.origins[id]);
+        let (wrapper, plan) = (self.out.fresh(), &self.plan.functions[kernel.function]);
+        let extra: &[Id] = if origin.is_enqueued { &[] } else { &[self.types.buffer] };
+        let (mut values, frame, outer) = self.begin_wrapper(wrapper, kernel.function, extra);
+        let mut buffer = Id::default();
+        if let Some(argument) = values.pop_if(|_| !origin.is_enqueued) {
+            buffer = argument;
+            self.out.name(buffer, "bbprof_buffer");
+            self.pointer.inspect(|&pointer| self.out.emit(Op::Store, words![pointer, buffer]));
+        } else if let Some(pointer) = self.pointer {
+            buffer = self.out.value(Op::Load, self.types.buffer, words![pointer]);
+        }
+        if self.plan.layout.shards > 1 {
+            buffer = self.call(Helper::Shard, words![buffer]);
+        }
+        let context = Context { frame, buffer, owner: Owner::Known(id.into()) };
+        let slots = if plan.frame.is_nested() { &plan.frame.slots[..] } else { &[] };
+        if !matches!(sum, Sum::Group(_)) {
+            self.record_launch(id, buffer);
+        }
+        // Behind a barrier, the record does not stop a CPU runtime from vectorising the kernel.
+        if slots.is_empty() && !plan.uses_buffer && self.options.local_memory != Some(0) {
+            self.barrier();
+        }
+        let result = self.call_original(kernel.function, &values, context);
+        let scratch = self.flush_kernel(id, slots, sum, context);
+        self.out.end(result, outer);
+
+        let entry = origin.entry_point.map(|at| self.index.module.inst(at).id(1));
+        let original = entry.unwrap_or(self.index.functions[kernel.function].id);
+        self.copy_notes(original, wrapper, |note| !is_linkage(note) && !note.is(Op::Name));
+        Kernel { wrapper, scratch }
+    }
+
+    /// From version 1.4 an entry point lists every variable that it uses, and before that only
+    /// its inputs.
+    fn interface(&self, others: impl IntoIterator<Item = Id>) -> Vec<u32> {
+        let lists_all = self.index.module.version() >= (1, 4);
+        let is_input = |&id: &Id| {
+            self.index.definition(id).is_none_or(|inst| inst.word(2) == StorageClass::Input as u32)
+        };
+        let built_ins = self.built_ins.variables().filter(|id| lists_all || is_input(id));
+        built_ins.chain(others.into_iter().filter(|_| lists_all)).map(u32::from).collect()
+    }
+
+    fn move_entry_points(&mut self, written: &Table<KernelId, Kernel>) {
+        for (id, kernel) in written.entries() {
+            let Some(at) = self.description.origins[id].entry_point else { continue };
+            let entry = self.index.module.inst(at);
+            let listed = entry.operands.get(entry.string(2).1..).unwrap_or(&[]);
+            let added = self.interface(kernel.scratch.iter().copied().chain(self.pointer));
+            let mut operands = entry.operands.to_vec();
+            operands[1] = kernel.wrapper.0;
+            operands.extend(added.into_iter().filter(|id| !listed.contains(id)));
+            self.out.rewrite(entry, &operands);
+        }
+    }
+
+    /// Points enqueues at the wrappers of their blocks, and function pointers at their wrappers.
+    fn move_references(&mut self, written: &Table<KernelId, Kernel>) {
+        let kernels = self.description.listing.kernels.entries();
+        let blocks: FxHashMap<FunctionId, Id> = kernels
+            .filter(|&(id, _)| self.description.origins[id].is_enqueued)
+            .map(|(id, kernel)| (kernel.function, written[id].wrapper))
+            .collect();
+        for &inst in &self.index.references {
+            let Some(n) = grammar::function_reference(inst) else { continue };
+            let Some(function) = self.index.function(inst.id(n)) else { continue };
+            let wrapper = match inst.is(Op::ConstantFunctionPointerINTEL) {
+                true => self.wrappers[function],
+                false => blocks.get(&function).copied(),
+            };
+            if let Some(wrapper) = wrapper {
+                let mut operands = inst.operands.to_vec();
+                operands[n] = wrapper.0;
+                self.out.rewrite(inst, &operands);
+            }
+        }
+    }
+
+    fn describe_pointer(&mut self, pointer: Id) -> Pointer {
+        let mut how = "Each kernel of this module sets it from its last argument.".to_owned();
+        let attach_kernel = self.boundary.outside.other_modules.then(|| {
+            // Several instrumented libraries can be linked into one program.
+            let name = format!("bbprof_attach_{:08x}", self.plan.layout.signature);
+            let (kernel, types) = (self.out.fresh(), self.types);
+            let (values, outer) =
+                self.out.begin(kernel, FunctionControl::NONE, types.void, &[types.buffer]);
+            self.out.emit(Op::Store, words![pointer, values[0]]);
+            self.out.end(None, outer);
+            let head = [ExecutionModel::Kernel as u32, kernel.0];
+            let operands = [&head[..], &literal(&name), &self.interface([pointer])].concat();
+            self.out.append(Section::EntryPoints, Op::EntryPoint, &operands);
+            how = format!(
+                "After linking, launch {name} with one work-item and the buffer as its argument. \
+                 Until then, calls from other modules count nothing."
+            );
+            name
+        });
+        Pointer { variable: POINTER.into(), attach_kernel, how }
+    }
+}
