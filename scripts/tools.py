@@ -20,6 +20,13 @@ def pip(folder: Path, packages: list[str]) -> None:
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *packages], check=True)
 
 
+def npm(folder: Path, packages: list[str]) -> None:
+    if not shutil.which("npm"):
+        sys.exit(f"error: {', '.join(packages)} need Node.js 20.19 or newer, with npm")
+    options = ["--silent", "--no-audit", "--ignore-scripts", "--prefix", str(folder)]
+    subprocess.run(["npm", "install", *options, *packages], check=True)
+
+
 def cuda(folder: Path, packages: list[str]) -> None:
     """Arranges NVIDIA's wheels as a toolkit, which is how nvcc expects to find them."""
     pip(folder, packages)
@@ -67,6 +74,21 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
         pip,
         ["playwright==1.55.0", "greenlet==3.2.4", "pyee==13.0.0", "typing-extensions==4.15.0"],
     ),
+    "jsonschema": (pip, ["jsonschema-rs==0.66.1"]),
+    "python-checkers": (
+        pip,
+        [
+            "ruff==0.17.8",
+            "mypy==2.5.0",
+            "ast-serialize==0.13.1",
+            "librt==0.17.0",
+            "mypy-extensions==1.2.0",
+            "pathspec==1.1.1",
+            "typing-extensions==4.16.0",
+        ],
+    ),
+    "js-checkers": (npm, ["eslint@10.17.0", "@eslint/js@10.0.1", "typescript@7.1.2"]),
+    "maturin": (pip, ["maturin==1.17.0"]),
     "libclc": (debian, ["libclc-15"]),
     "python": (conda, ["python=3.12", "numpy", "pyopencl"]),
     "opencv": (pip, ["opencv-python-headless==4.12.0.88"]),

@@ -56,7 +56,7 @@ pub enum DecodeError {
     },
 }
 
-/// A map or a profile cannot be opened.
+/// A map, a profile or a measurement cannot be opened or stored.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum FileError {
@@ -82,6 +82,30 @@ pub enum FileError {
         found: u32,
         /// The newest version that this release reads.
         newest: u32,
+    },
+    /// A later release wrote the file, with a word that this one has no meaning for.
+    #[error(
+        "this {kind} is from a newer release: it has {what:?}, which this bbprof does not know\n\
+         help: upgrade bbprof"
+    )]
+    UnknownValue {
+        /// `map`, `profile` or `measurement`.
+        kind: &'static str,
+        /// The word.
+        what: String,
+    },
+    /// What was read from a later release's file cannot be stored without loss. Writing fails with
+    /// an [`std::io::Error`] that holds this.
+    #[error(
+        "a {kind} from a newer release has fields that this bbprof would lose: {}\n\
+         help: upgrade bbprof",
+        fields.join(", ")
+    )]
+    UnknownFields {
+        /// `map`, `profile` or `measurement`.
+        kind: &'static str,
+        /// Some of the fields, each as a path such as `kernels[].memory`.
+        fields: Vec<String>,
     },
     /// The file is cut short, or its parts do not agree.
     #[error("this {kind} is damaged: {cause}\nhelp: {help}")]

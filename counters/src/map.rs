@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{self, Check, Document, ensure};
+use crate::document::{self, Check, Document, UnknownFields, ensure};
 use crate::{FileError, Layout, Listing};
 
 /// Describes an instrumented module: its buffer, how that gets there, and the original's listing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Map {
     /// The size of the counter buffer.
@@ -19,11 +20,14 @@ pub struct Map {
     pub layout: Layout,
     /// The original module.
     pub listing: Listing,
+    #[serde(skip)]
+    unknown: UnknownFields,
 }
 
 /// How the counter buffer reaches the instrumented code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "by", rename_all = "lowercase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "by", rename_all = "lowercase", deny_unknown_fields)]
 pub enum Delivery {
     /// The host makes a zeroed global buffer, and passes it to each kernel as one more argument.
     Argument {
@@ -40,6 +44,8 @@ pub enum Delivery {
 
 /// A program-scope variable that points to the buffer. Each kernel of the module sets it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Pointer {
     /// The name of the variable.
     pub variable: String,
@@ -53,7 +59,13 @@ pub struct Pointer {
 impl Map {
     /// The map of `listing`, instrumented to `layout`.
     pub fn new(listing: Listing, layout: Layout, delivery: Delivery) -> Self {
-        Self { counter_bytes: layout.bytes(), delivery, layout, listing }
+        Self {
+            counter_bytes: layout.bytes(),
+            delivery,
+            layout,
+            listing,
+            unknown: UnknownFields::default(),
+        }
     }
 
     /// Opens a stored map.
@@ -61,9 +73,15 @@ impl Map {
         document::read(bytes)
     }
 
-    /// Stores the map.
+    /// Stores the map, unless it was opened with fields that this release does not know.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
-        document::write(self, out)
+        document::write(self, self, out)
+    }
+
+    /// The JSON Schema of the stored form.
+    #[cfg(feature = "schema")]
+    pub fn schema() -> schemars::Schema {
+        document::schema::<Self>()
     }
 }
 
@@ -77,5 +95,13 @@ impl Document for Map {
         self.listing.check()?;
         self.layout.check(&self.listing)?;
         ensure(self.counter_bytes == self.layout.bytes(), "counter_bytes does not fit its layout")
+    }
+
+    fn unknown(&self) -> UnknownFields {
+        self.unknown.clone()
+    }
+
+    fn set_unknown(&mut self, fields: UnknownFields) {
+        self.unknown = fields;
     }
 }

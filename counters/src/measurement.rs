@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{self, Check, Document, ensure};
+use crate::document::{self, Check, Document, UnknownFields, ensure};
 use crate::{FileError, RegionId, SourceLine, Standard, Table, Transfers, limits};
 
 /// Runs of one program at several sizes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Measurement {
     /// The program and its arguments, with `{n}` for the size.
@@ -19,10 +20,13 @@ pub struct Measurement {
     pub regions: Table<RegionId, MeasuredRegion>,
     /// The runs that succeeded, in order.
     pub runs: Vec<Run>,
+    #[serde(skip)]
+    unknown: UnknownFields,
 }
 
 /// What is known of a region at all sizes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct MeasuredRegion {
     /// The file and address of its host version.
@@ -48,6 +52,7 @@ pub struct MeasuredRegion {
 
 /// How a program is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     /// Offloaded, with counters.
@@ -62,6 +67,7 @@ pub enum Side {
 
 /// One run of the program.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Run {
     /// What stood for `{n}`.
@@ -83,6 +89,7 @@ impl Run {
 
 /// All calls of one region in one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Sample {
     /// The region.
@@ -113,6 +120,7 @@ impl Sample {
 
 /// Time by the host's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Times {
     /// All of it.
     pub total_ns: u64,
@@ -122,6 +130,7 @@ pub struct Times {
 
 /// What a region computed, apart from what the lanes of a warp repeated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct UsefulWork {
     /// IR instructions.
     pub instructions: u64,
@@ -137,9 +146,15 @@ impl Measurement {
         document::read(bytes)
     }
 
-    /// Stores the measurement.
+    /// Stores the measurement, unless it was opened with fields that this release does not know.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
-        document::write(self, out)
+        document::write(self, self, out)
+    }
+
+    /// The JSON Schema of the stored form.
+    #[cfg(feature = "schema")]
+    pub fn schema() -> schemars::Schema {
+        document::schema::<Self>()
     }
 }
 
@@ -156,5 +171,13 @@ impl Document for Measurement {
         ensure(self.runs.iter().all(is_in_range), "a size is out of range")?;
         let sizes = std::collections::BTreeSet::from_iter(self.runs.iter().map(|run| run.size));
         ensure(sizes.len() <= limits::MEASURED_SIZES, "it has too many sizes")
+    }
+
+    fn unknown(&self) -> UnknownFields {
+        self.unknown.clone()
+    }
+
+    fn set_unknown(&mut self, fields: UnknownFields) {
+        self.unknown = fields;
     }
 }

@@ -5,6 +5,7 @@
 mod advice;
 mod coverage;
 mod figures;
+mod formats;
 mod headers;
 mod launch;
 mod limits;
@@ -14,6 +15,7 @@ mod offload;
 mod outputs;
 mod programs;
 mod ptx;
+mod released;
 mod reports;
 mod run;
 mod sandbox;

@@ -37,7 +37,13 @@ class Folder:
 
     def run(self, *words: str, status: int = 0) -> str:
         done = subprocess.run(
-            words, cwd=self.path, env=self.environment, capture_output=True, text=True, timeout=150
+            words,
+            cwd=self.path,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=150,
+            check=False,
         )
         assert done.returncode == status, f"{words}: {done.returncode}\n{done.stdout}{done.stderr}"
         return done.stdout
@@ -284,7 +290,7 @@ def tests(scratch: str, wanted: list[str]) -> bool:
             result = "ok"
         except Skip as why:
             result = f"SKIPPED: {why}"
-        except Exception:
+        except Exception:  # noqa: BLE001 (any error fails this test alone)
             result = "FAILED\n" + traceback.format_exc(-2)[-1500:]
         print(test.__name__, result, flush=True)
         return result

@@ -2,6 +2,7 @@
 
 mod check;
 mod operation;
+mod read;
 mod signature;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use crate::{
 
 /// The intermediate representation that a module is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Ir {
     /// SPIR-V for OpenCL.
@@ -38,6 +40,7 @@ impl std::fmt::Display for Ir {
 
 /// A module's kernels, functions, blocks and instructions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Listing {
     /// The IR of the module.
     pub ir: Ir,
@@ -61,6 +64,7 @@ pub struct Listing {
 
 /// A place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Location {
     /// The file.
     pub file: FileId,
@@ -78,6 +82,7 @@ pub struct Location {
 
 /// A function with a body.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Function {
     /// The name in the module, still mangled.
     pub name: String,
@@ -95,6 +100,7 @@ pub struct Function {
 
 /// Instructions that all run if the first does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Block {
     /// The label, as the IR spells it.
     pub label: String,
@@ -104,6 +110,7 @@ pub struct Block {
 
 /// One instruction of the original module.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Instruction {
     /// What it does.
     #[serde(rename = "op")]
@@ -123,6 +130,7 @@ pub struct Instruction {
 
 /// A way out of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Edge {
     /// The block that control leaves.
     pub from: BlockId,
@@ -131,7 +139,8 @@ pub struct Edge {
 }
 
 /// Where an edge leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     /// Back to the caller.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A kind of instruction, with the work that one work-item does when it executes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Operation {
     /// As the IR spells it: `OpIMul`, `OpenCL.std.sqrt`, `mul.lo.u32`.
     pub opcode: String,
@@ -19,6 +20,7 @@ pub struct Operation {
 
 /// A family of instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
     /// Integer arithmetic, shifts and address arithmetic.
@@ -53,6 +55,7 @@ pub enum Class {
 
 /// The floating-point work of one execution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Flops {
     /// What does the work.
     pub unit: Unit,
@@ -64,6 +67,7 @@ pub struct Flops {
 
 /// What carries out floating-point work. Each is reported apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     /// Additions, subtractions, multiplications and divisions.
@@ -76,6 +80,7 @@ pub enum Unit {
 
 /// The format of a number. The integer formats occur only on tensor cores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs, reason = "each name says it all")]
 pub enum Precision {
@@ -94,6 +99,7 @@ pub enum Precision {
 
 /// One read or write of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Access {
     /// The memory.
     pub space: Space,
@@ -105,6 +111,7 @@ pub struct Access {
 
 /// Which way bytes move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// From memory.
@@ -115,6 +122,7 @@ pub enum Direction {
 
 /// An address space, by its OpenCL name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Space {
     /// Device memory.

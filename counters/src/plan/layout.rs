@@ -21,6 +21,7 @@ const SHARDED_BYTES: u64 = 256 << 10;
 
 /// The arrangement of the counter buffer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Layout {
     /// The placement that chose the counters.
     pub placement: Placement,
@@ -42,6 +43,7 @@ pub struct Layout {
 
 /// The counters of one function in a shard.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rows {
     /// The word where the first row starts.
     pub base: u32,

@@ -15,6 +15,7 @@ use crate::{BlockId, CounterId, EdgeId, FunctionId, GuardId, KernelId, Listing, 
 
 /// How counters are placed. Both give the same counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Placement {
     /// As few counters as possible, kept in registers and summed before they reach memory.
@@ -74,6 +75,7 @@ pub struct Traits {
 
 /// Who may be behind the calls that enter open functions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Outside {
     /// The kernels of this module that can make such a call.
     pub kernels: Vec<KernelId>,
@@ -83,6 +85,7 @@ pub struct Outside {
 
 /// What a counter counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Site {
     /// Launches of a kernel. One work-item adds 1.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::launches::{Size, add_sizes};
+use super::sizes::{Size, add_sizes};
 use crate::document::{Check, ensure};
 use crate::{
     BlockId, EdgeId, Function, FunctionId, GuardId, Instruction, Listing, ModuleId, Table,
@@ -10,6 +10,7 @@ use crate::{
 
 /// All that one kernel ran, summed over its launches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct KernelProfile {
     /// The kernel's name, still mangled.
@@ -38,6 +39,7 @@ pub struct KernelProfile {
 
 /// Who may have run the functions that cannot be credited to one kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Sharing {
     /// The launched kernels of the module that may have.
     pub kernels: Vec<String>,
@@ -47,6 +49,7 @@ pub struct Sharing {
 
 /// How often work-items passed each part of a function.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FunctionCounts {
     /// The function.

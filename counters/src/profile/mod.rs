@@ -1,37 +1,44 @@
 //! The profile: listings and their counts, complete in one file.
 
 mod counts;
+mod join;
 mod launches;
 mod module;
+mod packed;
 mod regions;
+mod sizes;
 mod skipped;
+mod stored;
 
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub use counts::{FunctionCounts, KernelProfile, Sharing};
-pub use launches::{Launch, Size, Transfers};
+pub use launches::{Launch, Transfers};
 pub use module::{Build, Module, read_source};
 pub use regions::{Region, SourceLine, Standard};
+pub use sizes::Size;
 pub use skipped::{SkipCode, Skipped};
 
-use crate::document::{self, Check, Document, ensure};
+use crate::document::{self, Check, Document, UnknownFields, ensure};
 use crate::{FileError, ModuleId, Table, limits};
+use join::{add_new, join};
+use stored::{Packing, StoredProfile};
 
 /// What ran. It can be reported with nothing beside it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Profile {
     /// The application and its arguments, if one was profiled.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub command: Vec<String>,
     /// Why launches may be missing from the profile.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub partial: Option<String>,
     /// What else a reader should know.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub notes: Vec<String>,
     /// The names of the devices that it ran on, where they are known.
     #[serde(default)]
@@ -41,19 +48,21 @@ pub struct Profile {
     /// The kernels that were launched and have no counts.
     pub skipped: Vec<Skipped>,
     /// The OpenMP or OpenACC regions that ran, on a device or on the host.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub regions: Vec<Region>,
     /// The bytes copied between the host and devices.
-    #[serde(default, skip_serializing_if = "Transfers::is_empty")]
+    #[serde(default)]
     pub transfers: Transfers,
     /// Single launches, in no particular order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub timeline: Vec<Launch>,
     /// How many launches the timeline had no room for. All totals include them.
     #[serde(default)]
     pub timeline_dropped: u64,
     /// The modules that the counts refer to.
     pub modules: Table<ModuleId, Module>,
+    #[serde(skip)]
+    unknown: UnknownFields,
 }
 
 impl Profile {
@@ -62,13 +71,33 @@ impl Profile {
         document::read(bytes)
     }
 
-    /// Stores the profile.
+    /// Stores the profile, with the code that never ran compressed where there is much of it.
+    ///
+    /// It fails before writing anything if there are [`unknown_fields`](Self::unknown_fields).
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
-        document::write(self, out)
+        document::write(self, &StoredProfile::new(self, Packing::WhereItPays), out)
+    }
+
+    /// Like [`write_json`](Self::write_json), with every listing whole and plain.
+    pub fn write_unpacked_json(&self, out: impl Write) -> io::Result<()> {
+        document::write(self, self, out)
+    }
+
+    /// Fields of the files behind this profile that only a newer release knows, as paths such as
+    /// `kernels[].memory`. Of many, only the first few are named.
+    pub fn unknown_fields(&self) -> Vec<String> {
+        self.unknown().0.into_iter().collect()
+    }
+
+    /// The JSON Schema of the stored form.
+    #[cfg(feature = "schema")]
+    pub fn schema() -> schemars::Schema {
+        document::schema::<Self>()
     }
 
     /// Adds `other` to this profile. Kernels of one name in equal modules are summed.
     pub fn merge(&mut self, other: Self) {
+        self.unknown.extend(other.unknown().0);
         if self.command.is_empty() {
             self.command = other.command;
         }
@@ -110,31 +139,9 @@ impl Profile {
     }
 }
 
-/// Appends those of `more` that `list` lacks.
-fn add_new(list: &mut Vec<String>, more: Vec<String>) {
-    join(list, more, String::clone, |_, _| ());
-}
-
-/// Appends each of `more` to `list`, or adds it to the entry that has its key.
-fn join<T, Key: Eq + std::hash::Hash>(
-    list: &mut Vec<T>,
-    more: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> Key,
-    add: impl Fn(&mut T, T),
-) {
-    let mut places: FxHashMap<Key, usize> = list.iter().map(&key).zip(0..).collect();
-    for item in more {
-        let place = *places.entry(key(&item)).or_insert(list.len());
-        match list.get_mut(place) {
-            Some(own) => add(own, item),
-            None => list.push(item),
-        }
-    }
-}
-
 impl Document for Profile {
     const KIND: &'static str = "profile";
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
     const ORIGIN: &'static str =
         "`bbprof run`, `launch` and `decode` write a profile, with -o FILE";
 
@@ -145,5 +152,16 @@ impl Document for Profile {
             ensure(self.modules.has(kernel.module), "a kernel has no module")?;
             kernel.check(&self.modules[kernel.module].listing)
         })
+    }
+
+    fn unknown(&self) -> UnknownFields {
+        let mut all = self.unknown.clone();
+        let packed = self.modules.iter().flat_map(|module| &module.unknown.0);
+        all.extend(packed.map(|field| format!("modules[].listing.{field}")));
+        all
+    }
+
+    fn set_unknown(&mut self, fields: UnknownFields) {
+        self.unknown = fields;
     }
 }

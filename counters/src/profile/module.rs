@@ -7,29 +7,31 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::join::add_new;
+use crate::document::UnknownFields;
 use crate::{FileId, Listing, Placement, limits};
 
 /// A module that was instrumented.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Module {
     /// How its counters were placed.
     pub placement: Placement,
     /// How it was compiled, if bbprof saw that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<Build>,
     /// What a reader of its counts should know.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// The original.
     pub listing: Listing,
     /// The text of the listing's files, as it was when the profile was taken.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<FileId, String>,
+    /// Of its packed code.
+    pub(super) unknown: UnknownFields,
 }
 
 /// How a module was compiled from source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Build {
     /// The compiler, with its version if that is known.
     pub compiler: String,
@@ -43,13 +45,14 @@ pub struct Build {
 impl Module {
     /// A module of which only the listing is known.
     pub fn new(listing: Listing, placement: Placement) -> Self {
-        Self { placement, build: None, notes: Vec::new(), listing, sources: BTreeMap::new() }
+        let (build, notes, sources, unknown) = Default::default();
+        Self { placement, build, notes, listing, sources, unknown }
     }
 
     /// Takes what is known only of `more`, which has the same listing.
     pub(super) fn add(&mut self, more: Self) {
         self.build = self.build.take().or(more.build);
-        super::add_new(&mut self.notes, more.notes);
+        add_new(&mut self.notes, more.notes);
         for (file, text) in more.sources {
             self.sources.entry(file).or_insert(text);
         }

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transfers;
+use super::join::add_new;
 
 /// The directives that a region is written with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Standard {
     /// OpenMP's `target`.
@@ -26,6 +28,7 @@ impl std::fmt::Display for Standard {
 
 /// Where a directive stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SourceLine {
     /// The path, as the program spells it.
     pub file: String,
@@ -35,6 +38,7 @@ pub struct SourceLine {
 
 /// Code that a directive sends to the device, as one kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Region {
     /// The name of its kernel. If it never had one and the program is stripped, an address.
@@ -67,6 +71,6 @@ impl Region {
         self.host_runs = self.host_runs.saturating_add(more.host_runs);
         self.transfers.add(more.transfers);
         self.uses_resident_data |= more.uses_resident_data;
-        super::add_new(&mut self.shares_data_with, more.shares_data_with);
+        add_new(&mut self.shares_data_with, more.shares_data_with);
     }
 }

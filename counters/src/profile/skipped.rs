@@ -5,10 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::counts::add_times;
-use super::launches::{Size, add_sizes};
+use super::sizes::{Size, add_sizes};
 
 /// A kernel that ran without counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Skipped {
     /// Its name.
@@ -55,6 +56,7 @@ impl Skipped {
 /// The kind of reason that a kernel has no counts. In JSON it is a word in kebab-case, such as
 /// `no-ptx`, which never changes. Later releases may add words.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum SkipCode {

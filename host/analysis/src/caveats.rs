@@ -6,9 +6,18 @@ use crate::credit::is_runtime;
 use crate::kernel::KernelFigures;
 use crate::names::{brief, clipped, demangle};
 
+/// What concerns the profile as a whole.
+pub fn notes(profile: &Profile) -> Vec<String> {
+    let unknown = profile.unknown_fields().join(", ");
+    let newer = (!unknown.is_empty()).then(|| {
+        format!("the profile is from a newer release, and this report leaves out {unknown}")
+    });
+    newer.into_iter().chain(profile.notes.iter().cloned()).collect()
+}
+
 /// All that qualifies the counts, each once.
 pub fn caveats(profile: &Profile, kernels: &[KernelFigures]) -> Vec<String> {
-    let mut notes = profile.notes.clone();
+    let mut notes = notes(profile);
     for kernel in kernels {
         notes.extend(kernel.uncounted().map(|(function, reason)| {
             let [kernel, function] =

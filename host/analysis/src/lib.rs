@@ -39,7 +39,7 @@ mod select;
 mod sources;
 mod work;
 
-pub use caveats::caveats;
+pub use caveats::{caveats, notes};
 pub use control::{Branch, LoopCounts};
 pub use coverage::{FileCoverage, coverage};
 pub use credit::credit_regions;

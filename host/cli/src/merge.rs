@@ -20,6 +20,9 @@ pub(crate) struct Merge {
     /// Where to write their sum
     #[arg(short, long, value_name = "PROFILE")]
     output: PathBuf,
+    /// Keep the code that never ran as plain JSON, for programs that read it from the file
+    #[arg(long)]
+    unpacked: bool,
 }
 
 impl Merge {
@@ -31,7 +34,11 @@ impl Merge {
             sum.merge(files::open_profile(path)?);
         }
         // Sources are not read here: this machine's files may not be the ones that ran.
-        output.stage(|out| sum.write_json(out))?.commit()?;
+        let staged = output.stage(|out| match self.unpacked {
+            true => sum.write_unpacked_json(out),
+            false => sum.write_json(out),
+        });
+        staged?.commit()?;
         terminal::say(&format!("profile written to {}", self.output.display()));
         Ok(())
     }

@@ -1,17 +1,18 @@
-//! The report for programs. Its own types fix the field names, whatever the analysis becomes.
+//! The report for programs.
 
-use std::collections::BTreeMap;
+mod fields;
+#[cfg(test)]
+mod schemas;
 
 use bbprof_analysis::names::{Outlined, demangle};
 use bbprof_analysis::{
     FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, Work, findings, frames, regions,
 };
-use bbprof_counters::{
-    Build, Class, Ir, Listing, Location, LocationId, Precision, Profile, Sharing, Size, Space,
-    Standard, Transfers, Unit,
-};
+use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, Unit};
 use bbprof_text::escape::inert_json;
-use serde::Serialize;
+
+pub(crate) use fields::FindingEntry;
+use fields::*;
 
 /// The precisions that are always listed.
 const NO_FLOPS: [(Precision, u128); 3] =
@@ -25,7 +26,7 @@ pub fn json(profile: &Profile) -> String {
         command: &profile.command,
         devices: &profile.devices,
         partial: profile.partial.as_deref(),
-        notes: &profile.notes,
+        notes: bbprof_analysis::notes(profile),
         transfers: profile.transfers,
         regions: regions(profile, &kernels).into_iter().map(region).collect(),
         kernels: kernels.iter().map(kernel).collect(),
@@ -34,6 +35,7 @@ pub fn json(profile: &Profile) -> String {
                 name: demangle(&skipped.name),
                 symbol: &skipped.name,
                 launches: skipped.launches,
+                code: &skipped.code,
                 reason: &skipped.reason,
                 time_ns: skipped.time_ns,
                 sizes: &skipped.sizes,
@@ -42,200 +44,6 @@ pub fn json(profile: &Profile) -> String {
     };
     // Only a map whose keys are not strings could fail.
     inert_json(&serde_json::to_string_pretty(&report).unwrap_or_default())
-}
-
-#[derive(Serialize)]
-struct Report<'a> {
-    format: u32,
-    command: &'a [String],
-    devices: &'a [String],
-    partial: Option<&'a str>,
-    notes: &'a [String],
-    transfers: Transfers,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    regions: Vec<RegionEntry<'a>>,
-    kernels: Vec<KernelEntry<'a>>,
-    skipped: Vec<SkippedEntry<'a>>,
-}
-
-#[derive(Serialize)]
-struct RegionEntry<'a> {
-    name: String,
-    symbol: &'a str,
-    function: Option<String>,
-    #[serde(flatten)]
-    at: Option<At<'a>>,
-    standard: Standard,
-    launches: u64,
-    host_runs: u64,
-    transfers: Transfers,
-    shares_data_with: &'a [String],
-    useful: Option<ShareEntry>,
-    redundant: Option<ShareEntry>,
-    unsplit: Option<ShareEntry>,
-    is_incomplete: bool,
-}
-
-#[derive(Serialize)]
-struct ShareEntry {
-    instructions: u128,
-    flops: BTreeMap<Precision, u128>,
-}
-
-#[derive(Serialize)]
-struct SkippedEntry<'a> {
-    name: String,
-    symbol: &'a str,
-    launches: u64,
-    reason: &'a str,
-    time_ns: Option<u64>,
-    sizes: &'a [Size],
-}
-
-#[derive(Serialize)]
-struct KernelEntry<'a> {
-    name: &'a str,
-    symbol: &'a str,
-    ir: Ir,
-    launches: u64,
-    work_items: u64,
-    sizes: &'a [Size],
-    time_with_counters_ns: Option<u64>,
-    #[serde(flatten)]
-    work: WorkEntry<'a>,
-    opcodes: &'a BTreeMap<&'a str, u128>,
-    intensity: Option<f64>,
-    intensity_is_upper_bound: bool,
-    findings: Vec<FindingEntry>,
-    build: Option<&'a Build>,
-    notes: &'a [String],
-    shared: Option<&'a Sharing>,
-    uncounted: Vec<Uncounted<'a>>,
-    functions: Vec<FunctionEntry<'a>>,
-    inlined: Vec<Inlined<'a>>,
-    lines: Vec<LineEntry<'a>>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct FindingEntry {
-    at: Option<String>,
-    message: String,
-}
-
-#[derive(Serialize)]
-struct WorkEntry<'a> {
-    instructions: u128,
-    classes: &'a BTreeMap<Class, u128>,
-    flops: BTreeMap<Precision, u128>,
-    math_calls: BTreeMap<Precision, u128>,
-    tensor_flops: BTreeMap<Precision, u128>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    unsized_products: Option<u128>,
-    bytes: BTreeMap<Space, TrafficEntry>,
-    atomics: u128,
-    barriers: u128,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    warp_instructions: Option<u128>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lane_utilisation: Option<f64>,
-}
-
-#[derive(Serialize)]
-struct TrafficEntry {
-    read: u128,
-    written: u128,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    unsized_reads: Option<u128>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    unsized_writes: Option<u128>,
-}
-
-#[derive(Serialize)]
-struct Uncounted<'a> {
-    name: String,
-    reason: &'a str,
-}
-
-#[derive(Serialize)]
-struct Inlined<'a> {
-    name: &'a str,
-    instructions: u128,
-}
-
-#[derive(Serialize)]
-struct FunctionEntry<'a> {
-    name: &'a str,
-    symbol: &'a str,
-    calls: u64,
-    #[serde(flatten)]
-    work: WorkEntry<'a>,
-    blocks: Vec<BlockEntry<'a>>,
-    edges: Vec<EdgeEntry<'a>>,
-    branches: Vec<BranchEntry<'a>>,
-    loops: Vec<LoopEntry<'a>>,
-}
-
-#[derive(Serialize)]
-struct BlockEntry<'a> {
-    label: &'a str,
-    count: u64,
-    instructions: u128,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    warps: Option<u64>,
-}
-
-#[derive(Serialize)]
-struct EdgeEntry<'a> {
-    from: &'a str,
-    to: &'a str,
-    count: u64,
-}
-
-#[derive(Serialize)]
-struct BranchEntry<'a> {
-    block: &'a str,
-    #[serde(flatten)]
-    at: Option<At<'a>>,
-    count: u128,
-    bias: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    idle_lanes: Option<u128>,
-}
-
-#[derive(Serialize)]
-struct LoopEntry<'a> {
-    header: &'a str,
-    #[serde(flatten)]
-    at: Option<At<'a>>,
-    depth: u32,
-    entries: u128,
-    trips: u128,
-    mean_trips: Option<f64>,
-    instructions: u128,
-}
-
-#[derive(Serialize)]
-struct At<'a> {
-    file: &'a str,
-    line: u32,
-}
-
-#[derive(Serialize)]
-struct LineEntry<'a> {
-    #[serde(flatten)]
-    at: At<'a>,
-    count: u128,
-    #[serde(flatten)]
-    work: WorkEntry<'a>,
-    instructions_with_inlined: u128,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    inlined_at: Vec<Stack<'a>>,
-}
-
-#[derive(Serialize)]
-struct Stack<'a> {
-    frames: Vec<At<'a>>,
-    instructions: u128,
 }
 
 fn at(listing: &Listing, place: Place) -> At<'_> {

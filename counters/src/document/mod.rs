@@ -1,9 +1,18 @@
-//! The envelope that maps and profiles share: JSON with a kind and a format version.
+//! The envelope that maps, profiles and measurements share: JSON with a kind and a format version.
+
+mod header;
+#[cfg(feature = "schema")]
+mod schema;
+mod unknown;
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+
+#[cfg(feature = "schema")]
+pub(crate) use schema::schema;
+pub(crate) use unknown::{UnknownFields, parse};
 
 use crate::{FileError, limits};
 
@@ -14,7 +23,7 @@ pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Check {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-pub(crate) trait Document: Serialize + DeserializeOwned {
+pub(crate) trait Document: DeserializeOwned {
     const KIND: &'static str;
     const FORMAT: u32;
     /// Where users get such a file.
@@ -22,6 +31,10 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
 
     /// Checks every id, so that code which indexes with them cannot panic.
     fn check(&self) -> Check;
+
+    /// What the file had that this release does not know.
+    fn unknown(&self) -> UnknownFields;
+    fn set_unknown(&mut self, fields: UnknownFields);
 }
 
 #[derive(Serialize)]
@@ -32,13 +45,17 @@ struct Envelope<'a, T> {
     body: &'a T,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    bbprof: String,
-    format: u32,
-}
-
-pub(crate) fn write<T: Document>(body: &T, mut out: impl Write) -> io::Result<()> {
+/// Writes `body`, which is the stored form of `document`.
+pub(crate) fn write<T: Document>(
+    document: &T,
+    body: &impl Serialize,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let fields = Vec::from_iter(document.unknown().0);
+    if !fields.is_empty() {
+        let error = FileError::UnknownFields { kind: T::KIND, fields };
+        return Err(io::Error::new(io::ErrorKind::InvalidData, error));
+    }
     serde_json::to_writer(&mut out, &Envelope { bbprof: T::KIND, format: T::FORMAT, body })?;
     out.write_all(b"\n")
 }
@@ -51,7 +68,7 @@ pub(crate) fn read<T: Document>(bytes: &[u8]) -> Result<T, FileError> {
     let damaged = |cause: String| FileError::Damaged { kind: T::KIND, cause, help: T::ORIGIN };
     let text = str::from_utf8(bytes).map_err(|_| other("a file that is not UTF-8 text".into()))?;
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-    let header: Header = serde_json::from_str(text).map_err(|error| {
+    let (kind, format) = header::read(text).map_err(|error| {
         if text.trim().is_empty() {
             other("an empty file".into())
         } else if text.trim_start().starts_with('{') && !error.is_data() {
@@ -60,13 +77,18 @@ pub(crate) fn read<T: Document>(bytes: &[u8]) -> Result<T, FileError> {
             other("some other file".into())
         }
     })?;
-    if header.bbprof != T::KIND {
-        return Err(other(format!("a {}", header.bbprof.escape_debug())));
+    if kind != T::KIND {
+        return Err(other(format!("a {}", kind.escape_debug())));
     }
-    if header.format > T::FORMAT {
-        return Err(FileError::Newer { kind: T::KIND, found: header.format, newest: T::FORMAT });
+    if format > T::FORMAT {
+        return Err(FileError::Newer { kind: T::KIND, found: format, newest: T::FORMAT });
     }
-    let body: T = serde_json::from_str(text).map_err(|error| damaged(error.to_string()))?;
+    let (mut body, mut fields) = parse::<T>(text.as_bytes()).map_err(|error| {
+        let newer = |what| FileError::UnknownValue { kind: T::KIND, what };
+        unknown::value(&error).map_or_else(|| damaged(error.to_string()), newer)
+    })?;
+    fields.0.retain(|field| !["bbprof", "format"].contains(&field.as_str()));
+    body.set_unknown(fields);
     body.check().map_err(|cause| damaged(cause.into()))?;
     Ok(body)
 }

@@ -1,0 +1,239 @@
+//! The fields of the JSON report. Their names are fixed, whatever the analysis becomes.
+
+use std::collections::BTreeMap;
+
+use bbprof_counters::{
+    Build, Class, Ir, Precision, Sharing, Size, SkipCode, Space, Standard, Transfers,
+};
+use serde::Serialize;
+
+/// What `bbprof report --format json` writes. docs/metrics.md defines the figures.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Report<'a> {
+    pub format: u32,
+    pub command: &'a [String],
+    pub devices: &'a [String],
+    pub partial: Option<&'a str>,
+    pub notes: Vec<String>,
+    pub transfers: Transfers,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<RegionEntry<'a>>,
+    pub kernels: Vec<KernelEntry<'a>>,
+    pub skipped: Vec<SkippedEntry<'a>>,
+}
+
+/// An OpenMP or OpenACC region.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct RegionEntry<'a> {
+    pub name: String,
+    pub symbol: &'a str,
+    pub function: Option<String>,
+    #[serde(flatten)]
+    pub at: Option<At<'a>>,
+    pub standard: Standard,
+    pub launches: u64,
+    pub host_runs: u64,
+    pub transfers: Transfers,
+    pub shares_data_with: &'a [String],
+    pub useful: Option<ShareEntry>,
+    pub redundant: Option<ShareEntry>,
+    pub unsplit: Option<ShareEntry>,
+    pub is_incomplete: bool,
+}
+
+/// A part of a region's work.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct ShareEntry {
+    pub instructions: u128,
+    pub flops: BTreeMap<Precision, u128>,
+}
+
+/// A kernel that ran without counts.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct SkippedEntry<'a> {
+    pub name: String,
+    pub symbol: &'a str,
+    pub launches: u64,
+    pub code: &'a SkipCode,
+    pub reason: &'a str,
+    pub time_ns: Option<u64>,
+    pub sizes: &'a [Size],
+}
+
+/// A counted kernel, summed over its launches.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct KernelEntry<'a> {
+    pub name: &'a str,
+    pub symbol: &'a str,
+    pub ir: Ir,
+    pub launches: u64,
+    pub work_items: u64,
+    pub sizes: &'a [Size],
+    pub time_with_counters_ns: Option<u64>,
+    #[serde(flatten)]
+    pub work: WorkEntry<'a>,
+    pub opcodes: &'a BTreeMap<&'a str, u128>,
+    pub intensity: Option<f64>,
+    pub intensity_is_upper_bound: bool,
+    pub findings: Vec<FindingEntry>,
+    pub build: Option<&'a Build>,
+    pub notes: &'a [String],
+    pub shared: Option<&'a Sharing>,
+    pub uncounted: Vec<Uncounted<'a>>,
+    pub functions: Vec<FunctionEntry<'a>>,
+    pub inlined: Vec<Inlined<'a>>,
+    pub lines: Vec<LineEntry<'a>>,
+}
+
+/// A remark on a kernel.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct FindingEntry {
+    pub at: Option<String>,
+    pub message: String,
+}
+
+/// What some instructions did.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct WorkEntry<'a> {
+    pub instructions: u128,
+    pub classes: &'a BTreeMap<Class, u128>,
+    pub flops: BTreeMap<Precision, u128>,
+    pub math_calls: BTreeMap<Precision, u128>,
+    pub tensor_flops: BTreeMap<Precision, u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsized_products: Option<u128>,
+    pub bytes: BTreeMap<Space, TrafficEntry>,
+    pub atomics: u128,
+    pub barriers: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warp_instructions: Option<u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane_utilisation: Option<f64>,
+}
+
+/// The bytes of one address space, and the accesses of unknown size.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct TrafficEntry {
+    pub read: u128,
+    pub written: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsized_reads: Option<u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsized_writes: Option<u128>,
+}
+
+/// A function whose counts are missing.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Uncounted<'a> {
+    pub name: String,
+    pub reason: &'a str,
+}
+
+/// A function that was inlined.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Inlined<'a> {
+    pub name: &'a str,
+    pub instructions: u128,
+}
+
+/// What a kernel did in one function, without its callees.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct FunctionEntry<'a> {
+    pub name: &'a str,
+    pub symbol: &'a str,
+    pub calls: u64,
+    #[serde(flatten)]
+    pub work: WorkEntry<'a>,
+    pub blocks: Vec<BlockEntry<'a>>,
+    pub edges: Vec<EdgeEntry<'a>>,
+    pub branches: Vec<BranchEntry<'a>>,
+    pub loops: Vec<LoopEntry<'a>>,
+}
+
+/// The visits of a block.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct BlockEntry<'a> {
+    pub label: &'a str,
+    pub count: u64,
+    pub instructions: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warps: Option<u64>,
+}
+
+/// The traversals of an edge.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct EdgeEntry<'a> {
+    pub from: &'a str,
+    pub to: &'a str,
+    pub count: u64,
+}
+
+/// A block with more than one way out.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct BranchEntry<'a> {
+    pub block: &'a str,
+    #[serde(flatten)]
+    pub at: Option<At<'a>>,
+    pub count: u128,
+    pub bias: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_lanes: Option<u128>,
+}
+
+/// A cycle in the flow graph.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct LoopEntry<'a> {
+    pub header: &'a str,
+    #[serde(flatten)]
+    pub at: Option<At<'a>>,
+    pub depth: u32,
+    pub entries: u128,
+    pub trips: u128,
+    pub mean_trips: Option<f64>,
+    pub instructions: u128,
+}
+
+/// A source line.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct At<'a> {
+    pub file: &'a str,
+    pub line: u32,
+}
+
+/// What one source line did.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct LineEntry<'a> {
+    #[serde(flatten)]
+    pub at: At<'a>,
+    pub count: u128,
+    #[serde(flatten)]
+    pub work: WorkEntry<'a>,
+    pub instructions_with_inlined: u128,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inlined_at: Vec<Stack<'a>>,
+}
+
+/// The calls that a line was inlined at, from the inside out.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct Stack<'a> {
+    pub frames: Vec<At<'a>>,
+    pub instructions: u128,
+}
