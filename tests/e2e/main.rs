@@ -4,6 +4,7 @@
 
 mod advice;
 mod coverage;
+mod cuda;
 mod figures;
 mod formats;
 mod headers;

@@ -1,32 +1,28 @@
-//! Offloading programs and `bbprof advise`, on a mock of the CUDA driver.
+//! Offloading programs and `bbprof advise`, on the test driver.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use bbprof_counters::{Measurement, Side};
+use bbprof_tests::test_driver;
 use bbprof_tests::tools::{optional, output, repository};
 
 use crate::sandbox::Sandbox;
 
-/// With `programs`, and the mock beside them as their driver.
 fn with_programs(programs: &str) -> Option<Sandbox> {
     optional("gcc-offload").unwrap()?;
-    let (sandbox, root) = (Sandbox::new(), repository(""));
-    let script = format!(
-        r#""$ROOT"/scripts/offload-apps . {programs} &&
-        cc -w -shared -fPIC "$ROOT"/fixtures/offload/mock_driver.c -o libcuda.so.1"#
-    );
-    output(sandbox.shell(&script).env("ROOT", root)).unwrap();
+    let (sandbox, mut build) = (Sandbox::new(), Command::new(repository("scripts/offload-apps")));
+    output(build.arg(sandbox.path("")).args(programs.split(' '))).unwrap();
     Some(sandbox)
 }
 
 impl Sandbox {
-    fn mocked(&self, line: &str) -> Command {
-        self.on_mock(self.command(line))
+    fn offloading(&self, line: &str) -> Command {
+        self.with_test_driver(self.command(line))
     }
 
-    fn on_mock(&self, mut command: Command) -> Command {
-        command.env("LD_LIBRARY_PATH", self.path("")).env("OMP_NUM_THREADS", "2");
+    fn with_test_driver(&self, mut command: Command) -> Command {
+        test_driver::use_in(&mut command).unwrap().env("OMP_NUM_THREADS", "2");
         command
     }
 
@@ -36,33 +32,11 @@ impl Sandbox {
 }
 
 #[test]
-fn regions_have_names_launches_and_bytes_and_keep_their_geometry() {
-    let Some(sandbox) = with_programs("thermal thermal_acc thermal_fortran") else { return };
-    for (program, title) in [
-        ("thermal", "step (thermal.c:8)"),
-        ("thermal_acc", "step (thermal.c:9)"),
-        ("thermal_fortran", "chip::step (thermal.f90:10)"),
-    ] {
-        let said =
-            |first| output(&mut sandbox.mocked(&format!("{first} ./{program} 100"))).unwrap();
-        let alone = said("env");
-        assert_eq!(alone.matches("launch ").count(), 20);
-        assert_eq!(said("bbprof run --"), alone);
-        let region = &sandbox.report()["regions"][0];
-        assert!(region["name"] == title && region["launches"] == 20, "{region}");
-        // Three grids go there, with a few words for each launch, and one comes back.
-        let (grid, moved) = (4 * 100 * 100, &region["transfers"]);
-        assert!((3 * grid..3 * grid + 20 * 512).contains(&moved["to_device"].as_u64().unwrap()));
-        assert_eq!(moved["to_host"], grid);
-    }
-}
-
-#[test]
 fn a_program_that_fell_back_to_the_host_is_told_so() {
     let Some(sandbox) = with_programs("thermal") else { return };
     let without_gpu = |line| {
-        let mut command = sandbox.mocked(line);
-        command.env("MOCK_NO_DEVICE", "1");
+        let mut command = sandbox.offloading(line);
+        command.env(test_driver::DEVICES, "");
         command
     };
     let mut advise = without_gpu("bbprof advise --sizes 8,16,32 -- ./thermal {n}");
@@ -80,7 +54,7 @@ fn finished_runs_outlive_a_failure_and_are_not_made_again() {
     let Some(sandbox) = with_programs("thermal") else { return };
     sandbox.write("app", "echo $1 >>started; [ $1 != 32 -o -e mended ] || { echo out of memory; exit 3; }\nexec ./thermal $1");
     let line = "bbprof advise --resume --repeat 1 --sizes 8,16,32 --chart c.svg -- sh app {n}";
-    let failed = sandbox.mocked(line).output().unwrap();
+    let failed = sandbox.offloading(line).output().unwrap();
     let message = String::from_utf8_lossy(&failed.stderr);
     for words in
         ["[1/12] n = 8", "the run at n = 32", "| out of memory", "keeps the runs that finished (8)"]
@@ -89,7 +63,7 @@ fn finished_runs_outlive_a_failure_and_are_not_made_again() {
     }
     sandbox.write("mended", "");
     sandbox.write("started", "");
-    let advice = output(&mut sandbox.mocked(line)).unwrap();
+    let advice = output(&mut sandbox.offloading(line)).unwrap();
     assert_eq!(sandbox.read("started"), b"32\n32\n32\n32\n");
     assert!(advice.contains("step (thermal.c:8)") && sandbox.read("c.svg").starts_with(b"<svg"));
     assert_eq!(sandbox.run("bbprof advise --from bbprof.advise.json"), advice);
@@ -116,7 +90,7 @@ os.execv('thermal', ['thermal', sys.argv[1]])";
     sandbox.write("app.py", APP);
     let advise = "advise --repeat 0 --sizes 8,16,32 -- python3 app.py {n}";
     let parent = sandbox.with_signals("--ignore-signal=HUP,CHLD --block-signal=USR1", advise);
-    output(&mut sandbox.on_mock(parent)).unwrap();
+    output(&mut sandbox.with_test_driver(parent)).unwrap();
     assert_eq!(sandbox.read("seen"), b"SIGHUP SIGCHLD SIGUSR1\n".repeat(3));
 }
 
@@ -125,7 +99,7 @@ fn a_run_that_was_told_to_stop_is_the_last_and_does_not_count() {
     let Some(sandbox) = with_programs("thermal") else { return };
     sandbox.write("app", "trap '' TERM; ./thermal $1; [ $1 != 16 ] || kill $PPID");
     let advise = "advise --repeat 0 --sizes 8,16,32 -- sh app {n}";
-    let stopped = sandbox.on_mock(sandbox.with_signals("", advise)).output().unwrap();
+    let stopped = sandbox.with_test_driver(sandbox.with_signals("", advise)).output().unwrap();
     let message = String::from_utf8_lossy(&stopped.stderr);
     assert_eq!(stopped.status.signal(), Some(15), "{message}");
     assert!(message.contains("stopped by SIGTERM") && message.contains("--resume"), "{message}");

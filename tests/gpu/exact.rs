@@ -6,20 +6,21 @@ use std::process::Command;
 use bbprof_counters::graph::{CallGraph, Flow, Loops};
 use bbprof_counters::{Listing, Target};
 use bbprof_pipeline::Module;
-use bbprof_tests::kit::{self, gpu, modes};
+use bbprof_tests::kit::modes;
 use bbprof_tests::ptx::generate;
 use bbprof_tests::ptx::simulate::Simulation;
 use bbprof_tests::tools::output;
 
 use crate::Launch;
+use crate::setting::{device, input};
 
 const PROGRAMS: u64 = 200;
 
 #[test]
 fn each_hard_case() {
-    let Some(device) = gpu() else { return };
+    let device = device();
     let mut cases = 0;
-    for entry in std::fs::read_dir(kit::path("runs")).unwrap() {
+    for entry in std::fs::read_dir(input("runs")).unwrap() {
         let path = entry.unwrap().path();
         let ptx = std::fs::read_to_string(&path).unwrap();
         for kernel in
@@ -37,7 +38,7 @@ fn each_hard_case() {
 
 #[test]
 fn concurrent_launches_lose_nothing() {
-    let Some(device) = gpu() else { return };
+    let device = device();
     let launch = Launch { blocks: 64, threads: 256, copies: 8, ..Launch::SMALL };
     launch.check(&device, &generate::register_hungry(8, "")).unwrap();
 }
@@ -47,7 +48,7 @@ fn concurrent_launches_lose_nothing() {
 fn random_programs() {
     const WORKERS: usize = 8;
     const FIRST_SEED: &str = "BBPROF_FIRST_SEED";
-    let Some(device) = gpu() else { return };
+    let device = device();
     if let Ok(first) = std::env::var(FIRST_SEED) {
         for seed in (first.parse().unwrap()..PROGRAMS).step_by(WORKERS) {
             println!("seed {seed}");
@@ -79,7 +80,7 @@ fn is_irreducible(listing: &Listing) -> bool {
     })
 }
 
-/// This one needs no GPU.
+/// This one needs no device.
 #[test]
 fn random_programs_end_and_have_every_feature() {
     let mut seen = BTreeMap::<&str, u32>::new();

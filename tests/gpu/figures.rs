@@ -1,12 +1,12 @@
 //! Compiled kernels keep their results, and their flops, bytes and lanes equal the arithmetic.
 
-use bbprof_pipeline::{Module, Target};
+use bbprof_pipeline::Module;
 use bbprof_runtime::{Argument, Device, Grid};
-use bbprof_tests::kit::{self, gpu, modes};
-use bbprof_tests::tools::skipped;
+use bbprof_tests::kit::{self, modes};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
 use serde_json::Value;
 
+use crate::setting::{device, hopper, module, opencl_gpu};
 use crate::{Launch, agreed_profile, report};
 
 fn flops_and_bytes(report: &Value) -> [u64; 3] {
@@ -43,25 +43,26 @@ fn check(
 
 #[test]
 fn the_nine_kernels() {
-    let Some(device) = gpu() else { return };
-    check(&device, &NAMES, |_| kit::module("nine.ptx").unwrap(), true);
+    let device = device();
+    check(&device, &NAMES, |_| module("nine.ptx"), true);
 }
 
 #[test]
 fn the_nine_kernels_for_an_older_target() {
-    let Some(device) = gpu() else { return };
-    check(&device, &NAMES, |_| kit::module("nine.sm_75.ptx").unwrap(), true);
+    let device = device();
+    check(&device, &NAMES, |_| module("nine.sm_75.ptx"), true);
 }
 
 #[test]
 fn the_nine_kernels_in_a_debug_build() {
-    let Some(device) = gpu() else { return };
-    check(&device, &NAMES, |_| kit::module("nine.debug.ptx").unwrap(), false);
+    let device = device();
+    check(&device, &NAMES, |_| module("nine.debug.ptx"), false);
 }
 
 #[test]
+#[ignore = "needs NVIDIA's OpenCL"]
 fn ptx_from_opencl() {
-    let Some(device) = kit::opencl_gpu() else { return };
+    let device = opencl_gpu();
     let compile = |name: &str| {
         let module = kit::built_by_nvidia(&[name], "-nv-line-info").unwrap().remove(0);
         assert!(matches!(&module, Module::Ptx(ptx) if ptx.is_from_opencl()));
@@ -73,27 +74,25 @@ fn ptx_from_opencl() {
 
 #[test]
 fn cub_sorts_in_a_debug_build() {
-    let Some(device) = gpu() else { return };
+    let device = device();
     let keys = (0..1024u32).flat_map(|key| key.wrapping_mul(2654435761).to_le_bytes()).collect();
     let grid = Grid { global: vec![256], local: Some(vec![128]) };
     let workload =
         Workload { name: "_Z10sort_tilesPi", grid, arguments: vec![Argument::Buffer(keys)] };
-    let profile = agreed_profile(&device, &kit::module("cub.debug.ptx").unwrap(), &workload);
+    let profile = agreed_profile(&device, &module("cub.debug.ptx"), &workload);
     assert!(profile.kernels[0].functions.len() > 5);
 }
 
 fn triton(workload: anyhow::Result<Workload>, device: &Device) -> Value {
     let workload = workload.unwrap();
-    let module = kit::module(&format!("triton/{}.ptx", workload.name)).unwrap();
+    let module = module(&format!("triton/{}.ptx", workload.name));
     report(&agreed_profile(device, &module, &workload))
 }
 
 #[test]
+#[ignore = "needs a GPU of sm_90, for its tensor cores"]
 fn triton_kernels() {
-    let Some(device) = gpu() else { return };
-    if device.target != (Target::Cuda { architecture: 90 }) {
-        return skipped("needs sm_90");
-    }
+    let device = hopper();
     let (m, n, k) = (512, 384, 1024);
     assert_eq!(triton(kit::triton_matmul(m, n, k), &device)["tensor_flops"]["f16"], 2 * m * n * k);
 
@@ -109,9 +108,9 @@ fn triton_kernels() {
 
 #[test]
 fn lane_utilisation_equals_the_arithmetic() {
-    let Some(device) = gpu() else { return };
+    let device = device();
     let workload = Launch { blocks: 5, threads: 64, ..Launch::SMALL }.workload();
-    let module = kit::module("runs/divergent.ptx").unwrap();
+    let module = module("runs/divergent.ptx");
     let counted = module.instrument(modes()[2], &device.target).unwrap();
     let mut session = device.open(&workload.arguments).unwrap();
     let kernel = session.load(&counted, "k", &[]).unwrap();

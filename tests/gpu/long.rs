@@ -2,10 +2,11 @@
 
 use bbprof_counters::GuardId;
 use bbprof_pipeline::{Module, Options};
-use bbprof_runtime::{Argument, Manner};
-use bbprof_tests::kit::{Build, gpu, modes};
+use bbprof_runtime::{Argument, LaunchMode};
+use bbprof_tests::kit::{Build, modes};
 
 use crate::Launch;
+use crate::setting::gpu;
 
 /// A loop that `lanes` threads go round `trips` times, until `step` leaves `%p` false.
 struct Case {
@@ -74,7 +75,7 @@ impl Case {
 }
 
 fn check(cases: &[(Case, Options)]) {
-    let Some(device) = gpu() else { return };
+    let device = gpu();
     let mut workload = Launch { blocks: 1, threads: 32, size: 0, ..Launch::SMALL }.workload();
     workload.arguments[0] = Argument::Buffer(vec![0; 4 * 32 * cases.len()]);
     let mut session = device.open(&workload.arguments).unwrap();
@@ -83,7 +84,7 @@ fn check(cases: &[(Case, Options)]) {
             .unwrap()
     }));
     let handles = Vec::from_iter(builds.iter().map(|build| build.handle));
-    session.launch_as(&handles, &workload.grid, Manner::Plain).unwrap();
+    session.launch_as(&handles, &workload.grid, LaunchMode::Plain).unwrap();
 
     let out = session.read_argument(0).unwrap();
     for (((case, _), build), out) in cases.iter().zip(builds).zip(out.chunks(4 * 32)) {
@@ -101,6 +102,7 @@ fn check(cases: &[(Case, Options)]) {
 }
 
 #[test]
+#[ignore = "needs a GPU, for billions of trips"]
 fn counts_pass_32_bits() {
     let [tuned, plain, _] = modes();
     check(&[

@@ -1,13 +1,16 @@
 //! SPIR-V that is lowered to PTX has the results and the counts that it has on a CPU.
 
-use std::process::Command;
 use std::sync::Mutex;
 
-use bbprof_pipeline::Options;
+use anyhow::Context;
+use bbprof_pipeline::{Module, Options};
 use bbprof_runtime::{Argument, Device, Grid};
 use bbprof_tests::kit::{self, Build};
-use bbprof_tests::lowered::{Case, MODULE};
+use bbprof_tests::lowered::{Case, Drafts, MODULE};
+use bbprof_tests::tools::{compile, optional, repository, skipped};
 use bbprof_tests::workloads::Workload;
+
+use crate::setting::{bbprof, command, device, input, is_on_gpu, module, opencl_gpu};
 
 const SIDE_BY_SIDE: usize = 6;
 /// The cases that depend on who launches them.
@@ -22,42 +25,91 @@ const FOR_OPENCL: [&str; 8] = [
     "pyopencl",
 ];
 
-/// Runs the cases that are wanted on the device whose name has `device` in it.
-#[allow(clippy::print_stdout, reason = "the tally is for who runs it")]
-fn check(device: &str, is_wanted: impl Fn(&str) -> bool) {
-    let names = kit::path("lowered").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-    let only = std::env::var("BBPROF_CASES").unwrap_or_default();
-    let mut names = Vec::from_iter(names.map(|name| name.into_string().unwrap()));
-    names.retain(|name| is_wanted(name) && only.split(',').any(|start| name.starts_with(start)));
+/// The cases that `cargo test` leaves out, by the start of their names, and why. Naming one in
+/// `BBPROF_CASES` runs it all the same.
+const LEFT_OUT: [(&str, &str); 1] =
+    [("enqueue", "it links CUDA's device runtime, which is machine code")];
+
+/// `BBPROF_CASES` has the starts of names, with commas between them.
+fn named_cases() -> Option<String> {
+    std::env::var("BBPROF_CASES").ok()
+}
+
+/// Launches `case` on the device whose name has `device` in it.
+fn check(case: &Case, device: &str, placement: &str) -> anyhow::Result<()> {
+    let mut bbprof = command(bbprof());
+    bbprof.env("BBPROF_LIBCLC", input("libclc.spv")).env("CUDA_HOME", kit::path("cuda"));
+    case.launch(bbprof, device, &["--device", device, "--placement", placement])?;
+    case.compare(device).context(placement.to_owned())
+}
+
+fn check_each(mut names: Vec<String>, check: impl Fn(&str) -> anyhow::Result<()> + Sync) {
+    let only = named_cases().unwrap_or_default();
+    names.retain(|name| only.split(',').any(|start| name.starts_with(start)));
     let (count, waiting, failures) = (names.len(), Mutex::new(names), Mutex::new(Vec::new()));
     let next = || waiting.lock().unwrap().pop();
     let work = || {
         while let Some(name) = next() {
-            let case = Case(kit::path("lowered").join(&name));
-            let mut bbprof = Command::new(kit::path("bbprof"));
-            bbprof
-                .env("BBPROF_LIBCLC", kit::path("libclc.spv"))
-                .env("CUDA_HOME", kit::path("cuda"));
-            let done = case.launch(bbprof, device, device).and_then(|()| case.compare(device));
-            failures.lock().unwrap().extend(done.err().map(|error| format!("{name}: {error:#}")));
+            let failure = check(&name).err().map(|error| format!("{name}: {error:#}"));
+            failures.lock().unwrap().extend(failure);
         }
     };
     std::thread::scope(|scope| (0..SIDE_BY_SIDE).for_each(|_| drop(scope.spawn(work))));
     let failures = failures.into_inner().unwrap();
-    println!("{} of {count} cases agree on {device}", count - failures.len());
+    println!("{} of {count} cases agree", count - failures.len());
     assert!(count > 0 && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Checks the kit's cases that are wanted.
+fn check_kit(device: &str, is_wanted: impl Fn(&str) -> bool) {
+    let names = kit::path("lowered").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let names = names.map(|name| name.into_string().unwrap()).filter(|name| is_wanted(name));
+    check_each(names.collect(), |name| {
+        check(&Case(kit::path("lowered").join(name)), device, "tuned")
+    });
 }
 
 #[test]
 fn every_case_on_cuda() {
-    let Some(_) = kit::gpu() else { return };
-    check("CUDA", |_| true);
+    if is_on_gpu() {
+        return check_kit("CUDA", |_| true);
+    }
+    let Some(_) = optional("intel").unwrap() else { return };
+    let (drafts, folder) = (Drafts::new().unwrap(), tempfile::tempdir().unwrap());
+    let mut names = Vec::from_iter(drafts.all.iter().map(|draft| draft.name.clone()));
+    for (start, why) in LEFT_OUT.into_iter().filter(|_| named_cases().is_none()) {
+        let left_out = Vec::from_iter(names.extract_if(.., |name| name.starts_with(start)));
+        assert!(!left_out.is_empty(), "no case starts with {start}");
+        skipped(&format!("{}: {why}", left_out.join(", ")));
+    }
+    check_each(names, |name| {
+        let t = std::time::Instant::now();
+        let draft = drafts.all.iter().find(|draft| draft.name == name).unwrap();
+        let case = draft.make(&bbprof(), folder.path())?;
+        let m = t.elapsed();
+        let r = ["tuned", "every-block"]
+            .into_iter()
+            .try_for_each(|placement| check(&case, "CUDA", placement));
+        eprintln!("TIME {name} {:.1} {:.1}", m.as_secs_f32(), (t.elapsed() - m).as_secs_f32());
+        r
+    });
 }
 
 #[test]
+#[ignore = "needs NVIDIA's OpenCL"]
 fn cases_on_opencl() {
-    let Some(_) = kit::opencl_gpu() else { return };
-    check("OpenCL", |name| FOR_OPENCL.iter().any(|start| name.starts_with(start)));
+    opencl_gpu();
+    check_kit("OpenCL", |name| FOR_OPENCL.iter().any(|start| name.starts_with(start)));
+}
+
+fn work_items() -> Module {
+    if is_on_gpu() {
+        return module(&format!("lowered/work_items-0/{MODULE}"));
+    }
+    let (source, folder) =
+        (repository("fixtures/lower/cases/work_items.cl"), tempfile::tempdir().unwrap());
+    compile(&source, &["-cl-std=CL2.0"], &folder.path().join(MODULE)).unwrap();
+    Module::parse(&std::fs::read(folder.path().join(MODULE)).unwrap()).unwrap()
 }
 
 fn check_offset(device: &Device, options: Option<Options>) {
@@ -65,7 +117,7 @@ fn check_offset(device: &Device, options: Option<Options>) {
     let grid = Grid { global: global.into(), local: Some(local.into()) };
     let workload =
         Workload { name: "k", grid, arguments: vec![Argument::Buffer(vec![0; 320_000])] };
-    let module = kit::module(&format!("lowered/work_items-0/{MODULE}")).unwrap();
+    let module = work_items();
     let mut session = device.open(&workload.arguments).unwrap();
     let build = Build::new(&mut *session, device, &module, &workload, options).unwrap();
     session.set_offset(offset);
@@ -97,8 +149,13 @@ fn check_offset(device: &Device, options: Option<Options>) {
 
 #[test]
 fn global_offsets() {
-    for device in [kit::gpu(), kit::opencl_gpu()].iter().flatten() {
-        check_offset(device, None);
-        check_offset(device, Some(Options::default()));
-    }
+    check_offset(&device(), None);
+    check_offset(&device(), Some(Options::default()));
+}
+
+#[test]
+#[ignore = "needs NVIDIA's OpenCL"]
+fn global_offsets_on_opencl() {
+    check_offset(&opencl_gpu(), None);
+    check_offset(&opencl_gpu(), Some(Options::default()));
 }

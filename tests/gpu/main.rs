@@ -1,18 +1,21 @@
-//! Tests that need an NVIDIA GPU, and say that they were skipped without one. `scripts/gpu-kit`
-//! packs them for another machine.
+//! Tests that run PTX. Under `cargo test` they run on the test driver, and those that it cannot
+//! serve are ignored. `scripts/gpu-kit` packs them all for a machine with an NVIDIA GPU.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
 
+mod broken_splices;
 mod exact;
 mod figures;
+mod isa;
 mod launches;
 mod long;
 mod lowered;
 mod offload;
 mod programs;
+mod setting;
 
 use bbprof_counters::Profile;
 use bbprof_pipeline::Module;
-use bbprof_runtime::{Argument, Device, Grid, Manner};
+use bbprof_runtime::{Argument, Device, Grid, LaunchMode};
 use bbprof_tests::kit::{Build, modes};
 use bbprof_tests::ptx::simulate::Simulation;
 use bbprof_tests::workloads::Workload;
@@ -25,7 +28,7 @@ struct Launch {
     threads: usize,
     size: u32,
     shared: usize,
-    manner: Manner,
+    mode: LaunchMode,
     /// How many run side by side.
     copies: usize,
 }
@@ -38,7 +41,7 @@ impl Launch {
         threads: 77,
         size: 200,
         shared: 0,
-        manner: Manner::Plain,
+        mode: LaunchMode::Plain,
         copies: 1,
     };
 
@@ -60,17 +63,16 @@ impl Launch {
     /// Returns the registers of each.
     fn check(self, device: &Device, ptx: &str) -> anyhow::Result<Vec<u32>> {
         let truth = Simulation::new(ptx, self.kernel, self.blocks, self.threads, self.size)?;
-        let expected: Vec<u8> = truth.out.iter().flat_map(|word| word.to_le_bytes()).collect();
         let (module, workload) = (Module::parse(ptx.as_bytes())?, self.workload());
         let run = |options| {
             let mut session = device.open(&workload.arguments)?;
             let build = Build::new(&mut *session, device, &module, &workload, options)?;
-            session.launch_as(&vec![build.handle; self.copies], &workload.grid, self.manner)?;
-            anyhow::ensure!(session.read_argument(0)? == expected, "the results differ");
+            session.launch_as(&vec![build.handle; self.copies], &workload.grid, self.mode)?;
+            truth.check_results(&session.read_argument(0)?)?;
             if let Some(profile) = build.counts(&mut *session)? {
                 truth.check(&profile, self.copies as u64)?;
             }
-            Ok(session.registers(build.handle).unwrap())
+            anyhow::Ok(session.registers(build.handle).unwrap())
         };
         let all = [None].into_iter().chain(modes().map(Some));
         all.map(|options| run(options).map_err(|error| error.context(format!("{options:?}"))))

@@ -3,17 +3,17 @@
 use std::process::Command;
 
 use bbprof_counters::Profile;
-use bbprof_tests::kit::{self, gpu};
-use bbprof_tests::tools::{output, skipped};
+use bbprof_tests::tools::output;
 use tempfile::TempDir;
 
 use crate::report;
+use crate::setting::{bbprof, command, gpu, input};
 
 /// `bbprof launch FILE ARGUMENTS`, behind the words of `wrapper`.
 fn launch(folder: &TempDir, wrapper: &str, file: &str, arguments: &str) -> Command {
-    let mut command = Command::new("env");
-    command.current_dir(folder).args(wrapper.split_whitespace()).arg(kit::path("bbprof"));
-    command.arg("launch").arg(kit::path(file)).args(arguments.split_whitespace());
+    let mut command = command("env");
+    command.current_dir(folder).args(wrapper.split_whitespace()).arg(bbprof());
+    command.arg("launch").arg(input(file)).args(arguments.split_whitespace());
     command
 }
 
@@ -23,7 +23,6 @@ fn profile(folder: &TempDir) -> Profile {
 
 #[test]
 fn launch_takes_an_executable() {
-    let Some(_) = gpu() else { return };
     let folder = TempDir::new().unwrap();
     let arguments = "--global 4096 --detail warps --arg f32:2 f32[4096]:iota f32[4096]:1 u32:4000";
     output(&mut launch(&folder, "", "saxpy", arguments)).unwrap();
@@ -35,7 +34,6 @@ fn launch_takes_an_executable() {
 
 #[test]
 fn a_launch_that_traps_has_no_counts() {
-    let Some(_) = gpu() else { return };
     for placement in ["tuned", "every-block"] {
         let (folder, arguments) =
             (TempDir::new().unwrap(), format!("--global 64 --placement {placement}"));
@@ -51,11 +49,9 @@ fn a_launch_that_traps_has_no_counts() {
 }
 
 #[test]
+#[ignore = "needs a GPU and Nsight Compute"]
 fn flops_agree_with_nsight_compute() {
-    let Some(_) = gpu() else { return };
-    if Command::new("ncu").arg("--version").output().is_err() {
-        return skipped("no ncu");
-    }
+    gpu();
     let metric = |name| format!("smsp__sass_thread_inst_executed_op_{name}_pred_on.sum");
     let weights = [("fadd", 1.0), ("fmul", 1.0), ("ffma", 2.0)];
     let ncu = format!(

@@ -15,11 +15,12 @@ use rand::{Rng, SeedableRng};
 use crate::tools::{repository, skipped};
 use crate::workloads::Workload;
 
+/// The variable by which the kit's `run` names the kit's folder.
+pub const FOLDER: &str = "BBPROF_KIT";
+
 /// `name` in the kit.
 pub fn path(name: &str) -> PathBuf {
-    std::env::var_os("BBPROF_KIT")
-        .map_or_else(|| repository("target/gpu-kit"), PathBuf::from)
-        .join(name)
+    std::env::var_os(FOLDER).map_or_else(|| repository("target/gpu-kit"), PathBuf::from).join(name)
 }
 
 /// The text of `name` in the kit.
@@ -33,7 +34,7 @@ pub fn module(name: &str) -> Result<Module> {
     Ok(Module::parse(&bytes.with_context(|| format!("no {name}: run `scripts/gpu-kit`"))?)?)
 }
 
-/// The first CUDA device. Without one, the running test says that it was skipped.
+/// The first CUDA device. Without one, the benchmark says that it was skipped.
 pub fn gpu() -> Option<Device> {
     let mut devices = Machine::survey().devices.into_iter();
     let found = devices.find(|device| matches!(device.target, Target::Cuda { .. }));
@@ -41,7 +42,7 @@ pub fn gpu() -> Option<Device> {
     found
 }
 
-/// The first device of NVIDIA's OpenCL. Without one, the running test says that it was skipped.
+/// The first device of NVIDIA's OpenCL. Without one, the benchmark says that it was skipped.
 pub fn opencl_gpu() -> Option<Device> {
     let found = Machine::survey().choose(Ir::Ptx, Some("OpenCL")).ok().cloned();
     found.is_none().then(|| skipped("no NVIDIA OpenCL"));

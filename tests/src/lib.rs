@@ -1,6 +1,5 @@
-//! Support for the end-to-end tests in `e2e/`, which belong to the package `bbprof` so that cargo
-//! builds its programs for them, for the GPU tests in `gpu/`, and for the benchmark
-//! in `src/bin/bench`.
+//! Support for the benchmark in `src/bin/bench`, and for the tests in `e2e/` and `gpu/`. Those
+//! belong to the package `bbprof`, so that cargo builds its programs for them.
 
 pub mod fixture;
 pub mod kit;
@@ -9,5 +8,6 @@ pub mod opencl_c;
 pub mod ptx;
 pub mod random_spirv;
 pub mod scale;
+pub mod test_driver;
 pub mod tools;
 pub mod workloads;

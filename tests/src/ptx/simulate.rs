@@ -141,6 +141,13 @@ impl Simulation {
         Ok(Self { routines, tallies, out })
     }
 
+    /// Checks what a launch left in `out`.
+    pub fn check_results(&self, out: &[u8]) -> Result<()> {
+        let expected = self.out.iter().flat_map(|word| word.to_le_bytes());
+        ensure!(expected.eq(out.iter().copied()), "the results differ");
+        Ok(())
+    }
+
     /// Checks every instruction, guard and edge of `profile`, which covers `launches` launches.
     pub fn check(&self, profile: &Profile, launches: u64) -> Result<()> {
         let [kernel] = &profile.kernels[..] else { bail!("{} kernels ran", profile.kernels.len()) };

@@ -3,12 +3,16 @@
 //! A case is a folder with a module, its inputs, its arguments for `bbprof launch`, and what each
 //! device made of them.
 
+mod drafts;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use bbprof_counters::Profile;
+
+pub use drafts::{Draft, Drafts};
 
 use crate::tools::output;
 
@@ -42,9 +46,9 @@ impl Case {
         Ok(arguments.enumerate().filter(|(_, word)| is_buffer(word)).map(|(at, _)| at).collect())
     }
 
-    /// Launches it with `bbprof`, and keeps the results under the name `side`.
-    pub fn launch(&self, mut bbprof: Command, side: &str, device: &str) -> Result<()> {
-        bbprof.current_dir(&self.0).args(["launch", MODULE, "--device", device]);
+    /// Launches it with `bbprof` and `options`, and keeps the results under the name `side`.
+    pub fn launch(&self, mut bbprof: Command, side: &str, options: &[&str]) -> Result<()> {
+        bbprof.current_dir(&self.0).args(["launch", MODULE]).args(options);
         for at in self.buffers()? {
             bbprof.args(["--save", &format!("{at}={side}.{at}.npy")]);
         }
