@@ -130,7 +130,8 @@ class Uses:
         path = f"<{syntax.own}>::{member['name']}"
         if kind == "function":
             return self.call(syntax, path, it, outer)
-        return f"const X: {syntax.type(it['type'])} = {path};"
+        parts = f"(){syntax.result(it['type'])}", f"const {{ {path} }}"
+        return self.function(syntax, parts, outer)
 
     def trait(self, path: str, it: Json) -> Iterator[str]:
         """Calls each method, and implements the trait with those that it requires."""

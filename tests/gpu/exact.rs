@@ -106,7 +106,7 @@ fn random_programs_end_and_have_every_feature() {
             ("tables", ptx.contains("brx.idx")),
             ("derived trips", text.contains("%__bb_start")),
             ("narrow counters", text.contains("%__bb_n")),
-            ("guests", text.contains("__bb_guests")),
+            ("nested frames", text.contains("__bb_nested")),
         ];
         features
             .into_iter()

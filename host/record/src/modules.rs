@@ -299,7 +299,8 @@ impl CountedModule {
 
     /// The profile that `counters` make, with what is known of the module's source.
     pub(crate) fn decode(&self, counters: &[u8]) -> Option<Profile> {
-        let mut profile = self.map()?.decode(counters).ok()?;
+        let map = self.map()?;
+        let mut profile = map.decode_each(counters).ok()?.into_profile(map);
         for module in profile.modules.iter_mut() {
             module.build.clone_from(&self.origin.build);
             module.notes.extend(self.origin.notes.iter().cloned());
@@ -315,7 +316,7 @@ impl CountedModule {
 
     /// Only the kernels of that profile.
     pub(crate) fn counts(&self, counters: &[u8]) -> Vec<KernelProfile> {
-        let profile = self.map().and_then(|map| map.decode(counters).ok());
-        profile.map(|profile| profile.kernels).unwrap_or_default()
+        let decoded = self.map().and_then(|map| map.decode_each(counters).ok());
+        decoded.map(|decoded| decoded.kernels).unwrap_or_default()
     }
 }

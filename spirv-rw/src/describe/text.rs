@@ -95,7 +95,7 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn of(&mut self, inst: Inst) -> String {
-        let Self { index, types, spelled, spellings, line } = self;
+        let Self { index, spelled, spellings, line, .. } = self;
         line.clear();
         if let (_, Some(id)) = grammar::result(inst) {
             push_id(line, spelled, spellings, id);

@@ -120,7 +120,7 @@ const _: () = { #[derive(Clone, Copy)] struct X; impl bbprof_counters::Id for X 
     fn new(index: usize) -> Self { loop {} }
     fn index(self: Self) -> usize { loop {} } } };
 const _: () = { fn f(x: bbprof_counters::BlockId) -> bbprof_counters::BlockId { exactly::<u32>(&raw const x.0); bbprof_counters::BlockId { 0: x.0 } } };
-const _: () = { const X: bbprof_counters::BlockId = <bbprof_counters::BlockId>::ENTRY; };
+const _: () = { fn f() -> bbprof_counters::BlockId { const { <bbprof_counters::BlockId>::ENTRY } } };
 const _: () = { fn f<'de>(x: bbprof_counters::BlockId) -> impl serde::Deserialize<'de> { x } };
 const _: () = { fn f(x: bbprof_counters::BlockId) -> impl std::marker::Send + std::marker::Sync + std::marker::Unpin + std::panic::UnwindSafe + std::panic::RefUnwindSafe + std::clone::Clone + std::marker::Copy + std::fmt::Debug + std::cmp::PartialEq + std::cmp::Eq + std::cmp::PartialOrd + std::cmp::Ord + std::hash::Hash + serde::Serialize + bbprof_counters::Id { x } };
 const _: () = { fn f(x: bbprof_counters::CounterId) -> bbprof_counters::CounterId { exactly::<u32>(&raw const x.0); bbprof_counters::CounterId { 0: x.0 } } };

@@ -28,11 +28,11 @@ const _: () = { fn f<'a>(x: bbprof_ptx_rw::Entry<'a>) -> impl std::panic::RefUnw
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Entry<'a>) -> impl std::clone::Clone { x } };
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Entry<'a>) -> impl std::fmt::Debug { x } };
 const _: () = { fn f(x: bbprof_ptx_rw::EntryFlags) {  } };
-const _: () = { const X: bbprof_ptx_rw::EntryFlags = <bbprof_ptx_rw::EntryFlags>::LEGACY_COMPRESSION; };
-const _: () = { const X: bbprof_ptx_rw::EntryFlags = <bbprof_ptx_rw::EntryFlags>::LZ4; };
-const _: () = { const X: bbprof_ptx_rw::EntryFlags = <bbprof_ptx_rw::EntryFlags>::ZSTD; };
-const _: () = { const X: bbprof_ptx_rw::EntryFlags = <bbprof_ptx_rw::EntryFlags>::ARCHITECTURE_SPECIFIC; };
-const _: () = { const X: bbprof_ptx_rw::EntryFlags = <bbprof_ptx_rw::EntryFlags>::FAMILY_SPECIFIC; };
+const _: () = { fn f() -> bbprof_ptx_rw::EntryFlags { const { <bbprof_ptx_rw::EntryFlags>::LEGACY_COMPRESSION } } };
+const _: () = { fn f() -> bbprof_ptx_rw::EntryFlags { const { <bbprof_ptx_rw::EntryFlags>::LZ4 } } };
+const _: () = { fn f() -> bbprof_ptx_rw::EntryFlags { const { <bbprof_ptx_rw::EntryFlags>::ZSTD } } };
+const _: () = { fn f() -> bbprof_ptx_rw::EntryFlags { const { <bbprof_ptx_rw::EntryFlags>::ARCHITECTURE_SPECIFIC } } };
+const _: () = { fn f() -> bbprof_ptx_rw::EntryFlags { const { <bbprof_ptx_rw::EntryFlags>::FAMILY_SPECIFIC } } };
 const _: () = { const fn f() -> bbprof_ptx_rw::EntryFlags { <bbprof_ptx_rw::EntryFlags>::empty() } };
 const _: () = { const fn f() -> bbprof_ptx_rw::EntryFlags { <bbprof_ptx_rw::EntryFlags>::all() } };
 const _: () = { const fn f<'own>(a0: &'own bbprof_ptx_rw::EntryFlags) -> u64 { <bbprof_ptx_rw::EntryFlags>::bits(a0) } };
@@ -70,7 +70,7 @@ const _: () = { fn f<'a>(x: bbprof_ptx_rw::Extracted<'a>) -> impl std::panic::Re
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Extracted<'a>) -> impl std::fmt::Debug { x } };
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Extracted<'a>) -> impl std::default::Default { x } };
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Fatbin<'a>) { exactly::<std::vec::Vec<bbprof_ptx_rw::Entry<'a>>>(&raw const x.entries); exactly::<usize>(&raw const x.size); } };
-const _: () = { const X: [u8; 8] = <bbprof_ptx_rw::Fatbin<'a>>::MAGIC; };
+const _: () = { fn f<'a>() -> [u8; 8] { const { <bbprof_ptx_rw::Fatbin<'a>>::MAGIC } } };
 const _: () = { fn f<'a>(a0: &[u8; 16]) -> std::option::Option<usize> { <bbprof_ptx_rw::Fatbin<'a>>::size_from_header(a0) } };
 const _: () = { fn f<'a>(a0: &'a [u8]) -> std::result::Result<bbprof_ptx_rw::Fatbin<'a>, bbprof_ptx_rw::ExtractError> { <bbprof_ptx_rw::Fatbin<'a>>::parse(a0) } };
 const _: () = { fn f<'a>(x: bbprof_ptx_rw::Fatbin<'a>) -> impl std::marker::Send { x } };

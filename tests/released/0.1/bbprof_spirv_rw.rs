@@ -62,9 +62,9 @@ const _: () = { fn f<'own>(a0: &'own bbprof_spirv_rw::Module) -> bool { <bbprof_
 const _: () = { fn f<'own>(a0: &'own bbprof_spirv_rw::Module) -> impl std::iter::Iterator<Item = bbprof_spirv_rw::Inst<'own>> + std::clone::Clone { <bbprof_spirv_rw::Module>::instructions(a0) } };
 const _: () = { fn f(x: bbprof_spirv_rw::Module) -> impl std::marker::Send + std::marker::Sync + std::marker::Unpin + std::panic::UnwindSafe + std::panic::RefUnwindSafe + std::clone::Clone + std::fmt::Debug { x } };
 const _: () = { fn f(x: bbprof_spirv_rw::Features) {  } };
-const _: () = { const X: bbprof_spirv_rw::Features = <bbprof_spirv_rw::Features>::INT64; };
-const _: () = { const X: bbprof_spirv_rw::Features = <bbprof_spirv_rw::Features>::ATOMICS64; };
-const _: () = { const X: bbprof_spirv_rw::Features = <bbprof_spirv_rw::Features>::SUBGROUPS; };
+const _: () = { fn f() -> bbprof_spirv_rw::Features { const { <bbprof_spirv_rw::Features>::INT64 } } };
+const _: () = { fn f() -> bbprof_spirv_rw::Features { const { <bbprof_spirv_rw::Features>::ATOMICS64 } } };
+const _: () = { fn f() -> bbprof_spirv_rw::Features { const { <bbprof_spirv_rw::Features>::SUBGROUPS } } };
 const _: () = { const fn f() -> bbprof_spirv_rw::Features { <bbprof_spirv_rw::Features>::empty() } };
 const _: () = { const fn f() -> bbprof_spirv_rw::Features { <bbprof_spirv_rw::Features>::all() } };
 const _: () = { const fn f<'own>(a0: &'own bbprof_spirv_rw::Features) -> u32 { <bbprof_spirv_rw::Features>::bits(a0) } };

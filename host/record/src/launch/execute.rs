@@ -109,7 +109,8 @@ impl Launch {
 fn counts(job: &Job, loadable: &Loadable, counters: &[u8]) -> Result<Profile, LaunchError> {
     let Some(map) = &loadable.map else { return Ok(Profile::default()) };
     // Our own launch gives counters that fit the map, unless the kernel strays.
-    let mut profile = map.decode(counters).map_err(|_| LaunchError::FailedCheck)?;
+    let mut profile =
+        map.decode_each(counters).map_err(|_| LaunchError::FailedCheck)?.into_profile(map);
     if profile.kernels.is_empty() && profile.skipped.is_empty() {
         return Err(LaunchError::NoCounts(loadable.ir));
     }

@@ -7,9 +7,9 @@ use bbprof_protocol::OpenClDevice;
 
 use super::dialect::Dialect;
 use super::error::{Error, ToolFailure};
-use super::spirv_edits;
 use super::toolchain::Tool;
 use super::unit::{Unit, name_of, target, without_mark};
+use super::{ir_edits, spirv_edits};
 
 /// One way to compile. The translator fails on some optimised code, and on some line tables.
 #[derive(Clone, Copy)]
@@ -127,7 +127,7 @@ impl Compilation<'_> {
 
     fn back_end(&self, ir: &str, attempt: Attempt) -> Result<Vec<u8>, Error> {
         let fuses = self.units.iter().any(|unit| unit.answers.fuses);
-        fs::write(self.work.join("all.ll"), adjusted(ir, fuses))?;
+        fs::write(self.work.join("all.ll"), ir_edits::adjusted(ir, fuses))?;
 
         let mut command = self.clang.command();
         command.current_dir(self.work).args(["-w", "-target", target(self.device)]);
@@ -142,7 +142,10 @@ impl Compilation<'_> {
         let mut command = self.translator.command();
         command.current_dir(self.work).args(for_translator(self.device));
         self.translator.run(command.args(["all.bc", "-o", "all.spv"]))?;
-        Ok(fs::read(self.work.join("all.spv"))?)
+        let code = fs::read(self.work.join("all.spv"))?;
+        // Intel's runtime fuses `mad` in source, but not in SPIR-V.
+        let fuses_mad = fuses && Dialect::of(self.device) == Dialect::Intel;
+        Ok(if fuses_mad { spirv_edits::with_fused_mad(&code)? } else { code })
     }
 }
 
@@ -153,28 +156,6 @@ fn is_refusal(failure: &ToolFailure) -> bool {
 fn compiler_of(ir: &str) -> String {
     let rest = ir.rsplit_once("clang version ").map_or("", |(_, rest)| rest);
     format!("clang {}", rest.split([' ', '"']).next().unwrap_or_default()).trim().into()
-}
-
-/// `ir`, with two things that clang has no option for.
-fn adjusted(ir: &str, fuses: bool) -> String {
-    let adjust = |line: &str| match line.strip_suffix('"') {
-        // The optimiser narrows integers to any width, unless it knows which are native.
-        Some(layout) if line.starts_with("target datalayout") && !line.contains("-n") => {
-            format!("{layout}-n8:16:32:64\"\n")
-        }
-        // SPIR-V cannot leave the choice to the driver's back end, so this makes the same one.
-        _ if fuses => line.replace("@llvm.fmuladd.", "@llvm.fma.") + "\n",
-        _ => format!("{line}\n"),
-    };
-    // The source may call `llvm.fma` too, and a function is declared only once.
-    let mut declared = std::collections::HashSet::new();
-    let is_new = |line: &String| match line.split_once("@llvm.fma.") {
-        Some((_, rest)) if line.starts_with("declare") => {
-            declared.insert(rest.split('(').next().map(String::from))
-        }
-        _ => true,
-    };
-    ir.lines().map(adjust).filter(is_new).collect()
 }
 
 /// What makes llvm-spirv write a module that the device loads.

@@ -6,13 +6,14 @@
 //! | Finding the macros that matter, and asking the driver about them | `macros` |
 //! | Putting headers in place | `includes` |
 //! | Running clang and llvm-spirv | `unit`, `compile`, `toolchain` |
-//! | Changing the SPIR-V | `spirv_edits` |
+//! | Changing the IR and the SPIR-V | `ir_edits`, `spirv_edits` |
 //! | Making one module of all parts | `program` |
 
 mod compile;
 mod dialect;
 mod error;
 mod includes;
+mod ir_edits;
 mod macros;
 mod options;
 mod program;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bbprof_spirv_rw::{Error, Id, Inst, Module};
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, Op, OpenclStd100Op as Std, StorageClass};
 
 /// The words before the first instruction, and the place of the id bound among them.
 const HEADER_WORDS: usize = 5;
@@ -43,6 +43,25 @@ pub(super) fn without_undefined_values(code: &[u8]) -> Result<Vec<u8>, Error> {
             out.push(Op::ConstantNull, inst.operands);
         } else {
             out.copy(inst);
+        }
+    }
+    Ok(out.into_bytes())
+}
+
+/// `code`, with `fma` in place of each `mad`.
+pub(super) fn with_fused_mad(code: &[u8]) -> Result<Vec<u8>, Error> {
+    let module = Module::parse(code)?;
+    let is_library = |inst: &Inst| inst.is(Op::ExtInstImport) && inst.string(1).0 == "OpenCL.std";
+    let library = module.instructions().find(is_library).map(|inst| inst.id(0));
+    let mut out = Writer::new(&module);
+    for inst in module.instructions() {
+        match *inst.operands {
+            [ty, result, set, op, a, b, c]
+                if inst.is(Op::ExtInst) && Some(Id(set)) == library && op == Std::mad as u32 =>
+            {
+                out.push(Op::ExtInst, &[ty, result, set, Std::fma as u32, a, b, c]);
+            }
+            _ => out.copy(inst),
         }
     }
     Ok(out.into_bytes())

@@ -49,19 +49,19 @@ impl Trial {
         results: Vec<Digest>,
     ) -> Self {
         let counts = || {
-            let mut profile = map.decode(buffer).map_err(|_| reasons::stray())?;
+            let mut decoded = map.decode_each(buffer).map_err(|_| reasons::stray())?;
             let failed = |one: &&counters::Skipped| one.code == counters::SkipCode::FailedCheck;
-            if let Some(skipped) = profile.skipped.iter().find(failed) {
+            if let Some(skipped) = decoded.skipped.iter().find(failed) {
                 return Err(SkipCode::FailedCheck.because(&skipped.reason));
             }
-            for counts in profile.kernels.iter_mut() {
+            for counts in decoded.kernels.iter_mut() {
                 if counts.name == kernel {
                     Enqueued { launches: 1, work_items }.check(counts)?;
                 }
                 // Where the lanes of a warp meet again is up to the compiler.
                 counts.functions.iter_mut().for_each(|one| one.warps = Default::default());
             }
-            Ok(profile.kernels)
+            Ok(decoded.kernels)
         };
         Self { placement: map.layout.placement, results, counts: counts() }
     }

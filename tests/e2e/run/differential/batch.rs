@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_counters::{KernelProfile, Map, Profile};
+use bbprof_counters::{KernelProfile, Map, Operation, Profile};
 use bbprof_tests::tools;
 
 use super::{Job, Setting};
@@ -150,7 +150,7 @@ fn has_right_counts(job: &Job, profile: &Profile, kernel: &KernelProfile) -> boo
             runs.extend(operations.map(|operation| (operation, counts.blocks[id])));
         }
     }
-    let total = |is_kind: fn(&_) -> bool| -> u64 {
+    let total = |is_kind: fn(&Operation) -> bool| -> u64 {
         runs.iter().filter(|(operation, _)| is_kind(operation)).map(|(_, count)| count).sum()
     };
     (kernel.launches, kernel.work_items) == (1, job.range.items().into())

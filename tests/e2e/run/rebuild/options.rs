@@ -70,9 +70,9 @@ fn a_vendors_option_reaches_the_driver_and_is_noted() {
     let note = format!("clang does not know {option}, so only the driver was given that");
     assert_eq!(values.build().1, [note]);
 
-    values.environment.push(("POCL_DEBUG", "llvm".into()));
+    values.environment.push(("POCL_DEBUG", "err".into()));
     let done = values.values("bbprof run --", &["k.cl", option]).output().unwrap();
-    let told = format!("building program with options {option}");
+    let told = format!("not yet supported by clang: {option}");
     assert_eq!(String::from_utf8_lossy(&done.stderr).matches(&told).count(), 2);
 }
 

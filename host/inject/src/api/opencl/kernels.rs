@@ -279,8 +279,8 @@ impl CountedKernel {
         if settings.resizes_local_memory(self.applied) {
             self.has_room = None;
         }
-        // SAFETY: the value is one handle.
         let last = |()| {
+            // SAFETY: the value is one handle.
             check(unsafe {
                 clSetKernelArg(kernel, self.last_argument, size_of::<Memory>(), buffer)
             })
