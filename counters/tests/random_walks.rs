@@ -84,10 +84,33 @@ impl Walker<'_> {
             amount;
     }
 
+    /// Records a launch of `launched` work-items, runs `run`, and says how many did not return.
+    fn launch(&mut self, root: FunctionId, launched: u64, run: u64) -> usize {
+        let signature = self.plan.layout.signature.into();
+        for (site, amount) in
+            [(Site::Launches, 1), (Site::Signature, signature), (Site::Door, launched)]
+        {
+            if let Some(counter) = self.plan.functions[root].entry_counter(site) {
+                self.add(root, counter, amount);
+            }
+        }
+        let escapes = |_: &u64| {
+            self.fuel = 100;
+            !self.call_and_flush(root)
+        };
+        (0..run).filter(escapes).count()
+    }
+
+    fn into_buffer_and_map(self) -> (Vec<u8>, Map) {
+        let buffer = self.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let delivery = Delivery::Argument { pointer: None };
+        (buffer, Map::new(self.listing.clone(), self.plan.layout.clone(), delivery))
+    }
+
     fn pass(&mut self, id: FunctionId, site: Site, frame: &mut [u64]) {
         *self.truth.entry((self.owner, id, format!("{site:?}"))).or_default() += 1;
         let plan = &self.plan.functions[id];
-        if let Some((counter, found)) = plan.counters.entries().find(|(_, c)| c.site == site) {
+        for (counter, found) in plan.counters.entries().filter(|(_, c)| c.site == site) {
             match found.slot {
                 Some(slot) => frame[slot] += 1,
                 None => {
@@ -188,8 +211,11 @@ fn solved_counts_equal_true_ones() {
             outside: Outside { kernels: vec![], other_modules: true },
             warps: false,
         };
-        let plan = Plan::new(&listing, &request).unwrap();
-        assert!(plan.functions.iter().all(|f| f.frame.slots.len() <= request.private_counters));
+        let is_checked = seed % 3 == 0;
+        let plan =
+            if is_checked { Plan::with_check } else { Plan::new }(&listing, &request).unwrap();
+        let room = request.private_counters + usize::from(is_checked);
+        assert!(plan.functions.iter().all(|f| f.frame.slots.len() <= room));
         nested += plan.functions.iter().filter(|f| !f.frame.guests.is_empty()).count();
         recursive += listing.functions.ids().filter(|&f| plan.calls.is_recursive(f)).count();
 
@@ -199,23 +225,11 @@ fn solved_counts_equal_true_ones() {
             Walker { listing: &listing, plan: &plan, rng, owner, fuel: 0, words, truth };
         for (owner, root) in [FunctionId(0), FunctionId(1)].into_iter().chain(open).enumerate() {
             device.owner = OwnerId::new(owner);
-            let signature = plan.layout.signature.into();
-            for (site, amount) in
-                [(Site::Launches, 1), (Site::Signature, signature), (Site::Door, 9)]
-            {
-                if let Some(counter) = plan.functions[root].entry_counter(site) {
-                    device.add(root, counter, amount);
-                }
-            }
-            for _ in 0..9 {
-                device.fuel = 100;
-                escapes += usize::from(!device.call_and_flush(root));
-            }
+            escapes += device.launch(root, 9, 9);
         }
 
-        let buffer: Vec<u8> = device.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let map =
-            Map::new(listing.clone(), plan.layout.clone(), Delivery::Argument { pointer: None });
+        let truth = std::mem::take(&mut device.truth);
+        let (buffer, map) = device.into_buffer_and_map();
         let mut solved = BTreeMap::new();
         for (owner, kernel) in map.decode(&buffer).unwrap().kernels.iter().enumerate() {
             for counts in &kernel.functions {
@@ -229,9 +243,68 @@ fn solved_counts_equal_true_ones() {
                 }
             }
         }
-        assert_eq!(solved, device.truth, "seed {seed}");
+        assert_eq!(solved, truth, "seed {seed}");
     }
     assert!(nested > 100 && recursive > 100 && escapes > 100, "{nested} {recursive} {escapes}");
+}
+
+#[test]
+fn a_kernel_that_loses_a_flush_is_skipped_and_the_other_is_not() {
+    let mut checked = 0;
+    for seed in 0..1000 {
+        let mut rng = Pcg32::seed_from_u64(seed);
+        let listing =
+            listing_of((0..2).map(|id| random_function(&mut rng, id, 2, false)).collect(), 2);
+        let nests = || Traits { can_be_guest: true, ..Traits::default() };
+        let functions = vec![nests(), nests()].into();
+        let request = Request { private_counters: 64, shards: 1, functions, ..Request::default() };
+        let plan = Plan::with_check(&listing, &request).unwrap();
+        let loops = Loops::new(&Flow::new(&listing.functions[FunctionId(0)]));
+        if !plan.functions[FunctionId(0)].frame.is_nested()
+            || loops.of_block[BlockId::ENTRY].is_some()
+        {
+            continue;
+        }
+        let words = vec![0; plan.layout.bytes() as usize / 8];
+        let (owner, truth) = (OwnerId(0), BTreeMap::new());
+        let mut device =
+            Walker { listing: &listing, plan: &plan, rng, owner, fuel: 0, words, truth };
+        for (kernel, flushed) in [(0, 8), (1, 9)] {
+            device.owner = OwnerId(kernel);
+            device.launch(FunctionId(kernel), 9, flushed);
+        }
+        let (buffer, map) = device.into_buffer_and_map();
+        assert!(map.decode(&buffer).is_err(), "seed {seed}");
+        let Decoded { kernels, skipped, .. } = map.decode_each(&buffer).unwrap();
+        assert_eq!(Vec::from_iter(kernels.iter().map(|k| (&*k.name, k.work_items))), [("k1", 9)]);
+        let skipped = Vec::from_iter(skipped.iter().map(|k| (&*k.name, k.launches, &k.code)));
+        assert_eq!(skipped, [("k0", 1, &SkipCode::FailedCheck)]);
+        checked += 1;
+    }
+    assert!(checked > 100, "{checked}");
+}
+
+/// By the definition: removing the edges whose targets dominate their sources leaves no cycle.
+#[test]
+fn reducible_graphs_are_told_from_others() {
+    let mut irreducible = 0;
+    for seed in 0..2000 {
+        let function = random_function(&mut Pcg32::seed_from_u64(seed), 0, 1, false);
+        let flow = Flow::new(&function);
+        let mut graph = petgraph::graph::DiGraph::<(), ()>::new();
+        graph.add_node(());
+        let reachable = function.edges.iter().filter(|edge| flow.is_reachable(edge.from));
+        graph.extend_with_edges(reachable.filter_map(|e| Some((e.from.0, e.to.block()?.0))));
+        let dominators = petgraph::algo::dominators::simple_fast(&graph, 0.into());
+        graph.retain_edges(|graph, edge| {
+            let (from, to) = graph.edge_endpoints(edge).unwrap();
+            dominators.dominators(from).unwrap().all(|above| above != to)
+        });
+        let has_cycle = petgraph::algo::is_cyclic_directed(&graph);
+        assert_eq!(Loops::new(&flow).is_reducible(&flow), !has_cycle, "seed {seed}");
+        irreducible += usize::from(has_cycle);
+    }
+    assert!((100..1900).contains(&irreducible), "{irreducible}");
 }
 
 #[test]

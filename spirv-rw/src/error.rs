@@ -57,7 +57,7 @@ pub enum Error {
     /// The module is for Vulkan or OpenGL.
     #[error(
         "this is a Vulkan or OpenGL shader, and bbprof profiles OpenCL kernels\n\
-         found: logical addressing or the Shader capability\nhelp: {COMPILE}"
+         found: logical addressing, or an entry point that is no kernel\nhelp: {COMPILE}"
     )]
     Shader,
     /// The module defines no function.

@@ -28,7 +28,8 @@ pub fn instrument(module: &Module, options: Options) -> Result<Instrumented, Err
     let index = index_of_original(module)?;
     let description = Description::new(&index)?;
     let boundary = Boundary::new(&index, &description, options);
-    let plan = Plan::new(&description.listing, &boundary.request(options))?;
+    let make_plan = if options.is_for_gpu() { Plan::new } else { Plan::with_check };
+    let plan = make_plan(&description.listing, &boundary.request(options))?;
     let (bytes, delivery) = counts::splice(&index, &description, &boundary, &plan, options)?;
     Ok(Instrumented { bytes, map: Map::new(description.listing, plan.layout, delivery) })
 }

@@ -10,7 +10,7 @@ bitflags::bitflags! {
         const INT64 = 1;
         /// 64-bit atomics. Without them, the carry goes into the upper half by a second add.
         const ATOMICS64 = 2;
-        /// Sums over a subgroup.
+        /// Sums over a subgroup, which are used only with no local memory.
         const SUBGROUPS = 4;
     }
 }
@@ -25,9 +25,17 @@ pub struct Options {
     pub features: Option<Features>,
     /// The bytes of local memory that each kernel may take on top of its own, to sum counters over
     /// a work-group. By default, what is left of 16 KiB, or none if arguments size local memory.
-    /// With 0, no barrier is added either, which suits a GPU that has subgroups.
+    /// With 0, no barrier is added either. With [`Features::SUBGROUPS`] too, the code is that for
+    /// a GPU, which the compilers of CPU runtimes may get wrong.
     pub local_memory: Option<u32>,
     /// Also count calls that other modules make to exported functions. A module without kernels
     /// always does.
     pub library: bool,
+}
+
+impl Options {
+    pub(crate) fn is_for_gpu(self) -> bool {
+        self.local_memory == Some(0)
+            && self.features.is_some_and(|features| features.contains(Features::SUBGROUPS))
+    }
 }

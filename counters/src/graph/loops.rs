@@ -77,6 +77,18 @@ impl Loops {
         loops
     }
 
+    /// Whether each loop is entered only at its header.
+    pub fn is_reducible(&self, flow: &Flow) -> bool {
+        flow.function.edges.entries().all(|(id, edge)| {
+            let to = edge.to.block().filter(|_| flow.walk.ancestor[id].is_some());
+            let entered =
+                to.and_then(|to| self.of_block[to]).filter(|&l| Some(l) != self.of_edge[id]);
+            entered
+                .map(|inner| self.all[inner])
+                .is_none_or(|inner| Some(inner.header) == to && inner.parent == self.of_edge[id])
+        })
+    }
+
     /// How many loops are around something whose innermost loop is `innermost`.
     pub fn depth(&self, innermost: Option<LoopId>) -> u32 {
         innermost.map_or(0, |id| self.all[id].depth)

@@ -174,7 +174,7 @@ impl Plan {
     }
 
     /// The same, with one more private counter in each kernel's frame, which every work-item sets
-    /// to 1. Decoding refuses counts in which those do not add up to the work-items launched.
+    /// to 1 in a first block that no branch leads to. Decoding refuses counts in which those do not add up to the work-items launched.
     pub fn with_check(listing: &Listing, request: &Request) -> Result<Self, PlanError> {
         Self::make(listing, request, true)
     }
@@ -213,7 +213,8 @@ impl Plan {
                 }
                 let can_nest = traits[id].can_be_guest && entry_is_known;
                 need = frames::Needs::new(&graph, can_nest, is_kernel[id]);
-                need.is_checked = is_checked && is_kernel[id];
+                need.is_checked =
+                    is_checked && is_kernel[id] && loops.of_block[BlockId::ENTRY].is_none();
             }
             functions.push(plan);
             needs.push(need);

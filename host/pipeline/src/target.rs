@@ -71,7 +71,7 @@ impl Target {
         // SPIR-V has one capability for both extensions.
         let atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"];
         features.set(Features::ATOMICS64, atomics.iter().all(|name| device.has(name)));
-        features.set(Features::SUBGROUPS, device.has("cl_khr_subgroups"));
+        features.set(Features::SUBGROUPS, !device.is_cpu && device.has("cl_khr_subgroups"));
         chosen.features = Some(features);
         // On a CPU local memory is plain memory, and the fastest place to sum. On a GPU it limits
         // occupancy, and a subgroup sums in registers.

@@ -69,6 +69,10 @@ impl Description {
                 listing.functions[id].uncounted.get_or_insert(reason);
             }
         }
+        for id in index.conditional_entries.iter().filter_map(|&id| index.function(id)) {
+            let reason = || "a conditional entry point names it".into();
+            listing.functions[id].uncounted.get_or_insert_with(reason);
+        }
         // An uncounted function may end the work-item, so each call that leads to one ends a block.
         may_not_return = listing.functions.iter().map(|f| f.uncounted.is_some()).collect();
         if may_not_return.contains(&true) {

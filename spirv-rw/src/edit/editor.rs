@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bbprof_counters::limits;
 use rustc_hash::FxHashMap;
-use spirv::{Capability, FunctionControl, Op, StorageClass};
+use spirv::{Capability, FunctionControl, Op, SelectionControl, StorageClass};
 
 use super::index::{Index, SECTIONS, Section};
 use super::module::{HEADER_WORDS, Id, Inst};
@@ -44,6 +44,8 @@ pub(crate) struct Editor<'a> {
     /// Types and constants, by their opcode and their operands other than the result.
     shared: FxHashMap<Vec<u32>, Id>,
     numbers: FxHashMap<u32, Id>,
+    /// Whether branches must say where they merge.
+    is_structured: bool,
     too_long: bool,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Editor<'a> {
             edit_words: Vec::new(),
             shared: declared.map(|inst| (key(inst), inst.id(0))).collect(),
             numbers: FxHashMap::default(),
+            is_structured: index.has_capability(Capability::Shader),
             too_long: false,
         }
     }
@@ -181,6 +184,9 @@ impl<'a> Editor<'a> {
     /// returns the label to [`join`](Self::join) at.
     pub(crate) fn when(&mut self, condition: Id) -> Id {
         let (then, after) = (self.fresh(), self.fresh());
+        if self.is_structured {
+            self.emit(Op::SelectionMerge, words![after, SelectionControl::NONE.bits()]);
+        }
         self.emit(Op::BranchConditional, words![condition, then, after]);
         self.label(then);
         after

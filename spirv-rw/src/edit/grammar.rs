@@ -17,7 +17,18 @@ static BY_OPCODE: LazyLock<Vec<Option<&Instruction>>> = LazyLock::new(|| {
     for entry in INSTRUCTION_TABLE.iter() {
         table[entry.opcode as usize].get_or_insert(entry);
     }
+    for blocking_pipe in &*BLOCKING_PIPES {
+        table[blocking_pipe.opcode as usize] = Some(blocking_pipe);
+    }
     table
+});
+
+/// The tables give these a result. As llvm-spirv writes them, they have four ids and none.
+static BLOCKING_PIPES: LazyLock<[Instruction; 2]> = LazyLock::new(|| {
+    const ID: LogicalOperand =
+        LogicalOperand { kind: OperandKind::IdRef, quantifier: OperandQuantifier::One };
+    [Op::ReadPipeBlockingALTERA, Op::WritePipeBlockingALTERA]
+        .map(|op| Instruction { operands: &[ID; 4], ..*INSTRUCTION_TABLE.get(op) })
 });
 
 pub(crate) fn of(inst: Inst) -> Option<&'static Instruction<'static>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bbprof_counters::{FunctionId, Table};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, Decoration, LinkageType, Op};
 
 use super::grammar;
@@ -64,6 +64,8 @@ pub struct Index<'m> {
     /// Every `OpName`, decoration and execution mode, sorted by the id that it is about.
     notes: Vec<(Id, u32)>,
     pub(crate) entry_points: Vec<Inst<'m>>,
+    /// The functions that are entry points only under some specialisation.
+    pub(crate) conditional_entries: FxHashSet<Id>,
     /// Instructions that name a function without calling it, and unknown ones, which might.
     pub(crate) references: Vec<Inst<'m>>,
     sets: BTreeMap<Id, Set>,
@@ -80,6 +82,7 @@ impl<'m> Index<'m> {
             function_ids: FxHashMap::default(),
             notes: Vec::new(),
             entry_points: Vec::new(),
+            conditional_entries: FxHashSet::default(),
             references: Vec::new(),
             sets: BTreeMap::new(),
         };
@@ -119,6 +122,7 @@ impl<'m> Index<'m> {
                 (op, _) if op.is_none() || grammar::function_reference(inst).is_some() => {
                     self.references.push(inst);
                 }
+                _ if is_alias_declaration(inst) => {}
                 _ if section_of(inst) < Some(Section::Globals) && section_of(inst).is_some() => {
                     return Err(module.malformed(inst.at, "an instruction is out of its section"));
                 }
@@ -135,6 +139,7 @@ impl<'m> Index<'m> {
                 _ = self.sets.insert(inst.id(0), set_named(inst.string(1).0))
             }
             Some(Op::EntryPoint) => self.entry_points.push(inst),
+            Some(Op::ConditionalEntryPointINTEL) => _ = self.conditional_entries.insert(inst.id(2)),
             Some(Op::Name | Op::Decorate | Op::DecorateId | Op::DecorateString)
             | Some(Op::ExecutionMode | Op::ExecutionModeId) => self.notes.push((inst.id(0), at)),
             Some(Op::GroupDecorate) => {
@@ -277,10 +282,10 @@ impl<'m> Index<'m> {
 fn section_of(inst: Inst) -> Option<Section> {
     Some(match inst.op()? {
         Op::Nop => return None,
-        Op::Capability => Section::Capabilities,
-        Op::Extension | Op::ExtInstImport => Section::Imports,
-        Op::MemoryModel => Section::MemoryModel,
-        Op::EntryPoint => Section::EntryPoints,
+        Op::Capability | Op::ConditionalCapabilityINTEL => Section::Capabilities,
+        Op::Extension | Op::ConditionalExtensionINTEL | Op::ExtInstImport => Section::Imports,
+        Op::MemoryModel | Op::SamplerImageAddressingModeNV => Section::MemoryModel,
+        Op::EntryPoint | Op::ConditionalEntryPointINTEL => Section::EntryPoints,
         Op::ExecutionMode | Op::ExecutionModeId => Section::Modes,
         Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => Section::Strings,
         Op::Name | Op::MemberName => Section::Names,
@@ -288,15 +293,20 @@ fn section_of(inst: Inst) -> Option<Section> {
         Op::Decorate | Op::DecorateId | Op::DecorateString | Op::DecorationGroup => {
             Section::Decorations
         }
-        Op::MemberDecorate | Op::MemberDecorateString => Section::Decorations,
-        Op::GroupDecorate | Op::GroupMemberDecorate => Section::Decorations,
-        // llvm-spirv puts the alias declarations ahead of the decorations that use them.
-        Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {
-            return None;
+        Op::MemberDecorate | Op::MemberDecorateIdEXT | Op::MemberDecorateString => {
+            Section::Decorations
         }
+        Op::GroupDecorate | Op::GroupMemberDecorate => Section::Decorations,
+        _ if is_alias_declaration(inst) => Section::Decorations,
         Op::Function => Section::Functions,
         _ => Section::Globals,
     })
+}
+
+/// These come ahead of the decorations that use them, or anywhere later.
+fn is_alias_declaration(inst: Inst) -> bool {
+    let all = [Op::AliasDomainDeclINTEL, Op::AliasScopeDeclINTEL, Op::AliasScopeListDeclINTEL];
+    all.into_iter().any(|op| inst.is(op))
 }
 
 fn set_named(name: String) -> Set {

@@ -61,12 +61,20 @@ pub(crate) fn may_diverge_at_barriers(
     unsafe_after
 }
 
+fn name_of(inst: Inst) -> &'static str {
+    grammar::of(inst).map_or("", |entry| entry.opname)
+}
+
+/// Whether `inst` is a barrier or a collective, of all work-items or of those that are active.
+pub(super) fn involves_group(inst: Inst) -> bool {
+    let name = name_of(inst);
+    ["Group", "UntypedGroup", "Subgroup"].iter().any(|start| name.starts_with(start))
+        || name.contains("Barrier") && !inst.is(Op::MemoryBarrier)
+}
+
 /// Whether work-items wait for each other at `inst`.
 fn is_meeting(inst: Inst) -> bool {
-    let name = grammar::of(inst).map_or("", |entry| entry.opname);
-    let waits = ["Group", "UntypedGroup", "Subgroup"].iter().any(|start| name.starts_with(start))
-        || name.contains("Barrier");
-    waits && !name.contains("NonUniform") && !inst.is(Op::MemoryBarrier)
+    involves_group(inst) && !name_of(inst).contains("NonUniform")
 }
 
 /// Whether `inst` runs code that cannot be seen, and so may hold a barrier.

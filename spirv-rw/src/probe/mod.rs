@@ -2,6 +2,7 @@
 
 mod arrival;
 pub(crate) mod counts;
+mod hazards;
 
 use spirv::Op;
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod exact;
+mod extensions;
 mod listing;
 mod own_host;
 mod random;

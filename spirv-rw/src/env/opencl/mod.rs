@@ -6,7 +6,7 @@ mod built_ins;
 mod local_memory;
 mod types;
 
-use spirv::{AddressingModel, Capability, ExecutionModel, Op};
+use spirv::{AddressingModel, ExecutionModel, Op};
 
 pub(crate) use arguments::describe_added_argument;
 pub(crate) use built_ins::BuiltIns;
@@ -31,7 +31,8 @@ fn pointer_bytes(index: &Index) -> Result<u64, Error> {
     let model = index.section(Section::MemoryModel).find(|inst| inst.is(Op::MemoryModel));
     let missing = || index.module.truncated(index.module.len(), "OpMemoryModel is missing");
     let is_kernel = |entry: &Inst| entry.word(0) == ExecutionModel::Kernel as u32;
-    if index.has_capability(Capability::Shader) || !index.entry_points.iter().all(is_kernel) {
+    // A kernel may declare Shader too, as llvm-spirv does for a bit reversal.
+    if !index.entry_points.iter().all(is_kernel) {
         return Err(Error::Shader);
     }
     match AddressingModel::from_u32(model.ok_or_else(missing)?.word(0)) {

@@ -2,23 +2,25 @@
 
 use bbprof_counters::{BlockId, CounterId, EdgeId, FunctionId, Site, Target};
 use rustc_hash::FxHashMap;
-use spirv::Op;
+use spirv::{FunctionControl, Op};
 
 use super::{Context, Owner, Splice};
 use crate::Id;
 use crate::describe::targets;
 use crate::edit::words;
+use crate::probe::hazards::Hazards;
 
 /// The new block on each split edge, by the labels of the edge's ends.
 type Splits = FxHashMap<(Id, Id), Id>;
 
 impl Splice<'_> {
     pub(super) fn rewrite_function(&mut self, id: FunctionId) {
+        self.rewrite_header(id);
         if !self.is_counted(id) {
             return self.call_wrappers(id);
         }
         let plan = &self.plan.functions[id];
-        let mut context = self.extend_signature(id);
+        let mut context = self.add_parameters(id);
         let owns_frame = !plan.frame.is_nested() && !plan.frame.slots.is_empty();
         if owns_frame {
             let entry = self.description.spans[id][BlockId::ENTRY];
@@ -43,15 +45,32 @@ impl Splice<'_> {
         self.index.parameters(id).map(|parameter| parameter.id(0)).collect()
     }
 
-    fn extend_signature(&mut self, id: FunctionId) -> Context {
+    /// `control`, for a function that runs the code of `id`.
+    pub(super) fn control(&self, id: FunctionId, control: FunctionControl) -> FunctionControl {
+        if self.hazards[id].contains(Hazards::GROUP_OPERATION) {
+            control - FunctionControl::DONT_INLINE - FunctionControl::OPT_NONE_EXT
+                | FunctionControl::INLINE
+        } else {
+            control
+        }
+    }
+
+    fn rewrite_header(&mut self, id: FunctionId) {
+        let header = self.index.module.inst(self.index.functions[id].range.start);
+        let mut control = self.control(id, FunctionControl::from_bits_retain(header.word(2)));
+        let (extra, mut ty) = (self.extra_parameters(id), header.id(3));
+        if !extra.is_empty() {
+            // It now writes counters, so no call of it may be dropped or merged with another.
+            control -= FunctionControl::PURE | FunctionControl::CONST;
+            let types = [&[header.id(0)], &self.parameter_types(id)[..], &extra].concat();
+            ty = self.out.ty(Op::TypeFunction, &Vec::from_iter(types.iter().map(|ty| ty.0)));
+        }
+        self.out.rewrite(header, &[&header.operands[..2], &[control.bits(), ty.0]].concat());
+    }
+
+    fn add_parameters(&mut self, id: FunctionId) -> Context {
         let (definition, plan) = (&self.index.functions[id], &self.plan.functions[id]);
         let extra = self.extra_parameters(id);
-        if !extra.is_empty() {
-            let header = self.index.module.inst(definition.range.start);
-            let types = [&[header.id(0)], &self.parameter_types(id)[..], &extra].concat();
-            let ty = self.out.ty(Op::TypeFunction, &Vec::from_iter(types.iter().map(|ty| ty.0)));
-            self.out.rewrite(header, &[&header.operands[..3], &[ty.0]].concat());
-        }
         let values: Vec<Id> =
             extra.into_iter().map(|ty| self.out.value(Op::FunctionParameter, ty, &[])).collect();
         let last = self.index.parameters(id).last();

@@ -5,10 +5,10 @@ use bbprof_counters::{FunctionId, Outside, Request, Table, Traits};
 use rustc_hash::FxHashSet;
 use spirv::Op;
 
+use crate::Options;
 use crate::describe::Description;
 use crate::edit::Index;
 use crate::probe::arrival::is_opaque;
-use crate::{Features, Options};
 
 /// More private counters than this spill, and make each flush long.
 const PRIVATE_COUNTERS: usize = 48;
@@ -87,12 +87,10 @@ impl Boundary {
             can_be_guest: ways.is_called,
             cheap_blocks: Vec::new(),
         };
-        let is_for_gpu = options.local_memory == Some(0)
-            && options.features.is_some_and(|features| features.contains(Features::SUBGROUPS));
         Request {
             placement: options.placement,
             private_counters: PRIVATE_COUNTERS,
-            shards: if is_for_gpu { SUBGROUP_SHARDS } else { SHARDS },
+            shards: if options.is_for_gpu() { SUBGROUP_SHARDS } else { SHARDS },
             functions: self.functions.iter().map(traits).collect(),
             outside: self.outside.clone(),
             ..Request::default()

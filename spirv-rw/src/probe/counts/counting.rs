@@ -1,7 +1,7 @@
 //! The code that counts: adds to a frame, adds to the buffer, and flushes from one to the other.
 //!
-//! Whatever branches is a small function of its own, which drivers inline. So a site is
-//! straight-line code, and the blocks of the original keep their shape.
+//! Whatever branches is a small function of its own. So a site is straight-line code, and the
+//! blocks of the original keep their shape.
 
 use bbprof_counters::{CounterId, FunctionId, Slot};
 use spirv::{FunctionControl, MemorySemantics, Op, Scope, StorageClass};
@@ -21,6 +21,9 @@ pub(super) enum Helper {
     Shard,
     /// `(buffer, word)`: records the launch in three counters, if this is its first work-item.
     Launch,
+    /// `(buffer, word, position, work_items)`: the same, for a caller that has read the built-ins,
+    /// since PoCL inlines every function that does. `position` is 0 in the first work-item.
+    LaunchAt,
 }
 
 impl Splice<'_> {
@@ -29,6 +32,9 @@ impl Splice<'_> {
         let returns = if helper == Helper::Shard { types.buffer } else { types.void };
         let function = self.helpers.get(&helper).copied().unwrap_or_else(|| {
             let (name, parameters): (_, &[Id]) = match helper {
+                Helper::LaunchAt => {
+                    ("bbprof.launch_at", &[types.buffer, types.u32, self.size_type(), types.count])
+                }
                 Helper::Add => ("bbprof.add", &[types.buffer, types.u32, types.count]),
                 Helper::Bump => ("bbprof.bump", &[types.frame, types.u32]),
                 Helper::Shard => ("bbprof.shard", &[types.buffer]),
@@ -36,13 +42,24 @@ impl Splice<'_> {
             };
             let id = self.out.fresh();
             self.out.name(id, name);
-            let (values, outer) = self.out.begin(id, FunctionControl::INLINE, returns, parameters);
+            let control = match helper {
+                Helper::Add | Helper::LaunchAt if !self.options.is_for_gpu() => {
+                    FunctionControl::DONT_INLINE
+                }
+                _ => FunctionControl::INLINE,
+            };
+            let (values, outer) = self.out.begin(id, control, returns, parameters);
             let mut result = None;
             match helper {
                 Helper::Add => self.write_add(values[0], values[1], values[2]),
                 Helper::Bump => self.write_bump(values[0], values[1]),
                 Helper::Shard => result = Some(self.write_shard(values[0])),
                 Helper::Launch => self.write_launch(values[0], values[1]),
+                Helper::LaunchAt => {
+                    let after = self.when_all_zero(&[values[2]]);
+                    self.add_launch(values[0], values[1], values[3]);
+                    self.out.join(after);
+                }
             }
             self.out.end(result, outer);
             self.helpers.insert(helper, id);

@@ -9,6 +9,7 @@ use super::{Context, Splice};
 use crate::edit::words;
 use crate::env::opencl::LocalMemory;
 use crate::probe::arrival::may_diverge_at_barriers;
+use crate::probe::hazards::Hazards;
 use crate::{Features, Id};
 
 /// The sizes of group that local memory is set aside for, if there is room.
@@ -72,9 +73,17 @@ impl Splice<'_> {
         }
         let diverges = may_diverge_at_barriers(self.index, self.description, &self.plan.calls);
         let locals = LazyCell::new(|| LocalMemory::new(self.index, &self.description.types));
+        let is_shader = self.index.has_capability(Capability::Shader);
         let choose = |id: KernelId| {
             let kernel = &kernels[id];
             if !has_frame(kernel.function) || diverges[kernel.function] {
+                return Sum::None;
+            }
+            if self.options.is_for_gpu() {
+                return Sum::Subgroup;
+            }
+            // Under Shader, the size of a group may only be read as a constant.
+            if self.hazards[kernel.function].contains(Hazards::IRREDUCIBLE_LOOP) || is_shader {
                 return Sum::None;
             }
             let room = (self.options.local_memory.map(u64::from))
@@ -87,11 +96,7 @@ impl Splice<'_> {
             };
             let required =
                 kernel.required_group.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul));
-            match required.into_iter().chain(GROUP_SIZES).find(fits) {
-                Some(items) => Sum::Group(items),
-                None if self.has(Features::SUBGROUPS) => Sum::Subgroup,
-                None => Sum::None,
-            }
+            required.into_iter().chain(GROUP_SIZES).find(fits).map_or(Sum::None, Sum::Group)
         };
         kernels.ids().map(choose).collect()
     }
@@ -194,20 +199,20 @@ impl Splice<'_> {
         let room = self.convert(room, self.types.u32, size_t);
         let fits = self.out.compare(Op::ULessThanEqual, words![items, room]);
 
-        let (store, alone, stored) = (self.out.fresh(), self.out.fresh(), self.out.fresh());
-        self.out.emit(Op::BranchConditional, words![fits, store, alone]);
-        self.out.label(store);
+        // No branch may come between the kernel's code and the barrier. So a group that is too
+        // large stores too, into the spare element, and flushes afterwards.
+        let item = self.out.value(Op::Select, size_t, words![fits, item, room]);
         for (word, &array) in packed.iter().zip(&scratch) {
             let (value, place) =
                 (self.gather(word, context.frame), self.element(word, array, item));
             self.out.emit(Op::Store, words![place, value]);
         }
-        self.out.emit(Op::Branch, words![stored]);
-        self.out.label(alone);
-        self.flush(slots, context);
-        self.out.join(stored);
-
         self.barrier();
+        let is_too_large = self.out.compare(Op::LogicalNot, words![fits]);
+        let after_flush = self.out.when(is_too_large);
+        self.flush(slots, context);
+        self.out.join(after_flush);
+
         let after_row = self.when_all_zero(&[y, z]);
         if let (Some(word), Some(&array)) = (packed.first(), scratch.first()) {
             // A store keeps compilers from merging the two tests. A CPU runtime loops over

@@ -2,7 +2,7 @@
 
 use bbprof_counters::{Delivery, FunctionId, KernelId, Pointer, Table};
 use rustc_hash::FxHashMap;
-use spirv::{ExecutionModel, FunctionControl, Op, StorageClass};
+use spirv::{BuiltIn, ExecutionModel, FunctionControl, Op, StorageClass};
 
 use super::counting::Helper;
 use super::group::Sum;
@@ -11,6 +11,7 @@ use super::{Context, Owner, Splice};
 use crate::Id;
 use crate::edit::{Section, grammar, literal, words};
 use crate::env::opencl::describe_added_argument;
+use crate::probe::hazards::Hazards;
 
 /// A kernel's wrapper, and the local memory that it adds.
 struct Kernel {
@@ -36,7 +37,8 @@ impl Splice<'_> {
             (&self.description.listing.kernels[id], self.description.origins[id]);
         let (wrapper, plan) = (self.out.fresh(), &self.plan.functions[kernel.function]);
         let extra: &[Id] = if origin.is_enqueued { &[] } else { &[self.types.buffer] };
-        let (mut values, frame, outer) = self.begin_wrapper(wrapper, kernel.function, extra);
+        let (mut values, frame, outer) =
+            self.begin_wrapper(wrapper, kernel.function, FunctionControl::NONE, extra);
         let mut buffer = Id::default();
         if let Some(argument) = values.pop_if(|_| !origin.is_enqueued) {
             buffer = argument;
@@ -50,14 +52,25 @@ impl Splice<'_> {
         }
         let context = Context { frame, buffer, owner: Owner::Known(id.into()) };
         let slots = if plan.frame.is_nested() { &plan.frame.slots[..] } else { &[] };
-        if !matches!(sum, Sum::Group(_)) {
-            self.record_launch(id, buffer);
-        }
-        // Behind a barrier, the record does not stop a CPU runtime from vectorising the kernel.
-        if slots.is_empty() && !plan.uses_buffer && self.options.local_memory != Some(0) {
-            self.barrier();
+        let hazards = self.hazards[kernel.function];
+        let is_plain = slots.is_empty() && !plan.uses_buffer && !hazards.contains(Hazards::OPAQUE);
+        let mut after_guard = None;
+        match sum {
+            Sum::Group(_) => {
+                if hazards.contains(Hazards::LOOP) && !hazards.contains(Hazards::GROUP_OPERATION) {
+                    after_guard = Some(self.when_in_group());
+                }
+            }
+            _ if self.options.is_for_gpu() => self.record_launch(id, buffer),
+            // Behind a barrier, the record does not stop a CPU runtime from vectorising the kernel.
+            _ if is_plain && self.options.local_memory != Some(0) => {
+                self.record_launch(id, buffer);
+                self.barrier();
+            }
+            _ => self.record_launch_by_call(id, buffer),
         }
         let result = self.call_original(kernel.function, &values, context);
+        after_guard.inspect(|&after| self.out.join(after));
         let scratch = self.flush_kernel(id, slots, sum, context);
         self.out.end(result, outer);
 
@@ -65,6 +78,15 @@ impl Splice<'_> {
         let original = entry.unwrap_or(self.index.functions[kernel.function].id);
         self.copy_notes(original, wrapper, |note| !is_linkage(note) && !note.is(Op::Name));
         Kernel { wrapper, scratch }
+    }
+
+    /// Starts code that every work-item runs, under a condition that depends on the work-item.
+    fn when_in_group(&mut self) -> Id {
+        let size = self.size_type();
+        let [item, ..] = self.dimensions(BuiltIn::LocalInvocationId, size);
+        let [items, ..] = self.dimensions(BuiltIn::WorkgroupSize, size);
+        let is_inside = self.out.compare(Op::ULessThan, words![item, items]);
+        self.out.when(is_inside)
     }
 
     /// From version 1.4 an entry point lists every variable that it uses, and before that only

@@ -59,16 +59,31 @@ impl Splice<'_> {
         self.out.value(Op::InBoundsPtrAccessChain, self.types.buffer, words![buffer, offset])
     }
 
-    pub(super) fn record_launch(&mut self, kernel: KernelId, buffer: Id) {
+    fn launch_word(&mut self, kernel: KernelId) -> Option<Id> {
         let function = self.description.listing.kernels[kernel].function;
-        if let Some(counter) = self.plan.functions[function].entry_counter(Site::Launches) {
-            let word =
-                self.out.u32(self.plan.layout.functions[function].word(kernel.into(), counter));
+        let counter = self.plan.functions[function].entry_counter(Site::Launches)?;
+        Some(self.out.u32(self.plan.layout.functions[function].word(kernel.into(), counter)))
+    }
+
+    pub(super) fn record_launch(&mut self, kernel: KernelId, buffer: Id) {
+        if let Some(word) = self.launch_word(kernel) {
             self.call(Helper::Launch, words![buffer, word]);
         }
     }
 
-    /// `word` is the first of the launch, signature and work-item counters, which are neighbours.
+    /// The same at the price of a call in each work-item, but with no branch in the kernel.
+    pub(super) fn record_launch_by_call(&mut self, kernel: KernelId, buffer: Id) {
+        let Some(word) = self.launch_word(kernel) else { return };
+        let size = self.size_type();
+        let [group, item] = [BuiltIn::WorkgroupId, BuiltIn::LocalInvocationId].map(|built_in| {
+            let ids = self.dimensions(built_in, size);
+            self.fold(Op::BitwiseOr, size, ids)
+        });
+        let position = self.out.value(Op::BitwiseOr, size, words![group, item]);
+        let work_items = self.launch_size();
+        self.call(Helper::LaunchAt, words![buffer, word, position, work_items]);
+    }
+
     pub(super) fn write_launch(&mut self, buffer: Id, word: Id) {
         let size = self.size_type();
         let group = self.dimensions(BuiltIn::WorkgroupId, size);
@@ -80,15 +95,20 @@ impl Splice<'_> {
         self.atomic_add(buffer, first, zero, ty);
         let item = self.dimensions(BuiltIn::LocalInvocationId, size);
         let after_item = self.when_all_zero(&item);
-        let (one, signature) = (1, self.plan.layout.signature);
-        let counts = [self.count_constant(one), self.count_constant(signature), self.launch_size()];
-        for (step, count) in (0..).zip(counts) {
+        let work_items = self.launch_size();
+        self.add_launch(buffer, word, work_items);
+        self.out.join(after_item);
+        self.out.join(after_group);
+    }
+
+    /// `word` is the first of the launch, signature and work-item counters, which are neighbours.
+    pub(super) fn add_launch(&mut self, buffer: Id, word: Id, work_items: Id) {
+        let [one, signature] = [1, self.plan.layout.signature].map(|n| self.count_constant(n));
+        for (step, count) in (0..).zip([one, signature, work_items]) {
             let step = self.out.u32(step);
             let word = self.out.value(Op::IAdd, self.types.u32, words![word, step]);
             self.call(Helper::Add, words![buffer, word, count]);
         }
-        self.out.join(after_item);
-        self.out.join(after_group);
     }
 
     fn launch_size(&mut self) -> Id {

@@ -14,12 +14,13 @@ mod wrappers;
 
 use bbprof_counters::{Delivery, FunctionId, OwnerId, Plan, Table};
 use rustc_hash::FxHashMap;
-use spirv::{Capability, Op, Scope, StorageClass};
+use spirv::{Capability, Op, StorageClass};
 
 pub(crate) use boundary::Boundary;
 
+use super::hazards::{self, Hazards};
 use crate::describe::Description;
-use crate::edit::{Editor, Index, Section};
+use crate::edit::{Editor, Index};
 use crate::env::opencl::BuiltIns;
 use crate::{Error, Features, Id, Options};
 
@@ -59,6 +60,8 @@ struct Splice<'a> {
     options: Options,
     features: Features,
     types: Types,
+    /// None for a GPU, whose compiler runs work-items as they are written.
+    hazards: Table<FunctionId, Hazards>,
     /// The wrapper that keeps the old signature of each function, where one is needed.
     wrappers: Table<FunctionId, Option<Id>>,
     /// Whether some code runs with no buffer, and must then count nothing.
@@ -87,15 +90,9 @@ pub(crate) fn splice(
 /// The optional features that a device must have to run the original.
 fn features_in_use(index: &Index, description: &Description) -> Features {
     let has = |capability| index.has_capability(capability);
-    let sums_over_subgroups = has(Capability::Groups)
-        && index.section(Section::Functions).any(|inst| {
-            let is_collective = (Op::GroupAll as u16..=Op::GroupSMax as u16).contains(&inst.opcode);
-            is_collective && index.constant(inst.id(2)) == Some(Scope::Subgroup as u64)
-        });
     let mut features = Features::empty();
     features.set(Features::INT64, has(Capability::Int64) || description.types.pointer_bytes == 8);
     features.set(Features::ATOMICS64, has(Capability::Int64Atomics));
-    features.set(Features::SUBGROUPS, sums_over_subgroups);
     features
 }
 
@@ -137,6 +134,10 @@ impl<'a> Splice<'a> {
             options,
             features,
             types: Types { void, u32, count, frame, buffer },
+            hazards: match options.is_for_gpu() {
+                true => Table::filled(Hazards::empty(), index.functions.len()),
+                false => hazards::find(index, &description.listing, &plan.calls),
+            },
             wrappers: Table::filled(None, index.functions.len()),
             buffer_can_be_null: false,
             helpers: FxHashMap::default(),

@@ -48,12 +48,13 @@ impl Splice<'_> {
         &mut self,
         wrapper: Id,
         id: FunctionId,
+        control: FunctionControl,
         extra: &[Id],
     ) -> (Vec<Id>, Id, Suspended) {
         let function = &self.index.functions[id];
         let returns = self.index.type_of(function.id);
         let types = [&self.parameter_types(id)[..], extra].concat();
-        let (values, outer) = self.out.begin(wrapper, FunctionControl::NONE, returns, &types);
+        let (values, outer) = self.out.begin(wrapper, control, returns, &types);
         for (parameter, &value) in self.index.parameters(id).zip(&values) {
             self.copy_notes(parameter.id(1), value, |_| true);
         }
@@ -99,7 +100,8 @@ impl Splice<'_> {
 
     fn write_wrapper(&mut self, id: FunctionId, wrapper: Id) {
         let (ways, plan) = (self.boundary.functions[id], &self.plan.functions[id]);
-        let (values, frame, outer) = self.begin_wrapper(wrapper, id, &[]);
+        let control = self.control(id, FunctionControl::NONE);
+        let (values, frame, outer) = self.begin_wrapper(wrapper, id, control, &[]);
         let buffer = match self.pointer.filter(|_| ways.is_open) {
             Some(pointer) => self.out.value(Op::Load, self.types.buffer, words![pointer]),
             None => self.out.constant(Op::ConstantNull, self.types.buffer, &[]),
@@ -123,8 +125,10 @@ impl Splice<'_> {
     fn strip_original(&mut self, id: FunctionId) {
         let is_replaced = self.wrappers[id].is_some() || self.boundary.functions[id].is_namesake;
         let is_changed = is_replaced || !self.extra_parameters(id).is_empty();
-        for note in self.index.notes(self.index.functions[id].id) {
-            if is_mode(note) || is_replaced && is_linkage(note) {
+        let function = self.index.functions[id].id;
+        let stays_entry = self.index.conditional_entries.contains(&function);
+        for note in self.index.notes(function) {
+            if is_mode(note) && !stays_entry || is_replaced && is_linkage(note) {
                 self.out.replace(note.at);
             } else if is_changed && note.is(Op::Name) {
                 // Readers know some functions by name: `spirv.llvm_fshl_i32` becomes an intrinsic.
