@@ -47,6 +47,13 @@ def conda(folder: Path, packages: list[str]) -> None:
     asyncio.run(create())
 
 
+def environment(folder: Path, packages: list[str]) -> None:
+    """Makes a Python of its own, with packages from PyPI and all that they need."""
+    conda(folder, ["python=3.12", "pip"])
+    options = ["--quiet", "--no-compile", "--disable-pip-version-check"]
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", *options, *packages], check=True)
+
+
 def debian(folder: Path, packages: list[str]) -> None:
     """Unpacks packages, using a private package index so that root is not needed."""
     if not shutil.which("apt-get"):
@@ -93,6 +100,30 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     "python": (conda, ["python=3.12", "numpy", "pyopencl"]),
     "opencv": (pip, ["opencv-python-headless==4.12.0.88"]),
     "opencl-apps": (debian, ["clblast-tests", "libclblast1", "libblas3", "clpeak"]),
+    "opencl-libraries": (
+        debian,
+        [
+            "clfft-client",
+            "libclfft2",
+            "libboost-program-options1.74.0",
+            "libboost1.74-dev",
+            "libviennacl-dev",
+        ],
+    ),
+    "science": (
+        environment,
+        [
+            "pyopencl",
+            "mako",
+            "pyfai==2026.9.0",
+            "silx==3.1.3",
+            "sasmodels==1.1.0",
+            "openmm==8.6.1",
+            "pyclesperanto==0.25.1",
+            "lightgbm==4.7.0",
+            "tinygrad==0.14.0",
+        ],
+    ),
     "openmpi": (conda, ["openmpi=5"]),
     "cuda": (
         cuda,

@@ -8,7 +8,7 @@ use bbprof_tests::tools::{self, installed};
 use super::Apps;
 
 /// The kernels of the profile, without their times. It must be whole, with none skipped.
-fn counted(apps: &Apps) -> Vec<KernelProfile> {
+pub(super) fn counted(apps: &Apps) -> Vec<KernelProfile> {
     let mut profile = apps.profile();
     assert_eq!((&profile.skipped[..], &profile.partial), (&[][..], &None));
     for kernel in &mut profile.kernels {
@@ -18,7 +18,7 @@ fn counted(apps: &Apps) -> Vec<KernelProfile> {
     profile.kernels
 }
 
-fn launches(kernels: &[KernelProfile], start: &str) -> u64 {
+pub(super) fn launches(kernels: &[KernelProfile], start: &str) -> u64 {
     kernels.iter().filter(|k| k.name.starts_with(start)).map(|kernel| kernel.launches).sum()
 }
 
@@ -74,7 +74,7 @@ fn opencv_filters_also_from_its_cached_binaries() {
     }
 }
 
-/// A apps with Debian's OpenCL programs in `bin`.
+/// A sandbox with Debian's OpenCL programs in `bin`.
 fn with_debians() -> Option<Apps> {
     tools::optional("opencl-apps").unwrap()?;
     let apps = Apps::new();

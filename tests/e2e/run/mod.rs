@@ -2,14 +2,18 @@
 
 mod applications;
 mod cache;
+mod crashes;
 mod differential;
 mod options;
 mod per_launch;
 mod processes;
 mod programs;
 mod provided_il;
+mod public;
 mod rebuild;
 mod surroundings;
+mod values;
+mod verify;
 
 use std::ops::Deref;
 use std::path::PathBuf;

@@ -230,14 +230,14 @@ impl Simulation<'_> {
 
     fn mark(&mut self, marker: Marker, item: u32) {
         self.outcome.markers[marker as usize] += 1;
-        let tally = match marker {
+        let count = match marker {
             Marker::Store => self.slot(item, SLOTS - 1),
             atomic => &mut self.outcome.buffer[atomic as usize],
         };
-        *tally = match marker {
-            Marker::Increment => *tally + 1,
-            Marker::Decrement | Marker::Subtract => tally.wrapping_sub(1),
-            Marker::Store => (*tally + 1) & 0xffff,
+        *count = match marker {
+            Marker::Increment => *count + 1,
+            Marker::Decrement | Marker::Subtract => count.wrapping_sub(1),
+            Marker::Store => (*count + 1) & 0xffff,
         };
     }
 

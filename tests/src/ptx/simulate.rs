@@ -105,7 +105,7 @@ fn parse(ptx: &str) -> Vec<Routine> {
 
 /// What happened at one instruction.
 #[derive(Clone, Default)]
-struct Tally {
+struct LineCounts {
     reached: u64,
     held: u64,
     onward: u64,
@@ -115,7 +115,7 @@ struct Tally {
 /// What a launch did.
 pub struct Simulation {
     routines: Vec<Routine>,
-    tallies: Vec<Vec<Tally>>,
+    counts_by_line: Vec<Vec<LineCounts>>,
     /// The buffer `out` afterwards.
     pub out: Vec<u32>,
 }
@@ -124,8 +124,8 @@ impl Simulation {
     /// Runs `kernel` in one dimension, on a zeroed `out`.
     pub fn new(ptx: &str, kernel: &str, blocks: usize, threads: usize, size: u32) -> Result<Self> {
         let mut routines = parse(ptx);
-        let mut tallies =
-            Vec::from_iter(routines.iter().map(|r| vec![Tally::default(); r.lines.len()]));
+        let mut counts_by_line =
+            Vec::from_iter(routines.iter().map(|r| vec![LineCounts::default(); r.lines.len()]));
         let mut out = vec![0; blocks * threads];
         let root =
             routines.iter().position(|routine| routine.name == kernel).context("no kernel")?;
@@ -135,10 +135,10 @@ impl Simulation {
             {
                 routines[root].set(name, value);
             }
-            Thread { routines: &routines, tallies: &mut tallies, out: &mut out }
+            Thread { routines: &routines, counts_by_line: &mut counts_by_line, out: &mut out }
                 .call(root, &[0, size.into()])?;
         }
-        Ok(Self { routines, tallies, out })
+        Ok(Self { routines, counts_by_line, out })
     }
 
     /// Checks what a launch left in `out`.
@@ -157,14 +157,13 @@ impl Simulation {
             "the size of the launch is wrong"
         );
         let listing = &profile.modules[kernel.module].listing;
-        for (routine, tallies) in self.routines.iter().zip(&self.tallies) {
+        for (routine, counts_by_line) in self.routines.iter().zip(&self.counts_by_line) {
             let is_it =
                 |counts: &&FunctionCounts| listing.functions[counts.function].name == routine.name;
             match kernel.functions.iter().find(is_it) {
-                Some(counts) => {
-                    compare(listing, counts, tallies, launches).context(routine.name.clone())?
-                }
-                None => ensure!(tallies[0].reached == 0, "{} has no counts", routine.name),
+                Some(counts) => compare(listing, counts, counts_by_line, launches)
+                    .context(routine.name.clone())?,
+                None => ensure!(counts_by_line[0].reached == 0, "{} has no counts", routine.name),
             }
         }
         Ok(())
@@ -174,7 +173,7 @@ impl Simulation {
 fn compare(
     listing: &Listing,
     counts: &FunctionCounts,
-    tallies: &[Tally],
+    counts_by_line: &[LineCounts],
     times: u64,
 ) -> Result<()> {
     let function = &listing.functions[counts.function];
@@ -182,19 +181,19 @@ fn compare(
     for (id, block) in function.blocks.entries() {
         spans.push(at..at + block.instructions.len());
         for instruction in &block.instructions {
-            let tally = tallies.get(at).context("too many instructions")?;
-            let effective = if instruction.guard.is_some() { tally.held } else { tally.reached };
+            let seen = counts_by_line.get(at).context("too many instructions")?;
+            let effective = if instruction.guard.is_some() { seen.held } else { seen.reached };
             let (found, expected) = (
                 (counts.blocks[id], counts.effective(id, instruction)),
-                (tally.reached * times, effective * times),
+                (seen.reached * times, effective * times),
             );
             ensure!(found == expected, "{at} `{}`: {found:?}, not {expected:?}", instruction.text);
             let moves_bytes = !listing.operations[instruction.operation].accesses.is_empty();
-            ensure!(!moves_bytes || effective == tally.held, "`{}` has no guard", instruction.text);
+            ensure!(!moves_bytes || effective == seen.held, "`{}` has no guard", instruction.text);
             at += 1;
         }
     }
-    ensure!(at == tallies.len(), "too few instructions");
+    ensure!(at == counts_by_line.len(), "too few instructions");
     for (id, edge) in function.edges.entries() {
         let Some(last) = spans[edge.from].clone().last() else { continue };
         let next = match edge.to {
@@ -205,8 +204,9 @@ fn compare(
             Target::Abort => continue,
         };
         let runs_off = edge.to == Target::Return && spans.ids().next_back() == Some(edge.from);
-        let onward = if next == Next::At(last + 1) || runs_off { tallies[last].onward } else { 0 };
-        let expected = (tallies[last].jumps.get(&next).unwrap_or(&0) + onward) * times;
+        let onward =
+            if next == Next::At(last + 1) || runs_off { counts_by_line[last].onward } else { 0 };
+        let expected = (counts_by_line[last].jumps.get(&next).unwrap_or(&0) + onward) * times;
         ensure!(counts.edges[id] == expected, "{edge:?}: {}, not {expected}", counts.edges[id]);
     }
     Ok(())
@@ -214,7 +214,7 @@ fn compare(
 
 struct Thread<'a> {
     routines: &'a [Routine],
-    tallies: &'a mut [Vec<Tally>],
+    counts_by_line: &'a mut [Vec<LineCounts>],
     out: &'a mut [u32],
 }
 
@@ -228,10 +228,10 @@ impl Thread<'_> {
         while let Some(line) = routine.lines.get(at) {
             let holds = line.guard.is_none_or(|(place, wanted)| (frame[place] != 0) == wanted);
             let jump = if holds { self.execute(routine, line, &mut frame)? } else { None };
-            let tally = &mut self.tallies[id][at];
-            tally.reached += 1;
-            tally.held += u64::from(holds);
-            *jump.map_or(&mut tally.onward, |next| tally.jumps.entry(next).or_default()) += 1;
+            let seen = &mut self.counts_by_line[id][at];
+            seen.reached += 1;
+            seen.held += u64::from(holds);
+            *jump.map_or(&mut seen.onward, |next| seen.jumps.entry(next).or_default()) += 1;
             match jump.unwrap_or(Next::At(at + 1)) {
                 Next::At(next) => at = next,
                 Next::Leave(End::Return) => break,

@@ -78,9 +78,9 @@ fn variable(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn size(text: &str) -> Result<u64, String> {
+fn size(text: &str) -> Result<u64> {
     let size = text.trim().parse().ok().filter(|size| (1..=limits::LARGEST_SIZE).contains(size));
-    size.ok_or_else(|| format!("a size is a whole number from 1 to {}", limits::LARGEST_SIZE))
+    size.with_context(|| format!("a size is a whole number from 1 to {}", limits::LARGEST_SIZE))
 }
 
 fn open(path: &Path) -> Result<Measurement> {

@@ -143,8 +143,9 @@ impl Compilation<'_> {
         command.current_dir(self.work).args(for_translator(self.device));
         self.translator.run(command.args(["all.bc", "-o", "all.spv"]))?;
         let code = fs::read(self.work.join("all.spv"))?;
-        // Intel's runtime fuses `mad` in source, but not in SPIR-V.
-        let fuses_mad = fuses && Dialect::of(self.device) == Dialect::Intel;
+        // Intel's runtime may fuse `mad` in source, but never does in SPIR-V.
+        let fuses_mad = self.units.iter().any(|unit| unit.answers.fuses_mad)
+            && Dialect::of(self.device) == Dialect::Intel;
         Ok(if fuses_mad { spirv_edits::with_fused_mad(&code)? } else { code })
     }
 }

@@ -1,17 +1,11 @@
 //! Rewrites the original functions: their signatures, their calls, and the sites in them.
 
-use bbprof_counters::{BlockId, CounterId, EdgeId, FunctionId, Site, Target};
-use rustc_hash::FxHashMap;
+use bbprof_counters::{BlockId, FunctionId, Site, Target};
 use spirv::{FunctionControl, Op};
 
 use super::{Context, Owner, Splice};
 use crate::Id;
-use crate::describe::targets;
-use crate::edit::words;
 use crate::probe::hazards::Hazards;
-
-/// The new block on each split edge, by the labels of the edge's ends.
-type Splits = FxHashMap<(Id, Id), Id>;
 
 impl Splice<'_> {
     pub(super) fn rewrite_function(&mut self, id: FunctionId) {
@@ -22,9 +16,11 @@ impl Splice<'_> {
         let plan = &self.plan.functions[id];
         let mut context = self.add_parameters(id);
         let owns_frame = !plan.frame.is_nested() && !plan.frame.slots.is_empty();
+        let mut variable = None;
         if owns_frame {
             let entry = self.description.spans[id][BlockId::ENTRY];
             let declared = self.declare_frame(plan.frame.slots.len());
+            variable = Some(declared.0);
             self.out.insert(entry.label + 1);
             context.frame = self.open_frame(declared);
             self.out.insert(entry.start);
@@ -32,12 +28,19 @@ impl Splice<'_> {
         self.count_sites(id, context);
         self.extend_calls(id, context);
         if owns_frame {
-            let edges = self.description.listing.functions[id].edges.iter();
-            for edge in edges.filter(|edge| edge.to == Target::Return) {
+            for at in self.returns(id) {
+                let context = self.for_flush(variable, context);
                 self.flush(&plan.frame.slots, context);
-                self.out.insert(self.description.spans[id][edge.from].last);
+                self.out.insert(at);
             }
         }
+    }
+
+    /// The positions of the instructions that return from `id`.
+    fn returns(&self, id: FunctionId) -> Vec<usize> {
+        let edges = self.description.listing.functions[id].edges.iter();
+        let returning = edges.filter(|edge| edge.to == Target::Return);
+        returning.map(|edge| self.description.spans[id][edge.from].last).collect()
     }
 
     /// The types of the original parameters of `id`.
@@ -82,80 +85,26 @@ impl Splice<'_> {
     }
 
     fn count_sites(&mut self, id: FunctionId, context: Context) {
-        let mut splits = Splits::default();
-        let mut ends = Vec::new();
+        let mut on_edges = Vec::new();
         for (counter, planned) in self.plan.functions[id].counters.entries() {
             match planned.site {
+                // This is the check. Counted last, it also shows work-items that share a frame.
+                Site::Block(BlockId::ENTRY) if self.plan.functions[id].frame.is_nested() => {
+                    for at in self.returns(id) {
+                        self.count(id, counter, context);
+                        self.out.insert(at);
+                    }
+                }
                 Site::Block(block) => {
                     self.count(id, counter, context);
                     self.out.insert(self.description.spans[id][block].start);
                 }
-                Site::Edge(edge) => {
-                    ends.extend(self.split(id, edge, counter, context, &mut splits))
-                }
+                Site::Edge(edge) => on_edges.push((edge, counter)),
                 // Nothing branches to a function's first block, and no instruction has a guard.
                 _ => {}
             }
         }
-        let (mut sources, mut targets): (Vec<BlockId>, Vec<BlockId>) = ends.into_iter().unzip();
-        for blocks in [&mut sources, &mut targets] {
-            blocks.sort_unstable();
-            blocks.dedup();
-        }
-        sources.into_iter().for_each(|block| self.redirect_branch(id, block, &splits));
-        targets.into_iter().for_each(|block| self.redirect_phis(id, block, &splits));
-    }
-
-    fn label(&self, id: FunctionId, block: BlockId) -> Id {
-        self.index.module.inst(self.description.spans[id][block].label).id(0)
-    }
-
-    /// Adds a block that counts `edge`, right after its source, and returns the edge's ends.
-    fn split(
-        &mut self,
-        id: FunctionId,
-        edge: EdgeId,
-        counter: CounterId,
-        context: Context,
-        splits: &mut Splits,
-    ) -> Option<(BlockId, BlockId)> {
-        let edge = self.description.listing.functions[id].edges[edge];
-        let (from, to) = (edge.from, edge.to.block()?);
-        let (between, target) = (self.out.fresh(), self.label(id, to));
-        self.out.label(between);
-        self.count(id, counter, context);
-        self.out.emit(Op::Branch, words![target]);
-        self.out.insert(self.description.spans[id][from].last + 1);
-        splits.insert((self.label(id, from), target), between);
-        Some((from, to))
-    }
-
-    fn redirect_branch(&mut self, id: FunctionId, block: BlockId, splits: &Splits) {
-        let branch = self.index.module.inst(self.description.spans[id][block].last);
-        let (from, mut operands) = (self.label(id, block), branch.operands.to_vec());
-        for n in targets(self.index, branch).unwrap_or_default() {
-            if let Some(between) = splits.get(&(from, branch.id(n))) {
-                operands[n] = between.0;
-            }
-        }
-        self.out.rewrite(branch, &operands);
-    }
-
-    fn redirect_phis(&mut self, id: FunctionId, block: BlockId, splits: &Splits) {
-        let (span, to) = (self.description.spans[id][block], self.label(id, block));
-        for phi in self.index.module.range(span.label..span.start).filter(|inst| inst.is(Op::Phi)) {
-            // A parent that branches here twice may be listed twice, but its new block does not.
-            let mut seen = rustc_hash::FxHashSet::default();
-            let mut operands: Vec<u32> = phi.operands.iter().copied().take(2).collect();
-            for &[value, parent] in phi.operands.get(2..).unwrap_or(&[]).as_chunks().0 {
-                match splits.get(&(Id(parent), to)) {
-                    Some(between) if seen.insert(parent) => operands.extend([value, between.0]),
-                    Some(_) => {}
-                    None => operands.extend([value, parent]),
-                }
-            }
-            self.out.rewrite(phi, &operands);
-        }
+        self.add_blocks(id, &on_edges, context);
     }
 
     fn extend_calls(&mut self, id: FunctionId, context: Context) {

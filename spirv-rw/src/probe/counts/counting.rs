@@ -180,9 +180,23 @@ impl Splice<'_> {
 
     /// Zeroes a declared frame, and returns a pointer to its first slot.
     pub(super) fn open_frame(&mut self, (variable, array): (Id, Id)) -> Id {
-        let (zeros, first) = (self.out.constant(Op::ConstantNull, array, &[]), self.out.u32(0));
+        let zeros = self.out.constant(Op::ConstantNull, array, &[]);
         self.out.emit(Op::Store, words![variable, zeros]);
+        self.first_slot(variable)
+    }
+
+    fn first_slot(&mut self, variable: Id) -> Id {
+        let first = self.out.u32(0);
         self.out.value(Op::InBoundsPtrAccessChain, self.types.frame, words![variable, first, first])
+    }
+
+    /// `context`, for the flush of the frame in `variable`. PoCL gives each work-item its own copy
+    /// of a variable only if code on both sides of a barrier names the variable itself.
+    pub(super) fn for_flush(&mut self, variable: Option<Id>, context: Context) -> Context {
+        match variable.filter(|_| !self.options.is_for_gpu()) {
+            Some(variable) => Context { frame: self.first_slot(variable), ..context },
+            None => context,
+        }
     }
 
     pub(super) fn slot(&mut self, frame: Id, slot: usize) -> Id {

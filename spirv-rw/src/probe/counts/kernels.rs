@@ -6,7 +6,7 @@ use spirv::{BuiltIn, ExecutionModel, FunctionControl, Op, StorageClass};
 
 use super::counting::Helper;
 use super::group::Sum;
-use super::wrappers::{POINTER, is_linkage};
+use super::wrappers::{Begun, POINTER, is_linkage};
 use super::{Context, Owner, Splice};
 use crate::Id;
 use crate::edit::{Section, grammar, literal, words};
@@ -37,7 +37,7 @@ impl Splice<'_> {
             (&self.description.listing.kernels[id], self.description.origins[id]);
         let (wrapper, plan) = (self.out.fresh(), &self.plan.functions[kernel.function]);
         let extra: &[Id] = if origin.is_enqueued { &[] } else { &[self.types.buffer] };
-        let (mut values, frame, outer) =
+        let Begun { mut values, variable, frame, outer } =
             self.begin_wrapper(wrapper, kernel.function, FunctionControl::NONE, extra);
         let mut buffer = Id::default();
         if let Some(argument) = values.pop_if(|_| !origin.is_enqueued) {
@@ -71,6 +71,7 @@ impl Splice<'_> {
         }
         let result = self.call_original(kernel.function, &values, context);
         after_guard.inspect(|&after| self.out.join(after));
+        let context = self.for_flush(variable, context);
         let scratch = self.flush_kernel(id, slots, sum, context);
         self.out.end(result, outer);
 

@@ -7,6 +7,7 @@
 mod body;
 mod boundary;
 mod counting;
+mod edges;
 mod group;
 mod kernels;
 mod launch;

@@ -9,6 +9,15 @@ use crate::{Id, Inst};
 
 pub(super) const POINTER: &str = "bbprof_counters";
 
+/// A wrapper that is being written.
+pub(super) struct Begun {
+    pub(super) values: Vec<Id>,
+    /// The variable that holds its frame, if it has one, and a pointer to the first slot.
+    pub(super) variable: Option<Id>,
+    pub(super) frame: Id,
+    pub(super) outer: Suspended,
+}
+
 impl Splice<'_> {
     /// Decides which functions need a wrapper with their old signature.
     pub(super) fn reserve_wrappers(&mut self) {
@@ -50,7 +59,7 @@ impl Splice<'_> {
         id: FunctionId,
         control: FunctionControl,
         extra: &[Id],
-    ) -> (Vec<Id>, Id, Suspended) {
+    ) -> Begun {
         let function = &self.index.functions[id];
         let returns = self.index.type_of(function.id);
         let types = [&self.parameter_types(id)[..], extra].concat();
@@ -58,12 +67,10 @@ impl Splice<'_> {
         for (parameter, &value) in self.index.parameters(id).zip(&values) {
             self.copy_notes(parameter.id(1), value, |_| true);
         }
-        let (frame, mut first_slot) = (&self.plan.functions[id].frame, Id::default());
-        if frame.is_nested() {
-            let declared = self.declare_frame(frame.slots.len());
-            first_slot = self.open_frame(declared);
-        }
-        (values, first_slot, outer)
+        let planned = &self.plan.functions[id].frame;
+        let declared = planned.is_nested().then(|| self.declare_frame(planned.slots.len()));
+        let frame = declared.map(|declared| self.open_frame(declared)).unwrap_or_default();
+        Begun { values, variable: declared.map(|(variable, _)| variable), frame, outer }
     }
 
     /// Calls `id` from its wrapper, and returns its result if it has one.
@@ -101,7 +108,8 @@ impl Splice<'_> {
     fn write_wrapper(&mut self, id: FunctionId, wrapper: Id) {
         let (ways, plan) = (self.boundary.functions[id], &self.plan.functions[id]);
         let control = self.control(id, FunctionControl::NONE);
-        let (values, frame, outer) = self.begin_wrapper(wrapper, id, control, &[]);
+        let Begun { values, variable, frame, outer } =
+            self.begin_wrapper(wrapper, id, control, &[]);
         let buffer = match self.pointer.filter(|_| ways.is_open) {
             Some(pointer) => self.out.value(Op::Load, self.types.buffer, words![pointer]),
             None => self.out.constant(Op::ConstantNull, self.types.buffer, &[]),
@@ -113,6 +121,7 @@ impl Splice<'_> {
         }
         let result = self.call_original(id, &values, context);
         if ways.is_open && plan.frame.is_nested() {
+            let context = self.for_flush(variable, context);
             self.flush(&plan.frame.slots, context);
         }
         self.out.end(result, outer);

@@ -56,6 +56,12 @@ fn check(runtime: &'static str) {
         job("row_sums", [1, 64], 100, |out| fill(&mut out[..100], |row| 9 * row + 3)),
         job("serial_scan", [1, 1], 8, |out| fill(&mut out[..8], |at| N + at)),
         job("group_switch", [4, 32], 96, |out| out[1] += 96),
+        job("else_if", [4, 32], 16, |out| {
+            fill(&mut out[..64], |id| if id % 4 == 0 { 3 * id } else { 1 });
+        }),
+        job("loop_returns", [4, 32], 48 * 6, |out| {
+            fill(&mut out[..128], |id| if id % 2 == 1 && id / 32 != 1 { 1 + 6 } else { 1 });
+        }),
         job("two_entries", [4, 32], 128, |out| {
             fill(&mut out[..128], |id| after_two_entries(id) ^ after_two_entries(neighbour(id)));
         }),

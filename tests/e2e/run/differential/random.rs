@@ -52,7 +52,10 @@ fn check(runtime: &'static str, seeds: Range<u64>) {
                 set_aside += 1;
                 continue;
             }
-            eprintln!("{setting}: {name}: {faults:?}");
+            let job = jobs.iter().find(|job| job.name == *name).unwrap();
+            let file = format!("{}/{name}.cl", env!("CARGO_TARGET_TMPDIR"));
+            std::fs::write(&file, &job.source).unwrap();
+            eprintln!("{setting}: {file} with n = {} on {:?}: {faults:?}", job.n, job.range);
             let is_skip = faults.iter().all(|(_, verdict)| matches!(verdict, Verdict::Skipped(_)));
             *if is_skip { &mut skipped } else { &mut wrong } += 1;
         }

@@ -20,9 +20,11 @@ pub(in crate::source) struct Answers {
     pub(super) values: BTreeMap<String, Option<String>>,
     /// Whether `a * b + c` is rounded once.
     pub(in crate::source) fuses: bool,
+    /// Whether `mad` is.
+    pub(in crate::source) fuses_mad: bool,
 }
 
-/// OpenCL C that writes a byte for [`Answers::fuses`], and then a line for each question.
+/// OpenCL C that writes a digit with a bit for each kind of fusing, and then a line for each question.
 pub(super) fn kernel(questions: &[&str], room: usize) -> String {
     let line = |question: &&str| {
         let (test, value) = match question.contains('(') {
@@ -41,8 +43,10 @@ pub(super) fn kernel(questions: &[&str], room: usize) -> String {
          constant char bbprof_text[] =\n{lines}{END:?};\n\
          kernel void bbprof_probe(global char *bbprof_out) {{\n\
              float bbprof_e = (1 + bbprof_out[0]) * 0x1p-13f;\n\
+             float bbprof_d = (1 + bbprof_out[2]) * 0x1p-13f;\n\
              float bbprof_c = bbprof_out[1] - 1;\n\
              bbprof_out[0] = '0' + ((1 + bbprof_e) * (1 - bbprof_e) + bbprof_c != 0);\n\
+             bbprof_out[0] += 2 * (mad(1 + bbprof_d, 1 - bbprof_d, bbprof_c) != 0);\n\
              for (int bbprof_at = 1; bbprof_at < sizeof bbprof_text && bbprof_at < {room}; bbprof_at++)\n\
                  bbprof_out[bbprof_at] = bbprof_text[bbprof_at - 1];\n\
          }}\n"
@@ -53,12 +57,13 @@ impl Answers {
     /// Reads what the kernel wrote, if it is whole.
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let text = String::from_utf8_lossy(bytes);
-        let (fuses, lines) = text.trim_end_matches('\0').strip_suffix(END)?.split_at_checked(1)?;
+        let (digit, lines) = text.trim_end_matches('\0').strip_suffix(END)?.split_at_checked(1)?;
         let answer = |line: &str| match line.split_once('=') {
             Some((name, value)) => (name.into(), Some(value.into())),
             None => (line.into(), None),
         };
-        Some(Self { values: lines.lines().map(answer).collect(), fuses: fuses == "1" })
+        let (values, bits) = (lines.lines().map(answer).collect(), digit.parse::<u8>().ok()?);
+        Some(Self { values, fuses: bits & 1 != 0, fuses_mad: bits & 2 != 0 })
     }
 
     /// The inverse of [`Self::parse`].
@@ -68,7 +73,7 @@ impl Answers {
             None => format!("{name}\n"),
         };
         let lines: String = self.values.iter().map(line).collect();
-        format!("{}{lines}{END}", u8::from(self.fuses)).into()
+        format!("{}{lines}{END}", u8::from(self.fuses) + 2 * u8::from(self.fuses_mad)).into()
     }
 
     pub(super) fn value(&self, name: &str) -> Option<&str> {
