@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-FLAG = re.compile(r"^(?:  (-\w), |      )(--[\w-]+)( <)?", re.MULTILINE)
+FLAG = re.compile(r"^(?:  (-\w), |      )(--[\w-]+)(?:( <)|$|  )", re.MULTILINE)
 
 
 def command_lines(folder: Path, command: list[str]) -> Iterator[str]:

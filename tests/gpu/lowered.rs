@@ -83,15 +83,11 @@ fn every_case_on_cuda() {
         skipped(&format!("{}: {why}", left_out.join(", ")));
     }
     check_each(names, |name| {
-        let t = std::time::Instant::now();
         let draft = drafts.all.iter().find(|draft| draft.name == name).unwrap();
         let case = draft.make(&bbprof(), folder.path())?;
-        let m = t.elapsed();
-        let r = ["tuned", "every-block"]
+        ["tuned", "every-block"]
             .into_iter()
-            .try_for_each(|placement| check(&case, "CUDA", placement));
-        eprintln!("TIME {name} {:.1} {:.1}", m.as_secs_f32(), (t.elapsed() - m).as_secs_f32());
-        r
+            .try_for_each(|placement| check(&case, "CUDA", placement))
     });
 }
 

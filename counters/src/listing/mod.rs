@@ -205,3 +205,15 @@ impl<I: Id, T: Clone + Eq + Hash> Interner<I, T> {
         self.table
     }
 }
+
+macro_rules! display_in_lowercase {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&format!("{self:?}").to_lowercase())
+            }
+        }
+    )*};
+}
+
+display_in_lowercase!(Class, Precision, Space, Scalar);

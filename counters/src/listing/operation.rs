@@ -138,15 +138,3 @@ pub enum Space {
     /// Images, textures and surfaces.
     Image,
 }
-
-macro_rules! display_in_lowercase {
-    ($($name:ty),*) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(&format!("{self:?}").to_lowercase())
-            }
-        }
-    )*};
-}
-
-display_in_lowercase!(Class, Precision, Space, super::Scalar);

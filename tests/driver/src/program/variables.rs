@@ -48,7 +48,10 @@ impl Program {
         let mut shared_end = 0u64;
         let addresses = Vec::from_iter(self.variables.iter().map(|variable| {
             if !variable.is_shared {
-                return global.allocate(variable.bytes.clone());
+                // libclc reads the end of a table of 158 bytes in a load of 16, as a GPU allows.
+                let mut bytes = variable.bytes.clone();
+                bytes.resize(bytes.len().next_multiple_of(16), UNDEFINED);
+                return global.allocate(bytes);
             }
             if variable.bytes.is_empty() {
                 return Self::DYNAMIC_SHARED;
