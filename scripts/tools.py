@@ -75,6 +75,7 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     "pocl": (conda, ["pocl-cpu=7.1", "ocl-icd"]),
     "clang": (conda, ["clang=19", "llvm-spirv-19"]),
     "spirv-tools": (conda, ["spirv-tools=2026.4"]),
+    "spirv-headers": (conda, ["spirv-headers=1.4.350"]),
     "intel": (conda, ["intel-opencl-rt=2026.2", "ocl-icd"]),
     "readers": (debian, ["lcov", "valgrind"]),
     "playwright": (

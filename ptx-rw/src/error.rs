@@ -13,6 +13,9 @@ pub enum Error {
          extract`"
     )]
     NotPtx,
+    /// There is no room for the module.
+    #[error("out of memory for this module")]
+    OutOfMemory,
     /// The input is text in a two-byte encoding.
     #[error("this file is UTF-16, and PTX is ASCII\nhelp: save it as ASCII or UTF-8")]
     Utf16,
@@ -107,4 +110,7 @@ pub enum ExtractError {
         limit = limits::UNPACKED_BYTES
     )]
     TooLargeInAll(u64),
+    /// There is no room for an entry of so many bytes.
+    #[error("out of memory for a fatbin entry that unpacks to {0} bytes")]
+    OutOfMemory(usize),
 }

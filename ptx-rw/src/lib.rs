@@ -5,6 +5,7 @@
 //! | Find PTX in a binary | [`extract`], or by parts [`Fatbin`] and [`cubin_ptx`] |
 //! | Split it into statements | [`Module::parse`] |
 //! | List its kernels, blocks and instructions | [`describe`] |
+//! | Size its copies by their tensor maps | [`tensor_maps`], [`size_tensor_copies`] |
 //! | Add counters | [`instrument`], with [`Options`] |
 //! | Keep a kernel's occupancy | [`register_cap`] |
 //!
@@ -44,11 +45,12 @@ mod occupancy;
 mod options;
 mod probe;
 
-pub use describe::describe;
+pub use describe::{TensorMap, describe, size_tensor_copies, tensor_maps};
 pub use edit::{Module, Version};
 pub use error::{Error, ExtractError};
 pub use extract::{
-    Entry, EntryFlags, EntryKind, Extracted, Fatbin, cubin_architecture, cubin_ptx, extract,
+    Entry, EntryFlags, EntryKind, Extracted, Fatbin, Symbols, cubin_architecture, cubin_options,
+    cubin_ptx, extract, parts,
 };
 pub use instrument::{Instrumented, instrument};
 pub use occupancy::register_cap;

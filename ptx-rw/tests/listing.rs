@@ -4,7 +4,7 @@
 mod common;
 
 use bbprof_counters::{FunctionId, Listing, Operation, Target};
-use bbprof_ptx_rw::{Module, Options, describe, instrument};
+use bbprof_ptx_rw::{Module, Options, describe, instrument, size_tensor_copies, tensor_maps};
 use common::{kernel, root};
 
 fn listing(ptx: impl AsRef<[u8]>) -> Listing {
@@ -42,7 +42,10 @@ fn opcodes_give_classes_flops_and_bytes() {
         ("mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32", "tensor, 256 Tensor i8"),
         ("wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32", "tensor, 256 Tensor f16"),
         ("wmma.mma.sync.aligned.row.col.m16n16k8.f32.tf32.tf32.f32", "tensor, 128 Tensor tf32"),
-        ("wgmma.mma_async.sync.aligned.m64n128k32.f32.e4m3.e5m2", "tensor, 4096 Tensor f8"),
+        (
+            "wgmma.mma_async.sync.aligned.m64n128k32.f32.e4m3.e5m2",
+            "tensor, 4096 Tensor f8, Read 48 local",
+        ),
         ("wgmma.wait_group.sync.aligned", "barrier"),
         ("wmma.load.b.sync.aligned.row.m32n8k16.global.f16", "memory, Read 8 global"),
         ("wmma.store.d.sync.aligned.row.m16n16k16.shared.f32", "memory, Write 32 local"),
@@ -62,6 +65,15 @@ fn opcodes_give_classes_flops_and_bytes() {
             "memory, Read ? global, Write ? local",
         ),
         ("cp.async.mbarrier.arrive.noinc.shared.b64", "barrier"),
+        (
+            "multimem.red.global.add.v4.f32",
+            "atomic, 4 Arithmetic f32, Read 16 global, Write 16 global",
+        ),
+        (
+            "multimem.ld_reduce.global.add.acc::f32.v2.f16x2",
+            "memory, 4 Arithmetic f16, Read 8 global",
+        ),
+        ("tcgen05.mma.cta_group::1.kind::f16", "tensor, Read ? local"),
         ("cp.async.commit_group", "barrier"),
         ("shfl.sync.bfly.b32", "collective"),
         ("teleport.f32", "other"),
@@ -76,6 +88,83 @@ fn opcodes_give_classes_flops_and_bytes() {
             (opcode, expected)
         );
     }
+}
+
+#[test]
+fn operands_size_products_and_reductions() {
+    let product = "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {d}";
+    for (instruction, expected) in [
+        // 64 by 16 and 16 by 128 numbers of two bytes, over 128 threads.
+        (format!("{product}, a, b, 1"), "tensor, 2048 Tensor bf16, Read 48 local"),
+        (format!("{product}, {{a0, a1, a2, a3}}, b, 1"), "tensor, 2048 Tensor bf16, Read 32 local"),
+        (
+            "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16 [a], [b], 256".into(),
+            "atomic, 128 Arithmetic f16, Read 256 local, Write 256 global, Read 256 global",
+        ),
+    ] {
+        assert_eq!(
+            work(listing(kernel(&format!("{instruction};"))).operations.first().unwrap()),
+            expected
+        );
+    }
+}
+
+#[test]
+fn tensor_maps_are_traced_to_parameters_and_size_their_copies() {
+    let mut listing = listing(common::nvcc("cuda/unchanged/tiles.cu", "-ptx -arch=sm_90"));
+    let places =
+        Vec::from_iter(tensor_maps(&listing).into_iter().map(|map| (map.parameter, map.offset)));
+    assert_eq!(places, [(0, 0), (1, 128)]);
+    size_tensor_copies(&mut listing, |map| (map.parameter == 0).then_some(256));
+    let all = listing.functions[FunctionId(0)].blocks.iter().flat_map(|block| &block.instructions);
+    let copies = all
+        .map(|one| &listing.operations[one.operation])
+        .filter(|one| one.opcode.contains(".tensor"));
+    assert_eq!(
+        Vec::from_iter(copies.map(work)),
+        ["memory, Read 256 global, Write 256 local", "memory, Read ? local, Write ? global"]
+    );
+}
+
+/// NVIDIA's own wrappers spell out every form of the newer instructions.
+#[test]
+fn each_instruction_with_an_address_has_an_access() {
+    // Barriers and fences move no data, and tensor memory stands in for registers.
+    let exempt = [
+        "mbarrier.",
+        "fence.",
+        "cp.async.mbarrier",
+        "tcgen05.commit",
+        "tcgen05.ld",
+        "tcgen05.st",
+        "tcgen05.shift",
+    ];
+    let folder = common::tool("cuda/nvidia/cu13/include/cccl/cuda/__ptx/instructions/generated");
+    let mut checked = 0;
+    for header in folder.read_dir().unwrap() {
+        let text = std::fs::read_to_string(header.unwrap().path())
+            .unwrap()
+            .replace("\\n", " ")
+            .replace("\\t", " ");
+        let strings = text
+            .split("asm")
+            .skip(1)
+            .map(|rest| String::from_iter(rest.split('"').skip(1).step_by(2).take(12)));
+        for string in strings {
+            let statements = string.split(';').filter(|statement| statement.contains("[%"));
+            let opcodes = statements.filter_map(|one| {
+                one.split([' ', '{']).map(|word| word).find(|word| word.contains('.'))
+            });
+            for opcode in
+                opcodes.filter(|opcode| !exempt.iter().any(|start| opcode.starts_with(start)))
+            {
+                let listing = listing(kernel(&format!("{opcode} [a], [b];")));
+                assert!(!listing.operations.first().unwrap().accesses.is_empty(), "{opcode}");
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 1000, "{checked}");
 }
 
 #[test]

@@ -60,3 +60,32 @@ fn each_opencl_function_has_its_slot_and_its_parameters() {
         assert_eq!(arity[&name], list.matches(": ").count(), "{name}");
     }
 }
+
+/// The patterns in the first column of `docs/entry-points.md`, in which `*` stands for any letters.
+fn listed() -> Vec<Regex> {
+    let manual = read_to_string(repository("docs/entry-points.md")).unwrap();
+    let first_cells = manual.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
+    let names = first_cells.flat_map(|cell| all(r"`(c[lu][\w*]+)`", cell));
+    names.map(|[name]| Regex::new(&format!("^{}$", name.replace('*', r"\w*"))).unwrap()).collect()
+}
+
+#[test]
+fn the_manual_has_each_entry_point_that_loads_launches_or_copies() {
+    let opencl =
+        |name| read_to_string(installed("python", "include/CL").unwrap().join(name)).unwrap();
+    let cuda = read_to_string(installed("cuda", "nvidia/cu13/include/cuda.h").unwrap()).unwrap();
+    let of_opencl = all(r"\n(cl[A-Z]\w+)\(", &(opencl("cl.h") + &opencl("cl_ext.h")));
+    let of_cuda = all(r"CUDAAPI (cu[A-Z][A-Za-z0-9]+)", &cuda);
+    let names = Vec::from_iter(of_opencl.into_iter().chain(of_cuda).map(|[name]| name));
+    let matters = Regex::new(
+        "^cl(Enqueue|Command[A-Z]|CreateProgram|(Build|Compile|Link)Program|Create(Buffer|Image)|\\w*CommandBuffer)\
+         |^cu(\\w*(Load|Launch|Memcpy|Prefetch|Decompress)|Link(Add|Complete)|Graph(Instantiate|Upload|Exec(Update|\\w*Node)|Add\\w*Node))",
+    )
+    .unwrap();
+    let listed = listed();
+    let is_missing =
+        |name: &&String| matters.is_match(name) && !listed.iter().any(|one| one.is_match(name));
+    assert_eq!(Vec::from_iter(names.iter().filter(is_missing)), [""; 0]);
+    let is_stale = |pattern: &&Regex| !names.iter().any(|name| pattern.is_match(name));
+    assert_eq!(Vec::from_iter(listed.iter().filter(is_stale).map(Regex::as_str)), [""; 0]);
+}

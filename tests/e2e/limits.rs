@@ -75,11 +75,11 @@ fn kernels_that_share_too_many_counters_are_refused() {
     sandbox.refuses_cheaply("ptx-instrument m", limits::COUNTER_BYTES);
 }
 
-/// A fatbin of `entries` PTX entries that each state `size`, and hold 8 GiB of zstd.
-fn bomb(entries: usize, size: u64) -> Vec<u8> {
-    // The largest window, and then blocks that each repeat a byte 128 Ki times.
-    let frame =
-        [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0xf8], &[2, 0, 0x10, b' '].repeat(1 << 16)[..]].concat();
+/// A fatbin of `entries` PTX entries that each state `size`, and hold `held` bytes of spaces in zstd.
+fn bomb(entries: usize, size: u64, held: u64) -> Vec<u8> {
+    // Each block repeats a byte 128 Ki times, and the last says that it is the last.
+    let blocks = [2, 0, 0x10, b' '].repeat((held >> 17) as usize - 1);
+    let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x38], &blocks[..], &[3, 0, 0x10, b' ']].concat();
     let stored = frame.len() as u64;
     let header = [1 | 64 << 32, stored, stored, 90 << 32, 0, 0x8000, 0, size];
     let body = [header.map(u64::to_le_bytes).concat(), frame].concat().repeat(entries);
@@ -90,13 +90,31 @@ fn bomb(entries: usize, size: u64) -> Vec<u8> {
 fn compressed_code_is_held_to_the_size_that_it_states() {
     let (sandbox, most) = (Sandbox::new(), limits::MODULE_BYTES as u64);
     for (file, cause) in [
-        (bomb(1, most + 1), format!("limit of {most}")),
-        (bomb(17, most), format!("limit of {}", limits::UNPACKED_BYTES)),
-        (bomb(1, 1000), "does not unpack to the size that it states".into()),
+        (bomb(1, most + 1, 8 << 30), format!("limit of {most}")),
+        (bomb(17, most, 8 << 30), format!("limit of {}", limits::UNPACKED_BYTES)),
+        (bomb(1, 1000, 8 << 30), "damaged".into()),
+        (bomb(1, 1 << 20, 1 << 17), "does not unpack to the size that it states".into()),
+        (bomb(1, most, most), "memory".into()),
     ] {
         sandbox.write("m", file);
         sandbox.refuses_cheaply("bbprof inspect m", cause);
     }
+}
+
+#[test]
+fn entries_are_unpacked_one_at_a_time() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m", bomb(15, 64 << 20, 64 << 20));
+    sandbox.refuses_cheaply("bbprof inspect m", "not");
+    sandbox.refuses_cheaply("bbprof extract m -o out", "not");
+}
+
+#[test]
+fn a_module_past_its_own_limit_is_not_read_as_a_container() {
+    let sandbox = Sandbox::with_collatz();
+    let module = File::options().write(true).open(sandbox.path("m.spv")).unwrap();
+    module.set_len(limits::MODULE_BYTES as u64 + 1).unwrap();
+    sandbox.refuses_cheaply("bbprof inspect m.spv", format!("limit of {}", limits::MODULE_BYTES));
 }
 
 /// `scripts/bench scaling` measures these. Here they must give their counts, on a small stack.

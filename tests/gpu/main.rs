@@ -12,6 +12,7 @@ mod lowered;
 mod offload;
 mod programs;
 mod setting;
+mod unchanged;
 
 use bbprof_counters::Profile;
 use bbprof_pipeline::Module;

@@ -78,6 +78,7 @@ fn built(name: &str) -> PathBuf {
 /// What the kit has as `name`.
 pub(crate) fn input(name: &str) -> PathBuf {
     static OFFLOAD_APPS: Once = Once::new();
+    static UNCHANGED: Once = Once::new();
     static NVCC: Mutex<()> = Mutex::new(());
     let script = |name| Command::new(repository("scripts").join(name));
     match name.split('/').next().unwrap() {
@@ -85,6 +86,9 @@ pub(crate) fn input(name: &str) -> PathBuf {
         "runs" => return repository("fixtures/ptx").join(name),
         "trap.ptx" => return repository("fixtures/ptx/shapes").join(name),
         "libclc.spv" => return installed("libclc", "usr/lib/clc/spirv64-mesa3d-.spv").unwrap(),
+        "unchanged" => UNCHANGED.call_once(|| {
+            output(script("cuda-unchanged").arg(built("unchanged"))).unwrap();
+        }),
         "offload" => OFFLOAD_APPS.call_once(|| {
             installed("gcc-offload", "").unwrap();
             output(script("offload-apps").arg(built("offload")).args(OFFLOADING.split(' ')))

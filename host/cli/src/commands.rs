@@ -6,7 +6,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::{
     advise, annotate, completions, decode, devices, diff, extract, inspect, launch, lower, merge,
-    report, run, terminal,
+    report, run, supervise, terminal,
 };
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
@@ -48,8 +48,8 @@ pub fn main() -> ExitCode {
         Command::Annotate(command) => command.run().map(done),
         Command::Diff(command) => command.run(),
         Command::Merge(command) => command.run().map(done),
-        Command::Inspect(command) => command.run().map(done),
-        Command::Extract(command) => command.run().map(done),
+        Command::Inspect(command) => supervise::reading(|| command.run()),
+        Command::Extract(command) => supervise::reading(|| command.run()),
         Command::Lower(command) => command.run().map(done),
         Command::Advise(command) => command.run(),
         Command::Devices(command) => command.run().map(done),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use bbprof_counters::{Ir, limits};
-use bbprof_pipeline::{Module, find_modules};
+use bbprof_counters::Ir;
+use bbprof_pipeline::Module;
 
 use crate::files::{self, Output, Staged};
 use crate::terminal;
@@ -24,15 +24,14 @@ pub(crate) struct Extract {
 
 impl Extract {
     pub(crate) fn run(self) -> Result<()> {
-        let bytes = files::read(&self.file, limits::CONTAINER_BYTES)?;
-        let modules = find_modules(&bytes).with_context(|| self.file.display().to_string())?;
-        std::fs::create_dir_all(&self.output)
-            .with_context(|| format!("cannot make the folder {}", self.output.display()))?;
         let stem = self.file.file_stem().filter(|&stem| stem != "-").unwrap_or("module".as_ref());
         let (mut staged, mut listed) = (Vec::new(), String::new());
-        for (number, found) in (1..).zip(&modules) {
+        files::each_module(&self.file, |found| {
+            std::fs::create_dir_all(&self.output)
+                .with_context(|| format!("cannot make the folder {}", self.output.display()))?;
+            let number = staged.len() + 1;
             let mut name = stem.to_owned();
-            name.push(match (found.ir, Module::parse(&found.bytes)) {
+            name.push(match (found.ir, Module::parse(header(&found.bytes))) {
                 (_, Ok(Module::Ptx(module))) => format!(".{number}.{}.ptx", module.target()),
                 (Ir::Ptx, _) => format!(".{number}.ptx"),
                 (Ir::Spirv, _) => format!(".{number}.spv"),
@@ -41,8 +40,20 @@ impl Extract {
             let output = Output::new(&path, &[&self.file])?;
             staged.push(output.stage(|out| std::io::Write::write_all(out, &found.bytes))?);
             listed += &format!("{}\n", path.display());
-        }
+            Ok(())
+        })?;
         staged.into_iter().try_for_each(Staged::commit)?;
         terminal::print(terminal::harmless(&listed))
     }
+}
+
+/// The lines of PTX up to its `.target`, which is all that a name needs.
+fn header(text: &[u8]) -> &[u8] {
+    let mut lines = text.split_inclusive(|&byte| byte == b'\n');
+    let mut end = 0;
+    lines.find(|line| {
+        end += line.len();
+        line.trim_ascii_start().starts_with(b".target")
+    });
+    &text[..end]
 }

@@ -23,9 +23,14 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(crate) fn run(self) -> Result<()> {
-        let texts: Result<Vec<String>> =
-            files::open_modules(&self.file)?.iter().map(describe).collect();
-        let text = texts.with_context(|| self.file.display().to_string())?.join("\n");
+        let mut texts = Vec::new();
+        files::each_module(&self.file, |found| {
+            let module = Module::parse(&found.bytes)?;
+            drop(found);
+            texts.push(describe(&module)?);
+            Ok(())
+        })?;
+        let text = texts.join("\n");
         terminal::print(terminal::harmless(&text))
     }
 }

@@ -22,6 +22,7 @@ mod ptx_instrument;
 mod report;
 mod run;
 mod spv_instrument;
+mod supervise;
 mod terminal;
 
 pub use commands::main as bbprof;

@@ -1,5 +1,6 @@
 //! `bbprof report`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -69,13 +70,27 @@ impl Subject {
         &self,
         render: impl FnOnce(&Profile, &[SourceWarning], TextOptions) -> String,
     ) -> Result<()> {
+        self.show_with(false, render)
+    }
+
+    /// The same. With `needs_files`, sources that were only in memory go beside the output.
+    fn show_with(
+        &self,
+        needs_files: bool,
+        render: impl FnOnce(&Profile, &[SourceWarning], TextOptions) -> String,
+    ) -> Result<()> {
         let output = self.output.as_ref().map(|path| Output::new(path, &[&self.profile]));
         let output = output.transpose()?;
         let mut profile = files::open_profile(&self.profile)?;
         if let Some(name) = &self.kernel {
             bbprof_report::select(&mut profile, name)?;
         }
+        let paths = profile.modules.iter().flat_map(|module| module.listing.files.iter());
+        let unmapped = BTreeSet::from_iter(paths.cloned());
         let warnings = bbprof_report::find_sources(&mut profile, &self.maps);
+        if let Some(report) = output.as_ref().filter(|_| needs_files).and_then(Output::file) {
+            files::write_sources(&mut profile, report, |path| !unmapped.contains(path))?;
+        }
         progress::step("making the report");
         match output {
             Some(output) => {
@@ -103,7 +118,7 @@ impl Report {
             !(is_narrowed && format == Format::Lcov),
             "coverage of one kernel would show the others as never run\nhelp: leave --kernel out"
         );
-        self.subject.show(|profile, warnings, options| {
+        self.subject.show_with(format == Format::Lcov, |profile, warnings, options| {
             if matches!(format, Format::Html | Format::Lcov) {
                 warn(warnings);
             }

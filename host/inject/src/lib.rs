@@ -8,6 +8,7 @@
 //! | Keep panics in, and survive forks | [`core::guard`], [`core::PerProcess`] |
 //! | Ask `bbprof run` | [`core::client`] |
 //! | Collect in the background, and at the exit | [`core::collector`] |
+//! | Report before `_exit`, `exec` or a signal | `core::exits`, `core::signals` |
 //! | Add up launches and copies, and report them | [`core::report`] |
 //! | Mark what is running, in case the process dies | [`core::in_flight`] |
 //! | Slow an application down to the speed of collecting | [`core::throttle`] |

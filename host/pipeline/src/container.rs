@@ -1,6 +1,7 @@
 //! Finds the modules in a file, which may be one, or an executable, a library or a fatbin.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use bbprof_counters::Ir;
 use bbprof_ptx_rw as ptx;
@@ -26,29 +27,54 @@ pub struct Found<'a> {
     pub bytes: Cow<'a, [u8]>,
 }
 
+/// Whether a file that starts with `head` is one module, and not a container.
+pub fn is_module(head: &[u8]) -> bool {
+    spirv::Module::has_magic(head) || ptx::Module::is_ptx(head)
+}
+
 /// Every module in `file`: at least one.
 pub fn find_modules(file: &[u8]) -> Result<Vec<Found<'_>>, Error> {
-    let whole = |ir| Ok(vec![Found { ir, bytes: file.into() }]);
-    if spirv::Module::has_magic(file) {
-        return whole(Ir::Spirv);
-    } else if ptx::Module::is_ptx(file) {
-        return whole(Ir::Ptx);
+    let mut all = Vec::new();
+    for_each_module(file, |found| {
+        all.push(found);
+        Ok::<_, Error>(())
+    })?;
+    Ok(all)
+}
+
+/// Visits the same modules, each as soon as it is unpacked.
+pub fn for_each_module<'a, E: From<Error>>(
+    file: &'a [u8],
+    mut visit: impl FnMut(Found<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    if is_module(file) {
+        let ir = if spirv::Module::has_magic(file) { Ir::Spirv } else { Ir::Ptx };
+        return visit(Found { ir, bytes: file.into() });
     } else if let Some(with_lines) = crate::triton_ptx(file) {
-        return Ok(vec![Found { ir: Ir::Ptx, bytes: with_lines.into() }]);
+        return visit(Found { ir: Ir::Ptx, bytes: with_lines.into() });
     }
-    let extracted = ptx::extract(file)?;
-    let found = extracted.modules.into_iter().map(|bytes| Found { ir: Ir::Ptx, bytes });
-    let embedded = embedded_spirv(file).map(|bytes| Found { ir: Ir::Spirv, bytes: bytes.into() });
-    let found: Vec<Found> = found.chain(embedded).collect();
-    if !found.is_empty() {
-        Ok(found)
-    } else if !extracted.machine_code_only.is_empty() {
-        Err(Error::OnlyMachineCode(extracted.machine_code_only.into_iter().collect()))
+    let (mut is_empty, mut machine_code_only) = (true, BTreeSet::new());
+    for part in ptx::parts(file).map_err(Error::from)? {
+        let extracted = part.map_err(Error::from)?;
+        machine_code_only.extend(extracted.machine_code_only);
+        is_empty &= extracted.modules.is_empty();
+        extracted.modules.into_iter().try_for_each(|bytes| visit(Found { ir: Ir::Ptx, bytes }))?;
+    }
+    for bytes in embedded_spirv(file) {
+        is_empty = false;
+        visit(Found { ir: Ir::Spirv, bytes: bytes.into() })?;
+    }
+    if is_empty { Err(why_empty(file, machine_code_only).into()) } else { Ok(()) }
+}
+
+fn why_empty(file: &[u8], machine_code_only: BTreeSet<String>) -> Error {
+    if !machine_code_only.is_empty() {
+        Error::OnlyMachineCode(machine_code_only.into_iter().collect())
     } else if file.starts_with(b"\x7fELF") || file.starts_with(b"!<arch>") {
-        Err(Error::NoModule)
+        Error::NoModule
     } else {
         // The readers know what is commonly mistaken for a module.
-        Err(crate::Module::parse(file).err().unwrap_or(Error::NoModule))
+        crate::Module::parse(file).err().unwrap_or(Error::NoModule)
     }
 }
 

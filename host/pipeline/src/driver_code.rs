@@ -1,6 +1,7 @@
 //! The last step to a driver: lowering, where the device needs it.
 
 use bbprof_counters::Ir;
+use bbprof_ptx_rw as ptx;
 
 use crate::module::{Error, Loadable};
 use crate::target::Target;
@@ -27,6 +28,14 @@ impl DriverCode {
     /// The name that the driver knows `kernel` by.
     pub fn entry(&self, kernel: &str) -> String {
         if self.is_lowered { bbprof_lower::entry_name(kernel) } else { kernel.into() }
+    }
+
+    /// Puts PTX into a fatbin that gives CUDA's compiler `options`, if there are any.
+    pub fn with_compiler_options(mut self, options: &str) -> Result<Self, Error> {
+        if !options.is_empty() {
+            self.bytes = ptx::Fatbin::of_ptx(&ptx::Module::parse(&self.bytes)?, options);
+        }
+        Ok(self)
     }
 }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Find the modules in any file | [`find_modules`] |
 //! | Get the lines that a Triton cubin dropped | [`triton_ptx`] |
-//! | Choose the PTX of a CUDA module for one device | [`ptx_for_device`] |
+//! | Choose the PTX of a CUDA module for its devices | [`ptx_for_device`], [`ptx_for_devices`] |
 //! | Read a module of any IR | [`Module::parse`] |
 //! | Say what the device can do | [`Target`] |
 //! | Splice counters in for it | [`Module::instrument`], which gives [`Loadable`] code and a map |
@@ -39,11 +39,11 @@ mod registers;
 mod target;
 mod triton;
 
-pub use bbprof_ptx_rw::register_cap;
+pub use bbprof_ptx_rw::{TensorMap, register_cap, size_tensor_copies, tensor_maps};
 pub use cache::{Cache, Key};
-pub use container::{Found, find_modules};
+pub use container::{Found, find_modules, for_each_module, is_module};
 pub use driver_code::DriverCode;
-pub use image::{DevicePtx, ptx_for_device};
+pub use image::{DevicePtx, ptx_for_device, ptx_for_devices};
 pub use module::{Error, Loadable, Module};
 pub use options::Options;
 pub use registers::Registers;

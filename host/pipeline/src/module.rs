@@ -174,7 +174,8 @@ impl Module {
 
 /// Whether `module` defines anything in one of these state `spaces`.
 fn declares(module: &ptx::Module, spaces: &[&str]) -> bool {
-    module.to_loadable_text().lines().any(|line| {
+    // The text of a string literal is the same in every copy.
+    module.to_loadable_text().lines().filter(|line| !line.contains(".b8 $str")).any(|line| {
         let is_linkage = |word: &&str| [".visible", ".weak", ".common"].contains(word);
         line.split_whitespace()
             .find(|word| !is_linkage(word))

@@ -27,6 +27,10 @@ pub enum BuildInput {
 pub struct Ptx {
     pub code: Vec<u8>,
     pub kernels: Vec<String>,
+    /// Those that only the original has.
+    pub missing_kernels: Vec<String>,
+    /// For ptxas.
+    pub compiler_options: String,
     /// The names and texts of sources that were only in the application's memory.
     pub sources: Vec<(String, String)>,
     pub notes: Vec<String>,
@@ -103,4 +107,14 @@ pub struct Prepared {
     pub kernels: Vec<(String, u32)>,
     /// The kernels that must be taken from the original, each with the reason.
     pub excluded: Vec<(String, Reason)>,
+    /// Where kernels find the tensor maps that size their copies.
+    pub tensor_maps: Vec<TensorMap>,
+}
+
+/// The place of a tensor map among the arguments of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerBin, DeBin)]
+pub struct TensorMap {
+    pub kernel: String,
+    pub parameter: u32,
+    pub offset: u32,
 }

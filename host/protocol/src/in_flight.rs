@@ -27,6 +27,8 @@ pub enum Activity {
     Launch { kernel: String, module: Option<ModuleKey>, is_trial: bool },
     /// Compiling a module with counters.
     Build(ModuleKey),
+    /// Holding launches or copies that have yet to be reported.
+    Unreported,
 }
 
 /// The counter of one activity.

@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{ModuleKey, Offload, Reason};
+use crate::{ModuleKey, Offload, Reason, TensorMap};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -17,6 +17,8 @@ pub struct Report {
     pub to_device: u64,
     pub to_host: u64,
     pub offload: Offload,
+    /// The bytes of the box of each tensor map that a launch got, where they are known.
+    pub boxes: Vec<(ModuleKey, TensorMap, Option<u64>)>,
     pub devices: Vec<String>,
     pub notes: Vec<String>,
     /// Why launches are missing.

@@ -47,6 +47,7 @@ pub struct Round {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
 pub enum Obstacle {
     Cuda,
+    CommandBuffer,
     Printf,
     Pipe,
     DeviceEnqueue,
@@ -66,6 +67,6 @@ pub enum Obstacle {
 impl Obstacle {
     /// Whether a later launch of the kernel may be free of it.
     pub fn may_pass(self) -> bool {
-        matches!(self, Self::Waiting | Self::NoCopy(_) | Self::NoTrial(_))
+        matches!(self, Self::CommandBuffer | Self::Waiting | Self::NoCopy(_) | Self::NoTrial(_))
     }
 }

@@ -16,8 +16,11 @@ pub const SOCKET: &CStr = c"BBPROF_SOCKET";
 /// What the library asks. Any request may be `Refused`.
 #[derive(Debug, SerBin, DeBin)]
 pub enum Request {
-    /// Opens the connection that a process reports over. Gets `Settings`.
-    Hello { process: u32 },
+    /// Opens the connection that a process reports over, again if it has a `number`. Gets
+    /// `Settings`.
+    Hello { process: u32, number: Option<u32> },
+    /// OpenCL calls go to this library, which was loaded ahead of ours. Gets `Done`.
+    Overtaken { library: String },
     /// Gets `Done`.
     Report(Report),
     /// All that ran has been reported. Gets `Done`.
@@ -30,12 +33,15 @@ pub enum Request {
     Expand { source: Source, device: OpenClDevice },
     /// What a `Probe` with these options wrote, or why it did not run. Gets `Done`.
     Probed { device: OpenClDevice, options: String, written: Vec<u8>, failure: Option<Reason> },
-    /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture.
-    Unpack { image: Vec<u8>, architecture: u32 },
+    /// Gets the `Ptx` of a fatbin, a cubin or PTX, for a device of this architecture and the `others`.
+    Unpack { image: Vec<u8>, architecture: u32, others: Vec<u32> },
     /// Gets the `Text` of SPIR-V as PTX for NVIDIA's OpenCL, without counters.
     Lower { code: Vec<u8>, constants: Vec<(u32, Vec<u8>)>, architecture: u32 },
     /// The application has read `binary`, and may load it in a later run. Gets `Done`.
     Remember { binary: Vec<u8>, input: BuildInput },
+    /// Refused if the application should build `binary` again, since bbprof has not seen it built
+    /// and it comes from a cache that mends itself. Gets `Done` otherwise.
+    Loading { binary: Vec<u8> },
     /// Gets its `MemoryArguments` if it is to be tried now, or else `Done`. Here and in the next
     /// two, a refusal means that it must run as the original.
     Verify(KernelKey),
@@ -76,7 +82,7 @@ pub struct Settings {
     pub region_timer: Option<RegionTimer>,
     /// The most launches that one process puts on the timeline.
     pub timeline: u64,
-    /// Names the process's file for [`in_flight`](crate::in_flight), if it has one.
+    /// Tells the process from others, and names its file for [`in_flight`](crate::in_flight).
     pub process_number: Option<u32>,
 }
 

@@ -48,6 +48,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod binary_caches;
+mod boxes;
 mod host_check;
 mod kernel_names;
 mod launch;

@@ -15,18 +15,15 @@ use bbprof_protocol::{
     encode,
 };
 
+use crate::binary_caches::{self, UNKNOWN_BINARY};
+use crate::boxes;
 use crate::reasons::{not_ptx, refused};
-use crate::source::{self, Built, Compiler, Origin};
+use crate::source::{self, Built, Compiler, Origin, files_of};
 use crate::sync::lock;
 
 /// Changes with the encoding of [`BuildInput`]. Other entries last only as long as the program.
 const BUILD_INPUTS: &[u8] = b"build input 2";
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
-const UNKNOWN_BINARY: &str = "the application loaded it as a driver's binary that bbprof has not \
-    seen built; empty the application's kernel cache, or turn it off, and run again";
-/// Turns off caches that runs without bbprof have filled with such binaries.
-const NO_BINARY_CACHES: [(&str, &str); 2] =
-    [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "0")];
 
 /// A module with counters, as the cache holds it. The map is read only if the module ran.
 pub(crate) struct CountedModule {
@@ -66,8 +63,7 @@ impl Modules {
             trouble.get_or_init(|| format!("{}: {error}", folder.display()));
             Cache::open(&scratch.join("cache"))
         });
-        let unset = NO_BINARY_CACHES.into_iter().filter(|(name, _)| env::var_os(name).is_none());
-        let mut environment: Vec<_> = unset.map(|(name, value)| (name, value.into())).collect();
+        let mut environment = Vec::from_iter(binary_caches::switches());
         environment.extend(cupy.map(|folder| ("CUPY_CACHE_DIR", folder.into())));
         Self {
             compiler: Compiler::new(scratch, drivers),
@@ -134,13 +130,14 @@ impl Modules {
         device: &Device,
         mut options: Options,
     ) -> Result<CountedModule, Reason> {
-        let mut caps = BTreeMap::new();
+        let (mut caps, mut compiler_options) = (BTreeMap::new(), String::new());
         let (mut built, target) = match (device, input) {
             (&Device::Cuda { architecture }, BuildInput::Ptx(ptx)) => {
-                options.library = ptx.is_linked;
+                (options.library, compiler_options) = (ptx.is_linked, ptx.compiler_options);
                 let registers = ptx.registers.into_iter();
                 caps = Registers::caps(registers.map(|(name, n)| (name, Registers::PerThread(n))));
-                let origin = Origin { build: None, sources: ptx.sources, notes: ptx.notes };
+                let sources = ptx.sources.iter().flat_map(|(name, text)| files_of(name, text));
+                let origin = Origin { build: None, sources: sources.collect(), notes: ptx.notes };
                 (
                     Built { code: ptx.code, origin, ..Built::default() },
                     Target::Cuda { architecture },
@@ -153,8 +150,17 @@ impl Modules {
             }
         };
         let module = Module::parse(&built.code).map_err(refused)?;
+        if options.warps && module.ir() == Ir::Spirv {
+            built
+                .origin
+                .notes
+                .push("--detail warps is for PTX, so it has no counts of warps".into());
+        }
         let loadable = module.instrument_within(options, &target, caps).map_err(refused)?;
-        let code = loadable.for_driver(&target, None, built.load.constants).map_err(refused)?;
+        let code = loadable
+            .for_driver(&target, None, built.load.constants)
+            .and_then(|code| code.with_compiler_options(&compiler_options))
+            .map_err(refused)?;
         built.load.constants = code.constants;
         let no_map = || SkipCode::Internal.because("the module got no counters");
         let map = loadable.map.ok_or_else(no_map)?;
@@ -175,6 +181,7 @@ impl Modules {
             needs_even_groups: built.needs_even_groups,
             kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
             excluded: Vec::new(),
+            tensor_maps: boxes::tensor_maps(&map.listing),
         };
         let mut stored_map = Vec::new();
         map.write_json(&mut stored_map)
@@ -187,6 +194,13 @@ impl Modules {
         if let Ok(input) = self.recall(input) {
             self.store(Key::of(&[BUILD_INPUTS, binary]), &encode(&input));
         }
+    }
+
+    /// Fails if the application would do better to build `binary` again.
+    pub(crate) fn check_binary(&self, binary: &[u8]) -> Result<(), Reason> {
+        let is_replaceable = |_: &Reason| binary_caches::is_boost_computes(binary);
+        let unknown = self.recall(BuildInput::Binary(binary.into())).err();
+        unknown.filter(is_replaceable).map_or(Ok(()), Err)
     }
 
     /// `input`, with each binary in it replaced by what it was made from.
@@ -306,8 +320,9 @@ impl CountedModule {
             module.notes.extend(self.origin.notes.iter().cloned());
             for (file, path) in module.listing.files.entries() {
                 // NVRTC puts the working directory ahead of a relative name.
-                let known =
-                    self.origin.sources.iter().find(|(name, _)| Path::new(path).ends_with(name));
+                let fitting =
+                    self.origin.sources.iter().filter(|(name, _)| Path::new(path).ends_with(name));
+                let known = fitting.max_by_key(|(name, _)| name.len());
                 module.sources.extend(known.map(|(_, text)| (file, text.clone())));
             }
         }

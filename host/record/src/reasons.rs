@@ -34,6 +34,22 @@ pub(crate) fn not_ptx() -> Reason {
     SkipCode::NoPtx.because("it is not PTX")
 }
 
+/// For a kernel that the PTX of its module lacks.
+pub(crate) fn only_machine_code() -> Reason {
+    SkipCode::NoPtx.because(
+        "its module has it as machine code and not as PTX; add `-gencode \
+         arch=compute_XX,code=compute_XX` for each architecture and each linked part",
+    )
+}
+
+/// For the other kernels of that module, if it has variables.
+pub(crate) fn beside_machine_code(kernel: &str) -> Reason {
+    SkipCode::NoPtx.because(format!(
+        "its module has variables, and has {kernel} as machine code and not as PTX, so all its \
+         kernels run as their originals"
+    ))
+}
+
 /// For a module that the pipeline refused.
 pub(crate) fn refused(error: bbprof_pipeline::Error) -> Reason {
     use bbprof_pipeline::Error::{NoModule, OnlyMachineCode};

@@ -1,13 +1,15 @@
 //! The bytes that an instruction moves.
 
 use bbprof_counters::Direction::{Read, Write};
-use bbprof_counters::{Access, Direction, Operation, Space};
+use bbprof_counters::{Access, Direction, Flops, Operation, Space, Unit};
 
 use super::opcode::Opcode;
 use super::registers::Writers;
 use crate::edit::words;
 
 const WARP: u64 = 32;
+/// The size of a tensor map.
+pub(super) const MAP_BYTES: u64 = 128;
 
 fn space(modifier: &str) -> Option<Space> {
     Some(match modifier.split("::").next()? {
@@ -26,6 +28,14 @@ pub(super) fn accesses(opcode: &Opcode) -> Vec<Access> {
     let bits = opcode.types().next_back().and_then(words::type_bits);
     let plain = bits.map(|bits| bits * opcode.lanes() / 8);
     let (space, directions, bytes): (_, &[Direction], _) = match opcode.mnemonic {
+        _ if opcode.is_copy() => {
+            let Some((to, from)) = first.zip(second) else { return Vec::new() };
+            let update = opcode.has("reduce").then_some((to, Read));
+            let ends = [(from, Read), (to, Write)].into_iter().chain(update);
+            return ends
+                .map(|(space, direction)| Access { space, direction, bytes: None })
+                .collect();
+        }
         "ld" | "ldu" => (named, &[Read], plain),
         "st" if opcode.has("bulk") => (Space::Local, &[Write], None),
         "st" => (named, &[Write], plain),
@@ -36,20 +46,27 @@ pub(super) fn accesses(opcode: &Opcode) -> Vec<Access> {
         "ldmatrix" => (Space::Local, &[Read], matrices(opcode)),
         "stmatrix" => (Space::Local, &[Write], matrices(opcode)),
         "wmma" if opcode.has("load") => (named, &[Read], fragment(opcode, bits)),
-        "wmma" => (named, &[Write], fragment(opcode, bits)),
+        "wmma" if opcode.has("store") => (named, &[Write], fragment(opcode, bits)),
+        "wgmma" => (Space::Local, &[Read], None),
+        "tcgen05" if opcode.has("mma") || opcode.has("cp") => (Space::Local, &[Read], None),
+        "tcgen05" if opcode.has("alloc") => (Space::Local, &[Write], plain),
+        "clusterlaunchcontrol" if opcode.has("try_cancel") => (Space::Local, &[Write], plain),
+        "tensormap" if opcode.has("replace") => (named, &[Write], None),
+        "tensormap" => {
+            let ends = [(Space::Local, Read), (Space::Global, Write)];
+            return ends
+                .map(|(space, direction)| Access {
+                    space,
+                    direction,
+                    bytes: Some(MAP_BYTES / WARP),
+                })
+                .into();
+        }
         // Only the host knows the format of a texel.
         "tex" | "tld4" => (Space::Image, &[Read], None),
         "suld" => (Space::Image, &[Read], plain.filter(|_| opcode.has("b"))),
         "sust" => (Space::Image, &[Write], plain.filter(|_| opcode.has("b"))),
         "sured" => (Space::Image, &[Read, Write], plain),
-        "cp" => {
-            let Some((to, from)) = first.zip(second) else { return Vec::new() };
-            let update = opcode.has("reduce").then_some((to, Read));
-            let ends = [(from, Read), (to, Write)].into_iter().chain(update);
-            return ends
-                .map(|(space, direction)| Access { space, direction, bytes: None })
-                .collect();
-        }
         _ => return Vec::new(),
     };
     directions.iter().map(|&direction| Access { space, direction, bytes }).collect()
@@ -85,9 +102,29 @@ pub(crate) enum Mask<'a> {
 /// Whether the operands, and not the opcode, say how much `operation` moves.
 pub(super) fn is_sized_by_operands(operation: &Operation) -> bool {
     let opcode = &operation.opcode;
-    (opcode.starts_with("cp.") || opcode.starts_with("st.bulk"))
+    ["cp.", "multimem.cp.", "st.bulk", "wgmma."].iter().any(|start| opcode.starts_with(start))
         && !opcode.contains(".tensor")
         && !operation.accesses.is_empty()
+}
+
+/// Sizes what `wgmma` reads of shared memory: B, and A unless that is in registers.
+pub(super) fn size_product(operation: &mut Operation, operands: &str) {
+    const THREADS: u64 = 4 * WARP;
+    let opcode = Opcode::new(&operation.opcode);
+    let is_shared = words::operands(operands).nth(1).is_some_and(|a| !a.starts_with('{'));
+    let bits = opcode.types().nth(1).and_then(words::type_bits);
+    let bytes = opcode.shape().zip(bits).map(|([m, n, k], bits)| {
+        let a = if opcode.has("sp") { m * k / 2 } else { m * k };
+        (a * u64::from(is_shared) + k * n) * bits / 8 / THREADS
+    });
+    operation.accesses.iter_mut().for_each(|access| access.bytes = bytes);
+}
+
+/// The additions of a copy that reduces so many `bytes`.
+fn additions(opcode: &Opcode, bytes: u64) -> Option<Flops> {
+    let (precision, _) = opcode.float().filter(|_| opcode.has("add"))?;
+    let count = bytes / (words::type_bits(opcode.types().next()?)? / 8);
+    Some(Flops { unit: Unit::Arithmetic, precision, count: count.try_into().ok()? })
 }
 
 /// Sizes the accesses of a copy, where its operands are constants or provably masks.
@@ -102,6 +139,7 @@ where
     let mut rest = words::operands(operands).skip_while(|operand| operand.starts_with('['));
     let size = words::integer(rest.next()?).filter(|&size| size >= 0)?;
     operation.accesses.iter_mut().for_each(|access| access.bytes = Some(size as u64));
+    operation.flops = additions(&Opcode::new(&operation.opcode), size as u64);
     let rest: Vec<&str> = rest.collect();
     let policies = usize::from(operation.opcode.contains("cache_hint"));
     if operation.opcode.contains(".bulk") || rest.len() <= policies {

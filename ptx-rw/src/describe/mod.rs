@@ -9,18 +9,20 @@ mod opcode;
 mod operation;
 pub(crate) mod registers;
 mod signature;
+mod tensor_maps;
 
 use std::cell::OnceCell;
 
 use bbprof_counters::{
-    Block, BlockId, Function, FunctionId, GuardId, Instruction, Interner, Ir, Listing, LocationId,
-    Operation, OperationId, Table, limits,
+    Block, BlockId, Class, Function, FunctionId, GuardId, Instruction, Interner, Ir, Listing,
+    LocationId, Operation, OperationId, Table, limits,
 };
 use rustc_hash::FxHashMap;
 
 pub(crate) use blocks::Cut;
 pub(crate) use calls::{Call, Calls};
 pub(crate) use memory::Mask;
+pub use tensor_maps::{TensorMap, size_tensor_copies, tensor_maps};
 
 use crate::Error;
 use crate::edit::{self, Declaration, Kind, Module, Routine, Span, words};
@@ -224,7 +226,11 @@ impl<'a> Describer<'a, '_> {
             if !memory::is_sized_by_operands(&operation) {
                 return *self.opcodes.entry(opcode).or_insert(self.operations.intern(operation));
             }
-            mask = memory::size_copy(&mut operation, &code[found.operands], writers);
+            let operands = &code[found.operands];
+            match operation.class {
+                Class::Tensor => memory::size_product(&mut operation, operands),
+                _ => mask = memory::size_copy(&mut operation, operands, writers),
+            }
             self.operations.intern(operation)
         });
         let callee = Call::new(code, found).and_then(|call| self.calls.defined(call.target));

@@ -20,6 +20,10 @@ impl<'a> Opcode<'a> {
         self.modifiers.contains(&modifier)
     }
 
+    pub(super) fn is_copy(&self) -> bool {
+        self.mnemonic == "cp" || self.mnemonic == "multimem" && self.has("cp")
+    }
+
     pub(super) fn types(&self) -> impl DoubleEndedIterator<Item = &'a str> {
         self.modifiers.iter().copied().filter(|name| words::type_bits(name).is_some())
     }

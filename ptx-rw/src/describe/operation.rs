@@ -9,7 +9,8 @@ use super::opcode::{Opcode, family, precision};
 pub(super) fn of(text: &str) -> Operation {
     let opcode = Opcode::new(text);
     let class = class(&opcode);
-    let moves_bytes = matches!(class, Class::Memory | Class::Atomic);
+    // Parameters are not memory, and neither is the state of a barrier.
+    let moves_bytes = !matches!(class, Class::Move | Class::Barrier);
     Operation {
         opcode: text.split_ascii_whitespace().collect(),
         class,
@@ -36,6 +37,7 @@ fn class(opcode: &Opcode) -> Class {
         (_, "cp") if opcode.has("mbarrier") => Class::Barrier,
         (_, "cp" | "multimem") if begins(&["red"]) => Class::Atomic,
         (_, "wmma") if !opcode.has("mma") => Class::Memory,
+        (_, "tcgen05") if opcode.has("cp") => Class::Memory,
         (_, "tcgen05") if !opcode.has("mma") => Class::Other,
         (class, _) => class,
     }
@@ -46,7 +48,11 @@ fn flops(opcode: &Opcode, class: Class) -> Option<Flops> {
         (Class::Tensor, _) => return tensor_share(opcode),
         (Class::Float, "add" | "sub" | "mul" | "div" | "rcp") => (Unit::Arithmetic, 1),
         (Class::Float, "fma" | "mad") => (Unit::Arithmetic, 2),
-        (Class::Atomic, "atom" | "red") if opcode.has("add") => (Unit::Arithmetic, opcode.lanes()),
+        // A copy's share is known only with its size.
+        (Class::Atomic, _) if opcode.is_copy() => return None,
+        (Class::Atomic | Class::Memory, _) if opcode.has("add") => {
+            (Unit::Arithmetic, opcode.lanes())
+        }
         (Class::Math, _) => (Unit::Math, 1),
         _ => return None,
     };

@@ -145,7 +145,10 @@ impl Module {
         }
         let code = comments::blank(bytes);
         let (header, items) = parse::module(&code).map_err(|fault| fault.locate(bytes, &code))?;
-        Ok(Self { original: bytes.to_vec(), code, header, items })
+        let mut original = Vec::new();
+        original.try_reserve_exact(bytes.len()).map_err(|_| Error::OutOfMemory)?;
+        original.extend(bytes);
+        Ok(Self { original, code, header, items })
     }
 
     /// Whether `bytes` begin as PTX does.

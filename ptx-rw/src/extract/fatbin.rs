@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use bbprof_counters::limits;
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use crate::ExtractError;
+use crate::{ExtractError, Module};
 
 const ENTRY_HEADER_BYTES: usize = 64;
+const SUFFIXES: [(EntryFlags, &str); 2] =
+    [(EntryFlags::ARCHITECTURE_SPECIFIC, "a"), (EntryFlags::FAMILY_SPECIFIC, "f")];
 
 /// One module, as PTX and as machine code for some architectures.
 #[derive(Clone, Debug)]
@@ -29,6 +30,7 @@ pub struct Entry<'a> {
     pub architecture: u32,
     /// How it is stored, and how strictly the architecture is meant.
     pub flags: EntryFlags,
+    header: &'a [u8],
     stored: &'a [u8],
     plain_size: u64,
     offset: usize,
@@ -97,6 +99,31 @@ impl<'a> Fatbin<'a> {
         }
         Ok(Self { entries, size })
     }
+
+    /// A fatbin of `module` alone. Only so can a driver be given `options` for its ptxas.
+    pub fn of_ptx(module: &Module, options: &str) -> Vec<u8> {
+        const LINUX_64: u64 = 0x11;
+        const OPTIONS_AT: usize = ENTRY_HEADER_BYTES + 8;
+        let padded = |bytes: &[u8]| [bytes, &vec![0; 8 - bytes.len() % 8]].concat();
+        let (text, version) = (padded(module.to_loadable_text().as_bytes()), module.version());
+        let strictness = SUFFIXES.iter().find(|(_, suffix)| module.target().ends_with(suffix));
+        let mut header = [vec![0; OPTIONS_AT], padded(options.as_bytes())].concat();
+        for (at, bytes, value) in [
+            (0, 4, 0x0101_0001),
+            (4, 4, header.len() as u64),
+            (8, 8, text.len() as u64),
+            (20, 4, ENTRY_HEADER_BYTES as u64),
+            (24, 4, u64::from(version.major << 16 | version.minor)),
+            (28, 4, module.architecture().into()),
+            (40, 8, LINUX_64 | strictness.map_or(0, |(flag, _)| flag.bits())),
+            (ENTRY_HEADER_BYTES, 4, OPTIONS_AT as u64),
+            (ENTRY_HEADER_BYTES + 4, 4, options.len() as u64),
+        ] {
+            header[at..at + bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
+        }
+        let size = (header.len() + text.len()) as u64;
+        [&Self::MAGIC[..], &size.to_le_bytes(), &header, &text].concat()
+    }
 }
 
 impl<'a> Entry<'a> {
@@ -114,6 +141,7 @@ impl<'a> Entry<'a> {
             },
             architecture: field::<4>(bytes, 28)? as u32,
             flags,
+            header: &bytes[..header],
             stored: if is_packed { padded.get(..field::<4>(bytes, 16)? as usize)? } else { padded },
             plain_size: field::<8>(bytes, 56)?,
             offset,
@@ -123,10 +151,18 @@ impl<'a> Entry<'a> {
 
     /// The architecture as compilers spell it, such as `sm_90a`.
     pub fn target(&self) -> String {
-        let suffixes =
-            [(EntryFlags::ARCHITECTURE_SPECIFIC, "a"), (EntryFlags::FAMILY_SPECIFIC, "f")];
-        let suffix = suffixes.into_iter().find(|&(flag, _)| self.flags.contains(flag));
+        let suffix = SUFFIXES.into_iter().find(|&(flag, _)| self.flags.contains(flag));
         format!("sm_{}{}", self.architecture, suffix.map_or("", |(_, suffix)| suffix))
+    }
+
+    /// The options that a driver gives its ptxas for this entry.
+    pub fn compiler_options(&self) -> String {
+        let find = || {
+            let at = field::<4>(self.header, 20).filter(|&at| at > 0)? as usize;
+            let (start, length) = (field::<4>(self.header, at)?, field::<4>(self.header, at + 4)?);
+            self.header.get(start as usize..)?.get(..length as usize)
+        };
+        String::from_utf8_lossy(find().unwrap_or_default()).trim().into()
     }
 
     /// Unpacks the entry. PTX comes without the NULs that pad it.
@@ -157,19 +193,19 @@ impl<'a> Entry<'a> {
             return Err(ExtractError::UnknownCompression);
         }
         let Some(size) = self.unpacked_size()? else { return Ok(self.stored.into()) };
-        let plain = if self.flags.contains(EntryFlags::LZ4) {
-            // A byte of LZ4 stands for at most 255, so a false size reserves nothing.
-            let room = size.min(self.stored.len().saturating_mul(255));
-            lz4_flex::decompress(self.stored, room).map_err(|e| damaged(self.offset, e))?
+        let is_lz4 = self.flags.contains(EntryFlags::LZ4);
+        // A byte of LZ4 stands for at most 255, so a false size fills nothing.
+        let room = if is_lz4 { size.min(self.stored.len().saturating_mul(255)) } else { size };
+        let mut plain = Vec::new();
+        plain.try_reserve_exact(room).map_err(|_| ExtractError::OutOfMemory(size))?;
+        if is_lz4 {
+            plain.resize(room, 0);
+            let filled = lz4_flex::decompress_into(self.stored, &mut plain);
+            plain.truncate(filled.map_err(|error| damaged(self.offset, error))?);
         } else {
-            // A streaming reader would first fill whatever window the frame asks for.
-            let (mut frame, mut stored) = (FrameDecoder::new(), self.stored);
-            let enough = BlockDecodingStrategy::UptoBytes(size + 1);
-            let decoded =
-                frame.init(&mut stored).and_then(|()| frame.decode_blocks(stored, enough));
-            let is_whole = decoded.map_err(|e| damaged(self.offset, e))?;
-            frame.collect().filter(|_| is_whole).unwrap_or_default()
-        };
+            zstd_safe::decompress(&mut plain, self.stored)
+                .map_err(|code| damaged(self.offset, zstd_safe::get_error_name(code)))?;
+        }
         if plain.len() != size {
             return Err(damaged(
                 self.offset,

@@ -1,6 +1,8 @@
 //! Finds PTX in fatbins, cubins, executables, libraries and archives.
 
+mod cubin;
 mod fatbin;
+mod symbols;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,10 +10,10 @@ use std::collections::BTreeSet;
 use bbprof_counters::limits;
 use memchr::memmem;
 use object::read::archive::ArchiveFile;
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection};
 
+pub use cubin::{cubin_architecture, cubin_options, cubin_ptx};
 pub use fatbin::{Entry, EntryFlags, EntryKind, Fatbin};
+pub use symbols::Symbols;
 
 use crate::edit::comments;
 use crate::{ExtractError, Module};
@@ -29,6 +31,19 @@ pub struct Extracted<'a> {
 /// Finds the PTX in `file`: in fatbins anywhere in it, in a cubin's debug text, and in plain
 /// strings, which is how GCC embeds it.
 pub fn extract(file: &[u8]) -> Result<Extracted<'_>, ExtractError> {
+    let mut all = Extracted::default();
+    for part in parts(file)? {
+        let Extracted { modules, machine_code_only } = part?;
+        all.modules.extend(modules);
+        all.machine_code_only.extend(machine_code_only);
+    }
+    Ok(all)
+}
+
+/// The same in parts, of which each is unpacked only when it is asked for.
+pub fn parts(
+    file: &[u8],
+) -> Result<impl Iterator<Item = Result<Extracted<'_>, ExtractError>>, ExtractError> {
     let mut pieces = Vec::new();
     match ArchiveFile::parse(file) {
         Ok(archive) => {
@@ -40,19 +55,22 @@ pub fn extract(file: &[u8]) -> Result<Extracted<'_>, ExtractError> {
         Err(_) => split(file, &mut pieces)?,
     }
     check_size(&pieces)?;
-    let mut found = Extracted::default();
-    for piece in pieces {
+    Ok(pieces.into_iter().map(|piece| {
+        let mut found = Extracted::default();
         match piece {
-            Piece::Fatbin(fatbin) => found.add_fatbin(&fatbin)?,
+            Piece::Ptx(entry) => found.modules.push(entry.contents()?),
+            Piece::Cubins(entries) => found.add_cubins(&entries)?,
             Piece::Cubin(cubin, architecture) => found.add_cubin(cubin, architecture),
             Piece::Other(bytes) => found.scan_strings(bytes),
         }
-    }
-    Ok(found)
+        Ok(found)
+    }))
 }
 
 enum Piece<'a> {
-    Fatbin(Fatbin<'a>),
+    Ptx(Entry<'a>),
+    /// Those of a fatbin without PTX, which may keep some as debug text.
+    Cubins(Vec<Entry<'a>>),
     Cubin(&'a [u8], u32),
     Other(&'a [u8]),
 }
@@ -71,7 +89,11 @@ fn split<'a>(file: &'a [u8], pieces: &mut Vec<Piece<'a>>) -> Result<(), ExtractE
             Ok(fatbin) => {
                 pieces.push(Piece::Other(&file[done..start]));
                 done = start + fatbin.size;
-                pieces.push(Piece::Fatbin(fatbin));
+                let of_kind = |kind| fatbin.entries.iter().filter(move |e| e.kind == kind).cloned();
+                match of_kind(EntryKind::Ptx).next() {
+                    Some(_) => pieces.extend(of_kind(EntryKind::Ptx).map(Piece::Ptx)),
+                    None => pieces.push(Piece::Cubins(of_kind(EntryKind::Cubin).collect())),
+                }
             }
             Err(error) if start == 0 => return Err(error),
             // Programs that read fatbins have the magic number among their constants.
@@ -86,43 +108,16 @@ fn split<'a>(file: &'a [u8], pieces: &mut Vec<Piece<'a>>) -> Result<(), ExtractE
 fn check_size(pieces: &[Piece]) -> Result<(), ExtractError> {
     let mut total = 0;
     for piece in pieces {
-        let Piece::Fatbin(fatbin) = piece else { continue };
-        for entry in sources(fatbin) {
+        let entries = match piece {
+            Piece::Ptx(entry) => std::slice::from_ref(entry),
+            Piece::Cubins(entries) => entries,
+            Piece::Cubin(..) | Piece::Other(_) => &[],
+        };
+        for entry in entries {
             total += entry.unpacked_size()?.unwrap_or(0) as u64;
         }
     }
     if total > limits::UNPACKED_BYTES { Err(ExtractError::TooLargeInAll(total)) } else { Ok(()) }
-}
-
-/// The entries that hold PTX, or else those that may keep some as debug text.
-fn sources<'f, 'a>(fatbin: &'f Fatbin<'a>) -> impl Iterator<Item = &'f Entry<'a>> {
-    let has_ptx = fatbin.entries.iter().any(|entry| entry.kind == EntryKind::Ptx);
-    let kind = if has_ptx { EntryKind::Ptx } else { EntryKind::Cubin };
-    fatbin.entries.iter().filter(move |entry| entry.kind == kind)
-}
-
-/// The PTX that a cubin keeps when it is built with line information. It has no `.loc` or `.file`.
-pub fn cubin_ptx(cubin: &[u8]) -> Vec<Vec<u8>> {
-    let Ok(elf) = ElfFile64::<Endianness>::parse(cubin) else { return Vec::new() };
-    let sections = elf
-        .sections()
-        .filter(|section| section.name().is_ok_and(|name| name.starts_with(".nv_debug_ptx_txt")));
-    // Sections that overlap would multiply the file.
-    let mut room = cubin.len();
-    let fits = |text: &&[u8]| room.checked_sub(text.len()).map(|left| room = left).is_some();
-    let texts = sections.filter_map(|section| section.data().ok()).take_while(fits);
-    // Each line is a C string.
-    let lines =
-        |text: &[u8]| text.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect();
-    texts.map(lines).filter(|text: &Vec<u8>| Module::is_ptx(text)).collect()
-}
-
-/// The architecture of a cubin, such as 90, or nothing if `bytes` are not one.
-pub fn cubin_architecture(bytes: &[u8]) -> Option<u32> {
-    let header: &[u8; 64] = bytes.first_chunk()?;
-    let is_cubin = header.starts_with(&object::elf::ELFMAG) && header[18..20] == [190, 0];
-    // Version 8 of the ABI moved the architecture to the second byte of the flags.
-    is_cubin.then(|| header[if header[8] < 8 { 48 } else { 49 }].into())
 }
 
 impl<'a> Extracted<'a> {
@@ -132,16 +127,12 @@ impl<'a> Extracted<'a> {
         self.modules.extend(texts.into_iter().map(Cow::Owned));
     }
 
-    fn add_fatbin(&mut self, fatbin: &Fatbin<'a>) -> Result<(), ExtractError> {
-        let before = self.modules.len();
-        for entry in sources(fatbin) {
-            match (entry.kind, entry.contents()?) {
-                (EntryKind::Ptx, text) => self.modules.push(text),
-                (_, cubin) => self.modules.extend(cubin_ptx(&cubin).into_iter().map(Cow::Owned)),
-            }
+    fn add_cubins(&mut self, entries: &[Entry]) -> Result<(), ExtractError> {
+        for entry in entries {
+            self.modules.extend(cubin_ptx(&entry.contents()?).into_iter().map(Cow::Owned));
         }
-        if self.modules.len() == before {
-            self.machine_code_only.extend(sources(fatbin).map(Entry::target));
+        if self.modules.is_empty() {
+            self.machine_code_only.extend(entries.iter().map(Entry::target));
         }
         Ok(())
     }

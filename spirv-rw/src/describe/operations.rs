@@ -65,7 +65,8 @@ impl<'a> Operations<'a> {
         let store = |value| self.access(inst.id(0), Write, bytes_of_type(index.type_of(value)));
         let copy =
             |to, from, bytes| [self.access(from, Read, bytes), self.access(to, Write, bytes)];
-        let image = |direction| Some(Access { space: Space::Image, direction, bytes: None });
+        let fixed = |space, direction, bytes| Some(Access { space, direction, bytes });
+        let name = grammar::of(inst).map_or("", |entry| entry.opname);
         let arithmetic = |of, count| self.flops(of, Unit::Arithmetic, count);
         let Some(op) = inst.op() else { return Work::default() };
         let accesses = match op {
@@ -79,10 +80,37 @@ impl<'a> Operations<'a> {
             Op::CopyMemorySized => copy(inst.id(0), inst.id(1), index.constant(inst.id(2))),
             // The group shares one copy, so a work-item's part has no fixed size.
             Op::GroupAsyncCopy | Op::UntypedGroupAsyncCopyKHR => copy(inst.id(3), inst.id(4), None),
-            Op::ImageRead | Op::ImageSampleExplicitLod | Op::SubgroupImageBlockReadINTEL => {
-                [image(Read), None]
+            Op::ReadPipe | Op::ReservedReadPipe | Op::ReadPipeBlockingALTERA => {
+                let (pointer, bytes) = self.packet(inst);
+                [fixed(Space::Global, Read, bytes), self.access(pointer, Write, bytes)]
             }
-            Op::ImageWrite | Op::SubgroupImageBlockWriteINTEL => [image(Write), None],
+            Op::WritePipe | Op::ReservedWritePipe | Op::WritePipeBlockingALTERA => {
+                let (pointer, bytes) = self.packet(inst);
+                [self.access(pointer, Read, bytes), fixed(Space::Global, Write, bytes)]
+            }
+            Op::CooperativeVectorMatrixMulNV | Op::CooperativeVectorMatrixMulAddNV => {
+                [self.access(inst.id(4), Read, None), None]
+            }
+            Op::CooperativeVectorOuterProductAccumulateNV
+            | Op::CooperativeVectorReduceSumAccumulateNV => copy(inst.id(0), inst.id(0), None),
+            // The operands are the size of an element, the block's width, height and count, and then
+            // the source. A store has no count.
+            Op::Subgroup2DBlockStoreINTEL => copy(inst.id(4), inst.id(3), None),
+            _ if name.starts_with("Subgroup2DBlockLoad") => copy(inst.id(9), inst.id(4), None),
+            // A mask picks the lanes, each with a pointer of its own.
+            Op::MaskedGatherINTEL => [self.lane_access(inst.id(2), Read), None],
+            Op::MaskedScatterINTEL => [self.lane_access(inst.id(1), Write), None],
+            Op::TensorReadARM => [fixed(Space::Global, Read, bytes_of_type(inst.id(0))), None],
+            Op::TensorWriteARM => {
+                [fixed(Space::Global, Write, bytes_of_type(index.type_of(inst.id(2)))), None]
+            }
+            // How a matrix is shared out among work-items is up to the driver.
+            _ if is_cooperative(name, "Load") => [self.access(inst.id(2), Read, None), None],
+            _ if is_cooperative(name, "Store") => [self.access(inst.id(0), Write, None), None],
+            // Only the host knows the format of a texel.
+            _ if touches_image(name) => {
+                [fixed(Space::Image, if name.contains("Write") { Write } else { Read }, None), None]
+            }
             _ => [None; 2],
         };
         let flops = match op {
@@ -90,6 +118,11 @@ impl<'a> Operations<'a> {
                 arithmetic(inst.id(0), 1)
             }
             Op::AtomicFAddEXT => arithmetic(inst.id(0), 1),
+            // One for each work-item that takes part.
+            Op::GroupFAdd | Op::GroupFAddNonUniformAMD | Op::GroupNonUniformFAdd => {
+                arithmetic(inst.id(0), 1)
+            }
+            Op::GroupFMulKHR | Op::GroupNonUniformFMul => arithmetic(inst.id(0), 1),
             Op::FmaKHR => arithmetic(inst.id(0), 2),
             Op::FRem | Op::FMod => self.flops(inst.id(0), Unit::Math, 1),
             Op::Dot => arithmetic(index.type_of(inst.id(2)), 2)
@@ -143,6 +176,20 @@ impl<'a> Operations<'a> {
         Some(Flops { unit, precision, count: per_lane * lanes })
     }
 
+    /// The pointer and the size of a pipe's packet. They come last, ahead of the alignment.
+    fn packet(&self, inst: Inst) -> (Id, Option<u64>) {
+        let from_end = |n| inst.id(inst.operands.len().saturating_sub(n));
+        (from_end(3), self.index.constant(from_end(2)))
+    }
+
+    /// The access through a vector of `pointers`.
+    fn lane_access(&self, pointers: Id, direction: Direction) -> Option<Access> {
+        let lane = self.index.definition(self.index.type_of(pointers)).map(|vector| vector.id(1));
+        let class = lane.and_then(|lane| self.types.get(lane).pointer);
+        let space = class.and_then(|(class, _)| space_of(class)).unwrap_or(Space::Generic);
+        Some(Access { space, direction, bytes: None })
+    }
+
     fn pointee_bytes(&self, pointer: Id) -> Option<u64> {
         let types = self.types;
         types.get(types.get(self.index.type_of(pointer)).pointer?.1).moved_bytes()
@@ -194,6 +241,24 @@ fn class_of_std(std: Std) -> Class {
     }
 }
 
+fn is_cooperative(name: &str, verb: &str) -> bool {
+    name.starts_with("Cooperative") && name.contains(verb)
+}
+
+fn touches_image(name: &str) -> bool {
+    const VERBS: [&str; 8] =
+        ["Sample", "Fetch", "Gather", "Read", "Write", "BoxFilter", "BlockMatch", "Evaluate"];
+    let of_image = ["Image", "SubgroupImage", "Fragment", "SubgroupAvc"]
+        .iter()
+        .any(|start| name.starts_with(start));
+    let is_query = name.contains("Query") || name.contains("Footprint");
+    of_image
+        && !is_query
+        && VERBS.iter().any(|verb| name.contains(verb))
+        && !name.contains("Samples")
+        || name.contains("AttachmentRead")
+}
+
 fn is_atomic(inst: Inst) -> bool {
     grammar::of(inst).is_some_and(|entry| entry.opname.starts_with("Atomic"))
 }
@@ -214,8 +279,20 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
         Op::GroupWaitEvents => Class::Barrier,
         Op::Phi | Op::Bitcast => Class::Move,
         _ if is_atomic(inst) => Class::Atomic,
-        _ if has(&["MatrixMulAdd", "MatrixMultiplyAccumulate"]) => Class::Tensor,
-        _ if has(&["BlockRead", "BlockWrite", "ImageSample"]) => Class::Memory,
+        _ if has(&["MatrixMul", "OuterProductAccumulate"]) => Class::Tensor,
+        Op::ReadPipe | Op::ReservedReadPipe | Op::ReadPipeBlockingALTERA => Class::Memory,
+        Op::WritePipe | Op::ReservedWritePipe | Op::WritePipeBlockingALTERA => Class::Memory,
+        _ if has(&["BlockRead", "BlockWrite", "BlockPrefetch", "2DBlock", "Masked"]) => {
+            Class::Memory
+        }
+        _ if has(&["TensorRead", "TensorWrite", "SumAccumulate"])
+            || touches_image(entry.opname) =>
+        {
+            Class::Memory
+        }
+        _ if ["Load", "Store"].iter().any(|verb| is_cooperative(entry.opname, verb)) => {
+            Class::Memory
+        }
         _ if has(&["Barrier"]) => Class::Barrier,
         _ if entry.opname.starts_with("Group") || entry.opname.starts_with("Subgroup") => {
             Class::Collective

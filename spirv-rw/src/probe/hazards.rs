@@ -8,6 +8,8 @@
 //!   own, added branches go into functions that are not inlined.
 //! - It makes one such copy for each edge that leads there, and takes the choice between those
 //!   edges for uniform too. That does no harm while the copies only return, but we add to them.
+//! - It takes a block for uniform if any uniform branch leads there, and keeps one copy of a
+//!   constant that is chosen in it. So counters start from a zero that depends on the work-item.
 //! - Once a kernel has a barrier, PoCL adds more to each loop that it believes uniform, at times
 //!   wrongly. It leaves alone a loop under a condition that depends on the work-item.
 //! - PoCL recurses without end on a loop with two entries in a kernel with a barrier.

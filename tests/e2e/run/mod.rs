@@ -11,7 +11,9 @@ mod programs;
 mod provided_il;
 mod public;
 mod rebuild;
+mod sources;
 mod surroundings;
+mod unchanged;
 mod values;
 mod verify;
 

@@ -113,8 +113,7 @@ fn an_exit_without_handlers_keeps_what_had_finished() {
     let apps = Apps::new();
     let done = apps.command("bbprof run -- ./app abrupt walk.cl").output().unwrap();
     assert_eq!(done.status.code(), Some(7));
-    assert_exact(&apps.report(), "walk", LAUNCHES);
-    assert!(String::from_utf8_lossy(&done.stderr).contains("_exit"));
+    apps.walked(LAUNCHES);
 }
 
 #[test]

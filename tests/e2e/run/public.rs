@@ -9,13 +9,12 @@ use super::applications::{counted, launches};
 
 /// Checks both placements against the plain run of `line`, which must launch each of `kernels`.
 fn gives_the_same(apps: &Apps, line: &str, kernels: &[&str]) {
-    let plain = apps.run(line);
+    // The plain run fills the application's own cache of binaries, if it has one.
+    let run =
+        |line: &str| tools::output(apps.command(line).env("HOME", apps.path("caches"))).unwrap();
+    let plain = run(line);
     for placement in ["every-block", "tuned"] {
-        // An application's own cache of binaries would hide its source.
-        let home = apps.path(placement).display().to_string();
-        let fresh = format!("env HOME={home} XDG_CACHE_HOME={home}");
-        std::fs::create_dir(&home).unwrap();
-        let printed = apps.run(&format!("bbprof run --placement {placement} -- {fresh} {line}"));
+        let printed = run(&format!("bbprof run --placement {placement} -- {line}"));
         assert_eq!(printed, plain, "{placement}");
         // In groups that are one work-item wide, PoCL runs the code ahead of a conditional barrier
         // twice, with or without us. An add in every block sees that.
@@ -25,6 +24,7 @@ fn gives_the_same(apps: &Apps, line: &str, kernels: &[&str]) {
             eprintln!("{line}: {placement} skips {}", skipped.name);
         }
     }
+    assert_eq!(run(line), plain, "its cache was harmed");
     let all = counted(apps);
     let names = Vec::from_iter(all.iter().map(|kernel| &kernel.name));
     for start in kernels {

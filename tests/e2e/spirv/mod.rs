@@ -3,6 +3,7 @@
 mod bad_input;
 mod exact;
 mod extensions;
+mod grammar;
 mod listing;
 mod own_host;
 mod random;

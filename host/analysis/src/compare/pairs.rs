@@ -117,8 +117,8 @@ struct File<'a> {
     lines: BTreeMap<u32, Work>,
 }
 
-/// Files pair by name, since builds move between folders. Lines pair by their text where both
-/// profiles have it, and otherwise by number.
+/// Files pair by name, since builds move between folders, or else by their text. Lines pair by their
+/// text where both profiles have it, and otherwise by number.
 fn lines<'a>(pair: &Pair<'a>) -> Vec<LinePair<'a>> {
     let paths = pair.sides.each_ref().map(|side| {
         let used = |k: &KernelFigures<'a>| {
@@ -142,7 +142,29 @@ fn lines<'a>(pair: &Pair<'a>) -> Vec<LinePair<'a>> {
             }
         }
     }
+    pair_renamed(&mut files);
     files.into_iter().flat_map(|(path, sides)| lines_of(file_name(path), sides)).collect()
+}
+
+/// Puts each file that only the old side has with the most alike that only the new has. A program
+/// that has no file is named by its content, so every edit renames it.
+fn pair_renamed(files: &mut BTreeMap<&str, [File; 2]>) {
+    let [gone, mut added] = [0, 1].map(|at| {
+        let lone = files.iter().filter(|(_, sides)| sides[1 - at].lines.is_empty());
+        let code = |file: &File| BTreeSet::from_iter(file.text.iter().map(|&line| line.to_owned()));
+        Vec::from_iter(lone.map(|(&name, sides)| (name, code(&sides[at]))))
+    });
+    for (name, old) in gone {
+        let shared = added.iter().map(|(_, new)| old.intersection(new).count()).enumerate();
+        let is_alike = |&(at, shared): &(usize, _)| {
+            shared > 0 && 2 * shared >= old.len().min(added[at].1.len())
+        };
+        let Some((at, _)) = shared.filter(is_alike).max_by_key(|&(_, shared)| shared) else {
+            continue;
+        };
+        let [old, _] = files.remove(name).unwrap_or_default();
+        files.entry(added.swap_remove(at).0).or_default()[0] = old;
+    }
 }
 
 fn lines_of<'a>(file: &'a str, [old, new]: [File<'a>; 2]) -> Vec<LinePair<'a>> {

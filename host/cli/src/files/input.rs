@@ -7,24 +7,32 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bbprof_counters::{Profile, limits};
-use bbprof_pipeline::{Module, find_modules};
+use bbprof_pipeline::{Found, Module, for_each_module};
 
 use crate::progress;
 
+/// Enough to tell a module from a file that holds some, which may be larger.
+const HEAD_BYTES: u64 = 1 << 16;
+
 /// The bytes of `path`, or of standard input for `-`.
-pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
+pub(crate) fn read(path: &Path, mut limit: usize) -> Result<Vec<u8>> {
     progress::step(format!("reading {}", path.display()));
-    let read = || {
-        let too_large = || format!("it is larger than the limit of {limit} bytes");
-        let file = match super::dash::is_dash(path) {
+    let mut read = || {
+        let file: File = match super::dash::is_dash(path) {
             // A socket, or another user's pipe, cannot be opened again as /dev/stdin.
             true => io::stdin().as_fd().try_clone_to_owned()?.into(),
             false => File::open(path)?,
         };
-        ensure!(file.metadata()?.len() <= limit as u64, too_large());
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(file.metadata()?.len() as usize).ok().context("out of memory")?;
-        file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        (&file).take(HEAD_BYTES).read_to_end(&mut bytes)?;
+        if bbprof_pipeline::is_module(&bytes) {
+            limit = limit.min(limits::MODULE_BYTES);
+        }
+        let too_large = || format!("it is larger than the limit of {limit} bytes");
+        let size = file.metadata()?.len();
+        ensure!(size <= limit as u64, too_large());
+        bytes.try_reserve_exact(size as usize).ok().context("out of memory")?;
+        file.take((limit + 1).saturating_sub(bytes.len()) as u64).read_to_end(&mut bytes)?;
         ensure!(bytes.len() <= limit, too_large());
         Ok(bytes)
     };
@@ -40,11 +48,19 @@ pub(crate) fn open<T, E: std::error::Error + Send + Sync + 'static>(
     parse(&read(path, limit)?).with_context(|| path.display().to_string())
 }
 
-/// The module that `path` is, or all that it holds.
+/// Visits the module that `path` is, or each that it holds. Only one is unpacked at a time.
+pub(crate) fn each_module(path: &Path, visit: impl FnMut(Found) -> Result<()>) -> Result<()> {
+    let bytes = read(path, limits::CONTAINER_BYTES)?;
+    for_each_module(&bytes, visit).with_context(|| path.display().to_string())
+}
+
 pub(crate) fn open_modules(path: &Path) -> Result<Vec<Module>> {
-    open(path, limits::CONTAINER_BYTES, |bytes| {
-        find_modules(bytes)?.iter().map(|found| Module::parse(&found.bytes)).collect()
-    })
+    let mut modules = Vec::new();
+    each_module(path, |found| {
+        modules.push(Module::parse(&found.bytes)?);
+        Ok(())
+    })?;
+    Ok(modules)
 }
 
 pub(crate) fn open_profile(path: &Path) -> Result<Profile> {

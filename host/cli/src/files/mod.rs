@@ -5,9 +5,9 @@ mod input;
 mod output;
 mod products;
 
-pub(crate) use input::{open, open_modules, open_profile, read};
+pub(crate) use input::{each_module, open, open_modules, open_profile, read};
 pub(crate) use output::{Output, Staged};
-pub(crate) use products::ModuleOutputs;
+pub(crate) use products::{ModuleOutputs, write_sources};
 
 /// Where a profile goes unless the user says.
 pub(crate) const DEFAULT_PROFILE: &str = "bbprof.json";

@@ -55,6 +55,8 @@ fn failure(path: &Path) -> String {
 
 impl Output {
     pub(crate) fn new(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        // Past `ulimit -f`, a write is then an error, and not the end of the process.
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
         let own = identity(path.metadata());
         let is_own = |input: &&Path| identity(input.metadata()) == own;
         ensure!(
@@ -100,6 +102,11 @@ impl Output {
         let (Kind::File(own), Kind::File(other)) = (&self.kind, &other.kind) else { return false };
         own.file_name() == other.file_name()
             && identity(folder_of(own).metadata()) == identity(folder_of(other).metadata())
+    }
+
+    /// Its path, if it is a regular file.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.is_file().then_some(&self.path)
     }
 
     pub(super) fn is_file(&self) -> bool {

@@ -1,9 +1,9 @@
 //! Writes profiles and instrumented modules, and tells the user of them.
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bbprof_counters::{Map, Profile};
 
 use super::{Output, Staged};
@@ -13,17 +13,67 @@ impl Output {
     /// Stores `profile` with its sources, and sums it up on standard error.
     pub(crate) fn write_profile(&self, mut profile: Profile) -> Result<()> {
         profile.read_sources();
-        if let Err(error) = self.stage(|out| profile.write_json(out)).and_then(Staged::commit) {
-            let Ok(spare) = rescue(&profile) else { return Err(error) };
-            return Err(anyhow!("{error:#}\nhelp: the profile is in {} instead", spare.display()));
-        }
+        let backup = self.back_up_for(&profile)?;
+        let written = self.stage(|out| profile.write_json(out)).and_then(Staged::commit);
         progress::step("summing up");
         let summary = bbprof_report::text(&profile, &terminal::text_options(&io::stderr()));
         progress::pause();
         let _ = io::stderr().write_all(summary.as_bytes());
+        if let Err(error) = written {
+            let help = match rescue(&profile) {
+                Ok(spare) => format!("the profile is in {} instead", spare.display()),
+                Err(_) => {
+                    "`-o -` writes it to a pipe, which no disk and no `ulimit -f` limits".into()
+                }
+            };
+            bail!("{error:#}\nhelp: {help}");
+        }
         terminal::say(&format!("\nprofile written to {}", self.path.display()));
+        backup.inspect(|path| {
+            terminal::say(&format!("the earlier one is kept as {}", path.display()))
+        });
         Ok(())
     }
+
+    /// Copies a profile that `new`, which has no launch, is about to replace.
+    fn back_up_for(&self, new: &Profile) -> Result<Option<PathBuf>> {
+        let is_empty = |one: &Profile| one.kernels.is_empty() && one.skipped.is_empty();
+        let old =
+            (is_empty(new) && self.is_file()).then(|| std::fs::read(&self.path).ok()).flatten();
+        let Some(old) = old.filter(|old| !Profile::from_json(old).is_ok_and(|old| is_empty(&old)))
+        else {
+            return Ok(None);
+        };
+        let backup = with_suffix(&self.path, ".bak");
+        Output::new(&backup, &[])?.write(&old).map(|()| Some(backup))
+    }
+}
+
+/// Writes each source that was only in memory into a folder beside `report`, and has `profile` name
+/// it there. `is_moved` tells the paths that the user has mapped.
+pub(crate) fn write_sources(
+    profile: &mut Profile,
+    report: &Path,
+    is_moved: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let folder = std::path::absolute(with_suffix(report, ".sources"))?;
+    for module in profile.modules.iter_mut() {
+        for (&file, text) in &module.sources {
+            let name = &mut module.listing.files[file];
+            let path = Path::new(name);
+            // A whole folder is missing where a profile is read on another machine.
+            let is_of_here = path.is_relative() || path.parent().is_some_and(Path::exists);
+            if is_of_here && !path.exists() && !is_moved(name) {
+                let inner = path.components().filter(|part| matches!(part, Component::Normal(_)));
+                let copy = folder.join(PathBuf::from_iter(inner));
+                std::fs::create_dir_all(copy.parent().unwrap_or(&folder))
+                    .with_context(|| format!("cannot make a folder for {}", copy.display()))?;
+                Output::new(&copy, &[])?.write(text.as_bytes())?;
+                *name = copy.to_string_lossy().into();
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Keeps what may have taken hours to measure, in a private file of the temporary folder.

@@ -8,8 +8,8 @@ use bbprof_counters::Placement;
 use bbprof_record::{FoundKernel, LaunchError, LaunchOptions};
 use bbprof_runtime::Specialisation;
 
+use super::npy;
 use super::spec::{self, Spec};
-use super::{npy, supervise};
 use crate::detail::Detail;
 use crate::files::{self, DEFAULT_PROFILE, Output};
 use crate::{progress, terminal};
@@ -105,7 +105,9 @@ pub(crate) fn specialisation(text: &str) -> Result<Specialisation> {
 
 impl Launch {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        supervise::in_child(|| self.launch())
+        crate::supervise::in_child("the kernel or its driver", LaunchError::CHECK_SIZES, || {
+            self.launch()
+        })
     }
 
     fn launch(&self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use super::copies::{ArrayDescription, Copy3d};
 use super::types::{Handle, KernelNode, Status};
 
 type Address = *mut c_void;
@@ -71,6 +72,7 @@ functions! {
     cuCtxGetDevice(device: *mut c_int);
     cuCtxGetLimit(value: *mut usize, limit: c_int);
     cuCtxSetLimit(limit: c_int, value: usize);
+    cuCtxFromGreenCtx(context: *mut Handle, green: Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
     cuModuleLoadDataEx(
@@ -107,6 +109,8 @@ functions! {
     cuStreamCreate(stream: *mut Handle, flags: c_uint);
     cuStreamDestroy_v2(stream: Handle);
     cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    cuStreamGetCtx_v2(stream: Handle, context: *mut Handle, green: *mut Handle);
+    cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
     cuStreamIsCapturing(stream: Handle, state: *mut c_int);
     cuStreamSynchronize(stream: Handle);
     cuEventCreate(event: *mut Handle, flags: c_uint);
@@ -121,6 +125,7 @@ functions! {
     cuMemcpyDtoH_v2(host: *mut u8, device: u64, bytes: usize);
     cuMemAllocHost_v2(address: *mut usize, bytes: usize);
     cuMemcpyDtoHAsync_v2(host: usize, device: u64, bytes: usize, stream: Handle);
+    cuArray3DGetDescriptor_v2(description: *mut ArrayDescription, array: Handle);
     cuPointerGetAttribute(value: *mut c_uint, attribute: c_int, address: u64);
     cuLaunchHostFunc(stream: Handle, function: extern "C" fn(Address), data: Address);
     cuLaunchKernel(
@@ -134,6 +139,7 @@ functions! {
     cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);
     cuGraphNodeGetType(node: Handle, kind: *mut c_int);
     cuGraphChildGraphNodeGetGraph(node: Handle, graph: *mut Handle);
+    cuGraphMemcpyNodeGetParams(node: Handle, copy: *mut Copy3d);
     cuGraphKernelNodeGetParams(node: Handle, parameters: *mut KernelNode);
     cuGraphKernelNodeGetParams_v2(node: Handle, parameters: *mut KernelNode);
 }

@@ -1,6 +1,7 @@
 //! The one binding to the CUDA driver.
 #![allow(unsafe_code, reason = "it calls a driver")]
 
+pub mod copies;
 mod functions;
 mod load;
 mod queries;
@@ -8,5 +9,6 @@ mod stack;
 mod types;
 
 pub use functions::Driver;
-pub use load::ErrorLog;
+pub use load::{ErrorLog, JitOption, LinkInput};
+pub use stack::STACK_SIZE;
 pub use types::*;

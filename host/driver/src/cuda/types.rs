@@ -74,9 +74,11 @@ pub struct KernelNode {
     pub function: Handle,
     pub sizes: [c_uint; 6],
     shared_bytes: c_uint,
-    arguments: [usize; 2],
+    /// The address of an array with that of each, or 0.
+    pub arguments: usize,
+    extra: usize,
     pub kernel: Handle,
-    context: Handle,
+    pub context: Handle,
 }
 
 /// What `call` writes through the pointer that it is given.

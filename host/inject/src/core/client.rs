@@ -13,7 +13,8 @@ use bbprof_protocol::{
     WhichPlacement,
 };
 
-use super::process::{PerProcess, close_in_child, lock};
+use super::connection::Connection;
+use super::process::{PerProcess, lock};
 
 fn unreachable() -> Reason {
     SkipCode::Internal.because("the process could not reach `bbprof run`")
@@ -22,7 +23,7 @@ fn unreachable() -> Reason {
 #[derive(Default)]
 struct Session {
     /// The connection that reports go over.
-    connection: Mutex<Option<UnixStream>>,
+    connection: Mutex<Option<Connection>>,
     settings: OnceLock<Settings>,
 }
 
@@ -119,38 +120,34 @@ pub fn settings() -> Settings {
     *session.settings.get_or_init(Settings::default)
 }
 
-/// Opens the lasting connection. From here on, an end with no goodbye makes the profile partial.
+/// Opens the lasting connection, by whose end `bbprof run` learns of that of the process.
 pub(crate) fn say_hello() {
-    let session = SESSION.get();
-    let mut connection = lock(&session.connection);
-    if connection.is_none()
-        && let Some(stream) = connect()
-        && let hello = (Request::Hello { process: std::process::id() })
-        && let Some(Reply::Settings(settings)) = exchange(&stream, &hello)
-    {
-        session.settings.get_or_init(|| settings);
-        // A child that kept this connection open would hide its parent's end.
-        close_in_child(Some(stream.as_raw_fd()));
-        *connection = Some(stream);
+    keep_open(&mut lock(&SESSION.get().connection));
+}
+
+fn keep_open(connection: &mut Option<Connection>) -> Option<&UnixStream> {
+    if connection.as_ref().and_then(Connection::stream).is_none() {
+        *connection = None;
+        let (known, opened) = (&SESSION.get().settings, Connection::new(connect()?));
+        let number = known.get().and_then(|settings| settings.process_number);
+        let hello = Request::Hello { process: std::process::id(), number };
+        let Reply::Settings(settings) = exchange(opened.stream()?, &hello)? else { return None };
+        known.get_or_init(|| settings);
+        *connection = Some(opened);
     }
+    connection.as_ref()?.stream()
 }
 
 pub(crate) fn report(report: Report) {
-    say_hello();
     let mut connection = lock(&SESSION.get().connection);
     let request = Request::Report(report);
-    if connection.as_ref().is_some_and(|stream| exchange(stream, &request).is_none()) {
-        // The application may have closed the descriptor, and have a file of its own there now.
-        close_in_child(None);
-        std::mem::forget(connection.take());
+    if keep_open(&mut connection).and_then(|stream| exchange(stream, &request)).is_none() {
+        *connection = None;
     }
 }
 
 pub(crate) fn say_goodbye() {
-    if let Some(stream) = lock(&SESSION.get().connection).take() {
-        close_in_child(None);
-        if exchange(&stream, &Request::Goodbye).is_none() {
-            std::mem::forget(stream);
-        }
-    }
+    let mut connection = lock(&SESSION.get().connection);
+    keep_open(&mut connection).and_then(|stream| exchange(stream, &Request::Goodbye));
+    *connection = None;
 }

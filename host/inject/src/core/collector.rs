@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::in_flight::{self, Mark};
 use super::panics::guard;
 use super::process::{PerProcess, lock};
-use super::{client, report};
+use super::{client, report, signals};
 
 /// Launches are closed off at one tick and reported at the next, so within a second.
 const TICK: Duration = Duration::from_millis(500);
@@ -36,6 +37,8 @@ struct State {
     thread: Mutex<Option<Thread>>,
     /// Locked while collectors run. It says whether the exit has begun.
     turn: Mutex<bool>,
+    /// For all that has happened since the last tick began.
+    unreported: Mutex<Option<Mark>>,
 }
 
 static STATE: PerProcess<State> = PerProcess::new();
@@ -49,6 +52,7 @@ impl Collector {
     /// Call this at each launch or copy: it is cheap. Exit handlers run last to first, so one that
     /// is added after the driver has started runs before the driver's own.
     pub fn arm(&'static self) {
+        lock(&STATE.get().unreported).get_or_insert_with(in_flight::unreported);
         let is_armed = self.is_armed.get();
         if is_armed.load(Ordering::Relaxed) || is_armed.swap(true, Ordering::Relaxed) {
             return;
@@ -62,6 +66,7 @@ impl Collector {
         if thread.is_none() {
             *thread = spawn_without_signals(keep_collecting);
             COLLECTING_IN.store(std::process::id(), Ordering::Release);
+            signals::watch();
         }
     }
 }
@@ -97,6 +102,7 @@ fn keep_collecting() {
         }
         let (now, is_due) = (Instant::now(), TICKS_DUE.load(Ordering::Acquire) > 0);
         let moment = if now < next && !is_due { Moment::Woken } else { Moment::Tick };
+        let unreported = lock(&state.unreported).take_if(|_| moment == Moment::Tick);
         let collectors = lock(&state.collectors).clone();
         for collector in collectors {
             guard(|| (collector.collect)(moment));
@@ -105,6 +111,7 @@ fn keep_collecting() {
             guard(report::flush);
             next = now + TICK;
         }
+        drop(unreported);
         TICKS_DUE.fetch_sub(is_due.into(), Ordering::Release);
     }
 }

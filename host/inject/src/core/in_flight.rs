@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, OnceLock};
 
 pub use bbprof_protocol::in_flight::Activity;
 use bbprof_protocol::in_flight::{self, BYTES, Entry};
@@ -41,6 +41,12 @@ impl Slot {
         self.0.inspect(|entry| entry.begin(now_ns));
         Mark(self)
     }
+}
+
+/// While this exists, a sudden end of the process makes the profile partial.
+pub fn unreported() -> Mark {
+    static SLOT: PerProcess<OnceLock<Slot>> = PerProcess::new();
+    SLOT.get().get_or_init(|| Slot::of(Activity::Unreported)).mark()
 }
 
 impl Drop for Mark {

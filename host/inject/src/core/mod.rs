@@ -2,12 +2,14 @@
 
 pub mod client;
 pub mod collector;
+mod connection;
 mod exits;
 pub mod in_flight;
 pub mod lookup;
 mod panics;
 mod process;
 pub mod report;
+mod signals;
 pub mod throttle;
 
 pub use collector::{Collector, Moment};

@@ -1,8 +1,7 @@
 //! State that lives in someone else's process, which may fork.
 
-use std::os::fd::RawFd;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -18,12 +17,6 @@ pub fn now_ns() -> u64 {
 
 /// How many forks lie between this process and the one that loaded the library.
 static FORKS: AtomicU32 = AtomicU32::new(0);
-static CLOSED_IN_CHILD: AtomicI32 = AtomicI32::new(-1);
-
-/// Has forked children close `descriptor`, in place of the one that was named before.
-pub(super) fn close_in_child(descriptor: Option<RawFd>) {
-    CLOSED_IN_CHILD.store(descriptor.unwrap_or(-1), Ordering::Relaxed);
-}
 
 /// A static that starts afresh in a forked child, where the parent's locks may be held for good
 /// and its launches must not be reported again. It is never dropped.
@@ -41,11 +34,6 @@ impl<T: Default + Sync> PerProcess<T> {
         static WATCHING: AtomicBool = AtomicBool::new(false);
         extern "C" fn in_child() {
             FORKS.fetch_add(1, Ordering::Relaxed);
-            let descriptor = CLOSED_IN_CHILD.swap(-1, Ordering::Relaxed);
-            if descriptor >= 0 {
-                // SAFETY: what owns it belongs to the parent's state, which is never dropped.
-                unsafe { libc::close(descriptor) };
-            }
         }
         loop {
             let (seen, forks) = (self.0.load(Ordering::Acquire), FORKS.load(Ordering::Relaxed));

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_protocol::{
-    Counters, KernelTotals, ModuleKey, Outcome, Reason, Report, Shape, Span, Timing,
+    Counters, KernelTotals, ModuleKey, Outcome, Reason, Report, Shape, Span, TensorMap, Timing,
 };
 use rustc_hash::FxHashMap;
 
@@ -165,6 +165,11 @@ fn add_new(list: &mut Vec<String>, text: &str) {
 /// Names a device that kernels run on.
 pub fn device(name: &str) {
     amend(|report| add_new(&mut report.devices, name));
+}
+
+/// Says how large a box a launch got in `map`, if that is known.
+pub fn tensor_box(module: ModuleKey, map: &TensorMap, bytes: Option<u64>) {
+    amend(|report| report.boxes.push((module, map.clone(), bytes)));
 }
 
 /// Tells the reader of the profile something, in a sentence.

@@ -12,9 +12,11 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
 use super::error::RunError;
+use super::sanitizers;
 use super::signals::SignalRelay;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
+const LIBRARY_NAME: &str = "libbbprof.so";
 /// A socket's whole path must fit in 108 bytes.
 const LONGEST_PARENT: usize = 80;
 
@@ -51,7 +53,18 @@ impl RunFolder {
     }
 
     fn library(&self) -> PathBuf {
-        self.path().join("libbbprof.so")
+        self.path().join(LIBRARY_NAME)
+    }
+
+    /// Removes all but the library, and gives its path. Without it, loaders would print errors.
+    pub(super) fn keep_library(self) -> PathBuf {
+        let library = self.library();
+        for entry in fs::read_dir(self.0.keep()).into_iter().flatten().flatten() {
+            if entry.path() != library {
+                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+            }
+        }
+        library
     }
 
     /// Runs `command` to its end.
@@ -64,8 +77,9 @@ impl RunFolder {
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));
         }
-        // AddressSanitizer otherwise refuses to start behind a preloaded library.
-        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+        for (name, option) in sanitizers::options(self.path(), LIBRARY_NAME) {
+            command.env(name, appended(name, option.as_ref()));
+        }
         relay.run(command)
     }
 }

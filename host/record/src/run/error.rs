@@ -12,7 +12,7 @@ pub enum RunError {
     #[error(
         "there is no folder for the injected library\n\
          help: set TMPDIR to a short path without spaces, on a disk that has room and lets \
-         programs run"
+         programs run; a limit on the size of files (`ulimit -f`) must leave room too"
     )]
     NoFolder,
     /// The injected library would have nobody to talk to.

@@ -50,6 +50,7 @@ pub(super) fn note(
                 let state = if *is_trial { "in a trial of --verify" } else { "launched" };
                 (vec![kernel.clone()], *module, state)
             }
+            Activity::Unreported => continue,
             Activity::Build(key) => {
                 (kernels_of(*key, modules), Some(*key), "being compiled by the driver")
             }

@@ -7,8 +7,11 @@ mod options;
 mod process_totals;
 mod recording;
 mod regions;
+mod sanitizers;
 mod server;
 mod signals;
+mod source_files;
+mod survivors;
 mod unpack;
 mod verifier;
 

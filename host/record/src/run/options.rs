@@ -98,7 +98,7 @@ impl RunOptions {
     }
 
     /// The part that the injected library acts on.
-    pub(super) fn settings(&self, process_number: Option<u32>) -> Settings {
+    pub(super) fn settings(&self, process_number: u32) -> Settings {
         Settings {
             per_launch: self.per_launch,
             time_only: !self.has_counters(),
@@ -109,7 +109,7 @@ impl RunOptions {
                 RegionTimer::Inline => protocol::RegionTimer::Inline,
             }),
             timeline: self.timeline,
-            process_number,
+            process_number: Some(process_number),
         }
     }
 }

@@ -9,6 +9,7 @@ use bbprof_protocol::{Counters, KernelKey, ModuleKey, Outcome, Reason, Report, S
 use super::in_flight::{self, Marks};
 use super::options::RunOptions;
 use super::verifier::Verifier;
+use crate::boxes::Boxes;
 use crate::host_check::{Enqueued, skip_failing};
 use crate::kernel_names::listed;
 use crate::modules::Modules;
@@ -23,9 +24,9 @@ pub(super) struct Solver<'a> {
     pub(super) counted: Vec<KernelKey>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum End {
-    /// With a goodbye.
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    /// With a goodbye, or with nothing left to report.
     Orderly,
     Abrupt,
 }
@@ -33,6 +34,9 @@ pub(super) enum End {
 pub(super) struct ProcessTotals {
     process: u32,
     per_launch: bool,
+    /// Those that are open. The application may close one, and the process then opens another.
+    connections: u32,
+    has_said_goodbye: bool,
     end: Option<End>,
     /// Until its end, when they are read into `in_flight`.
     marks: Option<Marks>,
@@ -41,6 +45,7 @@ pub(super) struct ProcessTotals {
     kernels: BTreeMap<(Outcome, String), KernelTotals>,
     /// The launches that were reported alone, each with its counts.
     singles: BTreeMap<ModuleKey, Vec<Launch>>,
+    boxes: Boxes,
     /// All that needs no decoding.
     rest: Profile,
 }
@@ -66,17 +71,52 @@ impl KernelTotals {
 
 impl ProcessTotals {
     pub(super) fn new(process: u32, per_launch: bool, marks: Option<Marks>) -> Self {
-        let (in_flight, counters, kernels, singles, rest) = Default::default();
-        Self { process, per_launch, end: None, marks, in_flight, counters, kernels, singles, rest }
+        let (in_flight, counters, kernels, singles, boxes, rest) = Default::default();
+        Self {
+            process,
+            per_launch,
+            connections: 1,
+            has_said_goodbye: false,
+            end: None,
+            marks,
+            in_flight,
+            counters,
+            kernels,
+            singles,
+            boxes,
+            rest,
+        }
     }
 
     pub(super) fn is_open(&self) -> bool {
         self.end.is_none()
     }
 
-    pub(super) fn end(&mut self, end: End) {
-        self.end.get_or_insert(end);
-        self.in_flight.extend(self.marks.take().into_iter().flat_map(Marks::read));
+    pub(super) fn reconnect(&mut self) {
+        (self.connections, self.has_said_goodbye) = (self.connections + 1, false);
+        (self.end, self.in_flight) = (None, Vec::new());
+    }
+
+    pub(super) fn say_goodbye(&mut self) {
+        self.has_said_goodbye = true;
+    }
+
+    pub(super) fn disconnect(&mut self) {
+        self.connections -= 1;
+        if self.connections == 0 {
+            let marked = self.marks.take().map(Marks::read);
+            let is_whole = marked.as_ref().is_some_and(|all| !all.contains(&Activity::Unreported));
+            self.end =
+                Some(if self.has_said_goodbye || is_whole { End::Orderly } else { End::Abrupt });
+            self.in_flight = marked.unwrap_or_default();
+        }
+    }
+
+    /// Call this if a signal ended the command, which may then have had more to launch.
+    pub(super) fn interrupt(&mut self) {
+        if self.end.is_some() && !self.has_said_goodbye {
+            self.end = Some(End::Abrupt);
+        }
     }
 
     /// What its drivers were still doing at its end, if anything.
@@ -89,6 +129,7 @@ impl ProcessTotals {
         (more.devices, more.notes, more.partial) = (report.devices, report.notes, report.partial);
         (more.transfers.to_device, more.transfers.to_host) = (report.to_device, report.to_host);
         more.timeline_dropped = report.timeline_dropped;
+        self.boxes.add(report.boxes);
         for span in report.timeline {
             let Some(kernel) = report.kernels.get(span.kernel as usize) else { continue };
             let mut launch = Launch::default();
@@ -152,7 +193,7 @@ impl ProcessTotals {
         profile.merge(uncounted);
         let how = match self.end {
             Some(End::Orderly) => return profile,
-            Some(End::Abrupt) => "crashed, was killed, or called _exit or exec",
+            Some(End::Abrupt) => "crashed, was killed or ended in the middle of its work",
             None => "was still running when the command ended",
         };
         profile.partial =
@@ -180,6 +221,7 @@ impl ProcessTotals {
             }));
             return profile;
         };
+        profile.modules.iter_mut().for_each(|one| self.boxes.size_copies(key, &mut one.listing));
         let key_of = |name: &str| KernelKey { module: key, name: name.into() };
         let is_rejected = |name: &&str| solver.verifier.check(&key_of(name)).is_err();
         let names = profile.kernels.iter().map(|kernel| kernel.name.as_str());

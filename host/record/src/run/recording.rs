@@ -2,6 +2,7 @@
 
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bbprof_counters::Profile;
 
@@ -11,8 +12,12 @@ use super::options::RunOptions;
 use super::regions::Offloads;
 use super::server::Server;
 use super::signals::SignalRelay;
+use super::{source_files, survivors};
 use crate::modules::Modules;
 use crate::progress::Progress;
+
+/// How long processes that outlive the command get to end too.
+const GRACE: Duration = Duration::from_secs(2);
 
 const NO_KERNEL: &str = "No kernel was launched, as far as bbprof could see. The application may \
     have found no device, or use an API other than OpenCL and CUDA. bbprof also cannot see into a \
@@ -50,12 +55,26 @@ pub fn run(
         status.map_err(|error| RunError::Start { program: command.get_program().into(), error })?;
 
     progress.step("solving the counts");
-    let (mut profile, offloads) = server.finish(status);
+    let deadline = Instant::now() + GRACE;
+    let survivors = survivors::left_at(deadline, &folder.socket());
+    let (mut profile, offloads) = server.finish(status, deadline);
+    source_files::find(&mut profile, command);
     let words = [command.get_program()].into_iter().chain(command.get_args());
     profile.command = words.map(|word| word.to_string_lossy().into()).collect();
     let has_launched = !profile.kernels.is_empty() || !profile.skipped.is_empty();
-    if !has_launched && profile.regions.is_empty() && profile.partial.is_none() {
-        profile.notes.push(NO_KERNEL.into());
+    if let Some(survivors) = survivors {
+        profile.notes.insert(0, format!(
+            "Still running when the command ended: {survivors}. What they launch from now on is not \
+             in the profile, so have the command wait for them. {} is left for them to load.",
+            folder.keep_library().display()
+        ));
+    } else if !has_launched && profile.regions.is_empty() && profile.partial.is_none() {
+        profile.notes.push(server.overtaken_by.get().map_or(NO_KERNEL.into(), |library| {
+            format!(
+                "No kernel was seen. OpenCL calls went to {library}, which is loaded ahead of \
+                 bbprof and does not pass them on. Run the application without it."
+            )
+        }));
     }
     Ok(Recording { status, profile, offloads })
 }

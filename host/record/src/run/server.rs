@@ -2,12 +2,14 @@
 
 use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::Instant;
 
 use bbprof_counters::Profile;
 use bbprof_protocol::{
@@ -16,7 +18,7 @@ use bbprof_protocol::{
 
 use super::in_flight::{self, Marks};
 use super::options::RunOptions;
-use super::process_totals::{End, ProcessTotals, Solver};
+use super::process_totals::{ProcessTotals, Solver};
 use super::regions::Offloads;
 use super::unpack::unpack;
 use super::verifier::Verifier;
@@ -26,9 +28,6 @@ use crate::reasons;
 use crate::source::Expansion;
 use crate::sync::lock;
 use crate::verify::Verdict;
-
-/// How long processes that outlive the command get to end too.
-const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Server {
     socket: PathBuf,
@@ -40,6 +39,9 @@ pub(super) struct Server {
     processes: Mutex<Vec<ProcessTotals>>,
     offloads: Mutex<Offloads>,
     ended: Condvar,
+    /// A library that takes OpenCL calls ahead of ours.
+    pub(super) overtaken_by: OnceLock<String>,
+    has_lowered: AtomicBool,
 }
 
 impl Server {
@@ -60,6 +62,8 @@ impl Server {
             processes,
             offloads,
             ended,
+            overtaken_by: OnceLock::new(),
+            has_lowered: AtomicBool::new(false),
         });
         let shared = server.clone();
         thread::Builder::new().spawn(move || {
@@ -81,7 +85,7 @@ impl Server {
                 break;
             }
         }
-        self.with_totals(own, |totals| totals.end(End::Abrupt));
+        self.with_totals(own, ProcessTotals::disconnect);
         self.ended.notify_all();
     }
 
@@ -91,12 +95,19 @@ impl Server {
 
     fn answer(&self, request: Request, own: &mut Option<usize>) -> Result<Reply, Reason> {
         match request {
-            Request::Hello { process } => {
+            Request::Hello { number: Some(number), .. } => {
+                *own = Some(number as usize);
+                self.with_totals(*own, ProcessTotals::reconnect);
+                return Ok(Reply::Settings(self.options.settings(number)));
+            }
+            Request::Overtaken { library } => _ = self.overtaken_by.set(library),
+            Request::Loading { binary } => self.modules.check_binary(&binary)?,
+            Request::Hello { process, number: None } => {
                 let mut processes = lock(&self.processes);
                 *own = Some(processes.len());
                 let number = processes.len() as u32;
                 let marks = Marks::create(&self.socket, number);
-                let settings = self.options.settings(marks.as_ref().map(|_| number));
+                let settings = self.options.settings(number);
                 processes.push(ProcessTotals::new(process, self.options.per_launch, marks));
                 return Ok(Reply::Settings(settings));
             }
@@ -104,7 +115,7 @@ impl Server {
                 lock(&self.offloads).add(std::mem::take(&mut report.offload));
                 self.with_totals(*own, |totals| totals.add(report, &self.modules));
             }
-            Request::Goodbye => self.with_totals(*own, |totals| totals.end(End::Orderly)),
+            Request::Goodbye => self.with_totals(*own, ProcessTotals::say_goodbye),
             Request::Wants { kernels } => self.options.wants(kernels.iter().map(String::as_str))?,
             Request::Prepare { input, device, placement } => {
                 if !self.options.has_counters() {
@@ -124,10 +135,11 @@ impl Server {
             Request::Probed { device, options, written, failure } => {
                 self.modules.compiler.learn(&device, &options, failure.map_or(Ok(written), Err))?;
             }
-            Request::Unpack { image, architecture } => {
-                return unpack(&self.modules, image, architecture).map(Reply::Ptx);
+            Request::Unpack { image, architecture, others } => {
+                return unpack(&self.modules, image, architecture, &others).map(Reply::Ptx);
             }
             Request::Lower { code, constants, architecture } => {
+                self.has_lowered.store(true, Relaxed);
                 return modules::lower(&code, constants, architecture).map(Reply::Text);
             }
             Request::Remember { binary, input } => self.modules.remember(&binary, input),
@@ -148,7 +160,10 @@ impl Server {
         device: &Device,
         placement: WhichPlacement,
     ) -> Result<Prepared, Reason> {
-        let is_linked = matches!(&input, BuildInput::Ptx(ptx) if ptx.is_linked);
+        let (is_linked, missing) = match &input {
+            BuildInput::Ptx(ptx) => (ptx.is_linked, ptx.missing_kernels.clone()),
+            _ => Default::default(),
+        };
         let (mut input, mut prepared) = (Some(input), None);
         self.progress.beside_application("adding counters to a module", &mut || {
             prepared = input.take().map(|input| self.modules.prepare(input, device, placement));
@@ -161,20 +176,32 @@ impl Server {
         }
         let exclusion = |name: &str| Some((name.into(), self.options.exclusion(name)?));
         prepared.excluded = names().filter_map(exclusion).collect();
-        if !prepared.excluded.is_empty() && (prepared.has_variables || is_linked) {
+        let shares_variables = prepared.has_variables || is_linked;
+        if !prepared.excluded.is_empty() && shares_variables {
             return Err(SkipCode::Excluded.because(
                 "it may share variables with a kernel that --exclude matches, so both run as \
                  their originals",
             ));
         }
+        if let Some(kernel) = missing.first().filter(|_| shares_variables) {
+            return Err(reasons::beside_machine_code(kernel));
+        }
+        prepared
+            .excluded
+            .extend(missing.into_iter().map(|name| (name, reasons::only_machine_code())));
         Ok(prepared)
     }
 
     /// The profile of all that has been reported. Call it when the command has ended with `status`.
-    pub(super) fn finish(&self, status: ExitStatus) -> (Profile, Offloads) {
+    /// Processes that outlive it have until `deadline` to end too.
+    pub(super) fn finish(&self, status: ExitStatus, deadline: Instant) -> (Profile, Offloads) {
         let is_any_open = |all: &mut Vec<ProcessTotals>| all.iter().any(ProcessTotals::is_open);
-        let waited = self.ended.wait_timeout_while(lock(&self.processes), GRACE, is_any_open);
-        let processes = std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0);
+        let left = deadline.saturating_duration_since(Instant::now());
+        let waited = self.ended.wait_timeout_while(lock(&self.processes), left, is_any_open);
+        let mut processes = std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0);
+        if status.signal().is_some() {
+            processes.iter_mut().for_each(ProcessTotals::interrupt);
+        }
         let mut profile = Profile::default();
         let Self { modules, options, verifier, .. } = self;
         let note = |totals: &ProcessTotals| totals.in_flight_note(modules, options);
@@ -192,6 +219,11 @@ impl Server {
         profile.notes.splice(0..0, unfinished.into_iter().chain(asked_for));
         profile.timeline.sort_by_key(|launch| launch.start_ns);
         profile.notes.extend(self.modules.close());
+        if options.provide_il && !self.has_lowered.load(Relaxed) {
+            profile
+                .notes
+                .push("--provide-il had no effect: NVIDIA's OpenCL was given no SPIR-V.".into());
+        }
         let offloads = std::mem::take(&mut *lock(&self.offloads));
         offloads.add_to(&mut profile);
         (profile, offloads)

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::OnceLock;
 
 use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process, set_dumpable_behavior};
 use signal_hook::consts::signal::*;
@@ -13,6 +14,24 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 /// Those of them that ask a program to end.
 const STOPS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
+/// The signals that this process was started with ignored. Rust's runtime changes SIGPIPE before
+/// `main`, and a program may handle others for its own sake.
+static INHERITED: OnceLock<Vec<c_int>> = OnceLock::new();
+
+#[used]
+#[expect(unsafe_code)]
+#[unsafe(link_section = ".init_array")]
+static READ_EARLY: extern "C" fn() = {
+    extern "C" fn read() {
+        inherited();
+    }
+    read
+};
+
+fn inherited() -> &'static [c_int] {
+    INHERITED.get_or_init(|| (1..=SIGSYS).filter(|&signal| is_ignored(signal)).collect())
+}
 
 /// Passes signals on to applications. Once it is made, they do not end this process, which can so
 /// finish what it writes.
@@ -28,7 +47,7 @@ impl SignalRelay {
     /// Takes over the signals of the whole process.
     pub fn new() -> io::Result<Self> {
         let all = || PASSED_ON.into_iter().chain([SIGCHLD]);
-        let ignored = all().filter(|&signal| is_ignored(signal)).collect();
+        let ignored = inherited().into();
         let signals = SignalsInfo::new(all())?;
         let blocked = all().filter(|&signal| mask(libc::SIG_UNBLOCK, signal)).collect();
         Ok(Self { signals, ignored, blocked, stop: None })

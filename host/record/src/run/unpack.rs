@@ -1,21 +1,39 @@
 //! Finds the PTX of what a CUDA application loads.
 
-use bbprof_pipeline::{Module, ptx_for_device};
+use bbprof_pipeline::{Module, ptx_for_devices};
 use bbprof_protocol::{BuildInput, Ptx, Reason, SkipCode};
 
 use crate::modules::Modules;
 use crate::reasons::{not_ptx, refused};
 
-/// The PTX behind `image` that a device of `architecture` can run, or the reason to skip it.
-pub(super) fn unpack(modules: &Modules, image: Vec<u8>, architecture: u32) -> Result<Ptx, Reason> {
+/// The PTX behind `image` that devices of `architecture` and of the `others` can run, or the reason
+/// to skip it.
+pub(super) fn unpack(
+    modules: &Modules,
+    image: Vec<u8>,
+    architecture: u32,
+    others: &[u32],
+) -> Result<Ptx, Reason> {
     // NVRTC's own PTX comes first, since the copy in a cubin has no lines.
     let remembered =
         image.starts_with(b"\x7fELF").then(|| modules.recall(BuildInput::Binary(image.clone())));
+    let found = ptx_for_devices(&image, architecture, others).map_err(refused);
     let (mut ptx, machine_code) = match remembered {
-        Some(Ok(BuildInput::Ptx(ptx))) => (ptx, None),
+        Some(Ok(BuildInput::Ptx(ptx))) => {
+            let compiler_options = found.map(|found| found.compiler_options).unwrap_or_default();
+            (Ptx { compiler_options, ..ptx }, None)
+        }
         _ => {
-            let found = ptx_for_device(&image, architecture).map_err(refused)?;
-            (Ptx { code: found.text, ..Ptx::default() }, found.machine_code)
+            let found = found?;
+            if let Some(variable) = found.missing.variables.first() {
+                return Err(SkipCode::NoPtx.because(format!(
+                    "its module has the variable {variable} as machine code and not as PTX; add \
+                     `-gencode arch=compute_{architecture},code=compute_{architecture}`"
+                )));
+            }
+            let missing_kernels = found.missing.kernels.into_iter().collect();
+            let (code, compiler_options) = (found.text, found.compiler_options);
+            (Ptx { code, missing_kernels, compiler_options, ..Ptx::default() }, found.machine_code)
         }
     };
     let Module::Ptx(module) = Module::parse(&ptx.code).map_err(refused)? else {

@@ -7,8 +7,9 @@ use bbprof_protocol::OpenClDevice;
 
 use super::dialect::Dialect;
 use super::error::{Error, ToolFailure};
+use super::lines::with_parts_named;
 use super::toolchain::Tool;
-use super::unit::{Unit, name_of, target, without_mark};
+use super::unit::{Unit, name_of, target};
 use super::{ir_edits, spirv_edits};
 
 /// One way to compile. The translator fails on some optimised code, and on some line tables.
@@ -96,8 +97,8 @@ impl Compilation<'_> {
     fn front_end(&self, attempt: Attempt) -> Result<String, Error> {
         for (at, unit) in self.units.iter().enumerate() {
             let (source, name) = (unit.source, name_of(&unit.source.text));
-            let text = source.expanded.as_ref().unwrap_or(&source.text);
-            fs::write(self.work.join(&name), without_mark(text))?;
+            let text = source.expanded.clone().unwrap_or_else(|| with_parts_named(&source.text));
+            fs::write(self.work.join(&name), text)?;
             let mut command = unit.clang(self.clang, self.work, false)?;
             command.current_dir(self.work).args(["-emit-llvm", "-fno-builtin"]);
             // Past a lifetime marker, a variable would be undefined again.

@@ -10,9 +10,10 @@ use bbprof_protocol::{Probe, Source};
 
 use super::dialect::Dialect;
 use super::error::Error;
+use super::lines::with_parts_named;
 use super::macros::{Lookup, Questions, Store};
 use super::toolchain::Tool;
-use super::unit::{HEADERS, Unit, name_of, without_mark};
+use super::unit::{HEADERS, Unit, name_of};
 
 /// What clang calls a source that it reads from its standard input.
 const STANDARD_INPUT: &str = "<stdin>";
@@ -67,7 +68,7 @@ fn write_files(source: &Source, work: &Path) -> Result<(), Error> {
         fs::create_dir_all(path.parent().unwrap_or(work))?;
         fs::write(path, text)?;
     }
-    Ok(fs::write(work.join(name_of(&source.text)), without_mark(&source.text))?)
+    Ok(fs::write(work.join(name_of(&source.text)), with_parts_named(&source.text))?)
 }
 
 /// Gives `command` its input, and the folders to search.

@@ -5,6 +5,7 @@
 //! | Reading build options as the driver does | `dialect`, `options` |
 //! | Finding the macros that matter, and asking the driver about them | `macros` |
 //! | Putting headers in place | `includes` |
+//! | Following `#line` | `lines` |
 //! | Running clang and llvm-spirv | `unit`, `compile`, `toolchain` |
 //! | Changing the IR and the SPIR-V | `ir_edits`, `spirv_edits` |
 //! | Making one module of all parts | `program` |
@@ -14,6 +15,7 @@ mod dialect;
 mod error;
 mod includes;
 mod ir_edits;
+mod lines;
 mod macros;
 mod options;
 mod program;
@@ -22,6 +24,8 @@ mod toolchain;
 mod unit;
 
 pub(crate) use includes::Expansion;
+pub(crate) use lines::files_of;
 pub(crate) use program::{Built, Compiler, Origin};
 pub(crate) use toolchain::identity;
 pub use toolchain::tools_found;
+pub(crate) use unit::is_unnamed;

@@ -12,6 +12,7 @@ use super::compile::Compilation;
 use super::dialect::Dialect;
 use super::error::Error;
 use super::includes::{self, Expansion};
+use super::lines::{files_of, with_parts_named};
 use super::macros::{Lookup, Store};
 use super::options::{Options, is_in_code};
 use super::spirv_edits;
@@ -42,14 +43,14 @@ impl Origin {
     fn add_source(&mut self, name: String, text: &[u8]) {
         if text.len() as u64 <= limits::SOURCE_BYTES {
             let text = String::from_utf8_lossy(without_mark(text)).replace("\r\n", "\n");
-            self.sources.push((name, text));
+            self.sources.extend(files_of(&name, &text));
         }
     }
 
     fn add_unit(&mut self, unit: &Unit) {
         let Source { text, headers, .. } = unit.source;
         headers.iter().for_each(|(name, text)| self.add_source(format!("{HEADERS}/{name}"), text));
-        self.add_source(name_of(text), text);
+        self.add_source(name_of(text), &with_parts_named(text));
         let inexact = unit.options.inexact().map(|option| {
             format!("built with {option}, so it may round otherwise than the driver's own build")
         });

@@ -102,6 +102,13 @@ pub(super) fn name_of(text: &[u8]) -> String {
     format!("program-{:.8}.cl", Key::of(&[text]).to_string())
 }
 
+/// Whether `path` is such a name.
+pub(crate) fn is_unnamed(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let hash = name.strip_prefix("program-").and_then(|rest| rest.get(..8));
+    hash.is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
 pub(super) fn without_mark(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }

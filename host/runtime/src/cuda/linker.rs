@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::path::PathBuf;
 
 use bbprof_driver::cuda::input_kind::{LIBRARY, PTX};
-use bbprof_driver::cuda::{ErrorLog, Handle, Status};
+use bbprof_driver::cuda::{ErrorLog, Handle, LinkInput, Status};
 use bbprof_pipeline::DriverCode;
 
 use super::driver::CUDA;
@@ -43,12 +43,17 @@ pub(super) fn load(code: &DriverCode) -> Result<Handle, Error> {
     let loaded = unsafe {
         if code.enqueues {
             let runtime = device_runtime()?;
-            CUDA.link([(PTX, &*text), (LIBRARY, &*runtime)], None, &mut log, |cubin| {
+            let inputs = [(PTX, &*text), (LIBRARY, &*runtime)].map(|(kind, bytes)| LinkInput {
+                kind,
+                bytes,
+                options: Vec::new(),
+            });
+            CUDA.link(inputs, &[], &mut log, |cubin| {
                 CUDA.cuCtxSetLimit(PENDING_LAUNCHES, QUEUE_LENGTH).check()?;
-                CUDA.load_module(cubin, &mut ErrorLog::default())
+                CUDA.load_module(cubin, &[], &mut ErrorLog::default())
             })
         } else {
-            CUDA.load_module(text.as_ptr(), &mut log)
+            CUDA.load_module(text.as_ptr(), &[], &mut log)
         }
     };
     loaded.map_err(|status| refusal(status, log.text()))

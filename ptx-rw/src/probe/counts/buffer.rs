@@ -82,25 +82,39 @@ impl Splicer<'_> {
                 "setp.eq.u32 %__bb_p0, %__bb_t0, 0;",
             );
         };
-        is_first(out, "ctaid");
-        emit!(out, "@!%__bb_p0 bra.uni $__bb_recorded;");
-        is_first(out, "tid");
-        emit!(out, "mov.u64 %__bb_d0, 1;");
-        for size in ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "nctaid.z"] {
-            emit!(
-                out,
-                "mov.u32 %__bb_t1, %{size}; cvt.u64.u32 %__bb_d1, %__bb_t1; mul.lo.u64 %__bb_d0, %__bb_d0, %__bb_d1;"
-            );
-        }
-        self.first_shard(out, "%__bb_d1");
-        let signature = self.plan.layout.signature.to_string();
-        for (site, amount) in
-            [(Site::Launches, "1"), (Site::Signature, &signature), (Site::Door, "%__bb_d0")]
-        {
+        let multiply = |out: &mut String, sizes: &str| {
+            for axis in ["x", "y", "z"] {
+                emit!(
+                    out,
+                    "mov.u32 %__bb_t1, %{sizes}.{axis}; cvt.u64.u32 %__bb_d1, %__bb_t1; mul.lo.u64 %__bb_d0, %__bb_d0, %__bb_d1;"
+                );
+            }
+        };
+        let add = |out: &mut String, site, amount: &str| {
             if let Some(counter) = self.plan.functions[kernel].entry_counter(site) {
                 let offset = self.offset(kernel, owner, counter);
                 emit!(out, "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], {amount};");
             }
+        };
+        let count_block = |out: &mut String| {
+            is_first(out, "tid");
+            emit!(out, "mov.u64 %__bb_d0, 1;");
+            multiply(out, "ntid");
+        };
+        if self.cancels_blocks {
+            count_block(out);
+            self.first_shard(out, "%__bb_d1");
+            add(out, Site::Door, "%__bb_d0");
+        }
+        is_first(out, "ctaid");
+        emit!(out, "@!%__bb_p0 bra.uni $__bb_recorded;");
+        count_block(out);
+        multiply(out, "nctaid");
+        self.first_shard(out, "%__bb_d1");
+        add(out, Site::Launches, "1");
+        add(out, Site::Signature, &self.plan.layout.signature.to_string());
+        if !self.cancels_blocks {
+            add(out, Site::Door, "%__bb_d0");
         }
         emit!(out, "$__bb_recorded:");
     }

@@ -107,6 +107,8 @@ struct Splicer<'a> {
     plan: &'a Plan,
     options: &'a Options,
     summing: Summing,
+    /// Whether a grid may run fewer blocks than it has, so that each must count its own threads.
+    cancels_blocks: bool,
     /// The module variable that is the buffer, or that points to it. It is named after the module,
     /// so that several can be linked.
     variable: String,
@@ -132,6 +134,7 @@ impl<'a> Splicer<'a> {
             plan,
             options,
             summing: Summing::new(version, module.architecture()),
+            cancels_blocks: listing.operations.iter().any(|one| one.opcode.contains(".try_cancel")),
             variable: format!("{PREFIX}counters_{digest:016x}"),
         }
     }

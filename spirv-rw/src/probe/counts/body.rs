@@ -22,7 +22,7 @@ impl Splice<'_> {
             let declared = self.declare_frame(plan.frame.slots.len());
             variable = Some(declared.0);
             self.out.insert(entry.label + 1);
-            context.frame = self.open_frame(declared);
+            context.frame = self.open_frame(id, declared);
             self.out.insert(entry.start);
         }
         self.count_sites(id, context);

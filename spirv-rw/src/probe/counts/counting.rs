@@ -4,10 +4,11 @@
 //! blocks of the original keep their shape.
 
 use bbprof_counters::{CounterId, FunctionId, Slot};
-use spirv::{FunctionControl, MemorySemantics, Op, Scope, StorageClass};
+use spirv::{Capability, FunctionControl, MemorySemantics, Op, Scope, StorageClass};
 
 use super::{Context, Owner, Splice};
 use crate::edit::words;
+use crate::probe::hazards::Hazards;
 use crate::{Features, Id};
 
 /// A function that the splice adds when it is first needed.
@@ -178,11 +179,23 @@ impl Splice<'_> {
         (self.out.value(Op::Variable, pointer, &[StorageClass::Function as u32]), array)
     }
 
-    /// Zeroes a declared frame, and returns a pointer to its first slot.
-    pub(super) fn open_frame(&mut self, (variable, array): (Id, Id)) -> Id {
+    /// Zeroes the declared frame of `id`, and returns a pointer to its first slot.
+    pub(super) fn open_frame(&mut self, id: FunctionId, (variable, array): (Id, Id)) -> Id {
         let zeros = self.out.constant(Op::ConstantNull, array, &[]);
         self.out.emit(Op::Store, words![variable, zeros]);
-        self.first_slot(variable)
+        let frame = self.first_slot(variable);
+        if self.hazards[id].contains(Hazards::GROUP_OPERATION)
+            && self.has(Features::INT64)
+            && !self.index.has_capability(Capability::Shader)
+        {
+            let (holds, [zero, one]) = (self.is_in_group(), [0, 1].map(|n| self.count_constant(n)));
+            let own_zero = self.out.value(Op::Select, self.types.count, words![holds, zero, one]);
+            for slot in 0..self.plan.functions[id].frame.slots.len() {
+                let pointer = self.slot(frame, slot);
+                self.out.emit(Op::Store, words![pointer, own_zero]);
+            }
+        }
+        frame
     }
 
     fn first_slot(&mut self, variable: Id) -> Id {

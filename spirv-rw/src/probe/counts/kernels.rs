@@ -58,7 +58,8 @@ impl Splice<'_> {
         match sum {
             Sum::Group(_) => {
                 if hazards.contains(Hazards::LOOP) && !hazards.contains(Hazards::GROUP_OPERATION) {
-                    after_guard = Some(self.when_in_group());
+                    let holds = self.is_in_group();
+                    after_guard = Some(self.out.when(holds));
                 }
             }
             _ if self.options.is_for_gpu() => self.record_launch(id, buffer),
@@ -81,13 +82,12 @@ impl Splice<'_> {
         Kernel { wrapper, scratch }
     }
 
-    /// Starts code that every work-item runs, under a condition that depends on the work-item.
-    fn when_in_group(&mut self) -> Id {
+    /// A condition that always holds, and that a compiler takes to depend on the work-item.
+    pub(super) fn is_in_group(&mut self) -> Id {
         let size = self.size_type();
         let [item, ..] = self.dimensions(BuiltIn::LocalInvocationId, size);
         let [items, ..] = self.dimensions(BuiltIn::WorkgroupSize, size);
-        let is_inside = self.out.compare(Op::ULessThan, words![item, items]);
-        self.out.when(is_inside)
+        self.out.compare(Op::ULessThan, words![item, items])
     }
 
     /// From version 1.4 an entry point lists every variable that it uses, and before that only

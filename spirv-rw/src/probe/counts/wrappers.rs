@@ -69,7 +69,7 @@ impl Splice<'_> {
         }
         let planned = &self.plan.functions[id].frame;
         let declared = planned.is_nested().then(|| self.declare_frame(planned.slots.len()));
-        let frame = declared.map(|declared| self.open_frame(declared)).unwrap_or_default();
+        let frame = declared.map(|declared| self.open_frame(id, declared)).unwrap_or_default();
         Begun { values, variable: declared.map(|(variable, _)| variable), frame, outer }
     }
 

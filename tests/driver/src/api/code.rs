@@ -5,7 +5,8 @@ use std::ffi::{c_char, c_int, c_uint};
 use super::links::{Options, read};
 use super::pointers::{Address, In, Out};
 use crate::driver::{
-    DeviceId, Kernel, KernelId, LibraryId, MOST_SHARED_BYTES, ModuleId, Result, Status, image,
+    DeviceId, Kernel, KernelId, LibraryId, MOST_SHARED_BYTES, ModuleId, Result, Status, fatbin,
+    image,
 };
 use crate::error::stop;
 use crate::program::Program;
@@ -36,14 +37,17 @@ fn set_attribute(kernel: &mut Kernel, which: c_int, value: u32) -> Result<()> {
     Ok(())
 }
 
-fn compile(start: In<u8>, options: Options) -> Result<Program> {
+fn compile(start: In<u8>, options: Options, architecture: u32) -> Result<Program> {
     let bytes = match start.terminated()? {
         text if text.starts_with(image::ELF) => {
             start.array(image::size_of_cubin(start.array(image::HEADER_BYTES)?))?
         }
+        text if text.starts_with(&fatbin::MAGIC) => {
+            start.array(fatbin::size(start.array(fatbin::HEADER_BYTES)?))?
+        }
         text => text,
     };
-    Ok(image::program(bytes).inspect_err(|error| options.log(error))?)
+    Ok(image::program(bytes, architecture).inspect_err(|error| options.log(error))?)
 }
 
 fn offer_variable((start, bytes): (u64, usize), address: Out<u64>, size: Out<usize>) {
@@ -55,13 +59,16 @@ entry_points! {
     driver, null;
 
     cuModuleLoad 2000: (module: Out<ModuleId>, path: In<u8>) {
-        module.set(driver.load_module(image::program(&read(path)?)?)?)
+        let program = image::program(&read(path)?, driver.current_architecture()?)?;
+        module.set(driver.load_module(program)?)
     }
     cuModuleLoadData 2000, cuModuleLoadFatBinary 2000: (module: Out<ModuleId>, start: In<u8>) {
-        module.set(driver.load_module(compile(start, Options::default())?)?)
+        let program = compile(start, Options::default(), driver.current_architecture()?)?;
+        module.set(driver.load_module(program)?)
     }
     cuModuleLoadDataEx 2010: (module: Out<ModuleId>, start: In<u8>, count: c_uint, names: In<c_int>, values: In<Address>) {
-        module.set(driver.load_module(compile(start, Options::new(count, names, values)?)?)?)
+        let program = compile(start, Options::new(count, names, values)?, driver.current_architecture()?)?;
+        module.set(driver.load_module(program)?)
     }
     cuModuleUnload 2000: (module: ModuleId) {
         driver.unload_module(module)
@@ -83,20 +90,25 @@ entry_points! {
         library: Out<LibraryId>, start: In<u8>, names: In<c_int>, values: In<Address>, count: c_uint,
         hints: Address, hint_values: Address, hint_count: c_uint
     ) {
-        library.set(driver.load_library(compile(start, Options::new(count, names, values)?)?)?)
+        let program = compile(start, Options::new(count, names, values)?, driver.oldest_architecture()?)?;
+        library.set(driver.load_library(program)?)
     }
     cuLibraryLoadFromFile 12000: (
         library: Out<LibraryId>, path: In<u8>, names: In<c_int>, values: In<Address>, count: c_uint,
         hints: Address, hint_values: Address, hint_count: c_uint
     ) {
         let options = Options::new(count, names, values)?;
-        library.set(driver.load_library(image::program(&read(path)?).inspect_err(|error| options.log(error))?)?)
+        let program = image::program(&read(path)?, driver.oldest_architecture()?);
+        library.set(driver.load_library(program.inspect_err(|error| options.log(error))?)?)
     }
     cuLibraryUnload 12000: (library: LibraryId) {
         driver.unload_library(library)
     }
     cuLibraryGetKernel 12000: (kernel: Out<KernelId>, library: LibraryId, name: In<u8>) {
         kernel.set(driver.kernel_named(library, &name.text()?)?)
+    }
+    cuLibraryGetKernelCount 12040: (count: Out<c_uint>, library: LibraryId) {
+        count.set(driver.libraries.at(library)?.kernels.len() as c_uint)
     }
     cuLibraryEnumerateKernels 12040: (kernels: Out<KernelId>, room: c_uint, library: LibraryId) {
         kernels.fill(room as usize, driver.libraries.at(library)?.kernels.values().copied())

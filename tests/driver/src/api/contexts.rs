@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use super::pointers::{In, Out};
+use super::pointers::{Address, In, Out};
 use crate::driver::{ContextId, DeviceId, Status};
 use crate::error::stop;
 
@@ -18,7 +18,7 @@ entry_points! {
         }
         context.set(driver.create_context(device)?)
     }
-    cuCtxDestroy 2000, cuCtxDestroy_v2 4000: (context: ContextId) {
+    cuCtxDestroy 2000, cuCtxDestroy_v2 4000, cuCtxDetach 2000: (context: ContextId) {
         driver.thread().contexts.pop_if(|top| *top == context);
         driver.destroy_context(context)
     }
@@ -36,19 +36,39 @@ entry_points! {
         is_active.set(driver.active_primary(device)?.is_some().into())
     }
 
+    // A green context here has the whole device.
+    cuDeviceGetDevResource 12040: (device: DeviceId, resource: Address, kind: c_int) {
+        driver.device(device).map(drop)
+    }
+    cuDevResourceGenerateDesc 12040: (description: Out<usize>, resources: Address, count: c_uint) {
+        description.set(1)
+    }
+    cuGreenCtxCreate 12040: (green: Out<ContextId>, description: usize, device: DeviceId, flags: c_uint) {
+        let primary = driver.retain_primary(device)?;
+        green.set(driver.greens.add(primary))
+    }
+    cuCtxFromGreenCtx 12040: (context: Out<ContextId>, green: ContextId) {
+        driver.greens.at(green).and_then(|_| context.set(green))
+    }
+    cuGreenCtxDestroy 12040: (green: ContextId) {
+        let primary = driver.greens.take(green)?;
+        let device = driver.contexts.at(primary)?.device;
+        driver.release_primary(device)
+    }
+
     cuCtxGetCurrent 4000: (context: Out<ContextId>) {
         driver.devices()?;
         context.set(driver.thread().contexts.last().copied().unwrap_or_default())
     }
     cuCtxSetCurrent 4000: (context: ContextId) {
         let next = (context != ContextId::default()).then_some(context);
-        next.map(|next| driver.contexts.get(&next).ok_or(Status::InvalidContext)).transpose()?;
+        next.map(|next| driver.resolve(next)).transpose()?;
         driver.thread().contexts.pop();
         driver.thread().contexts.extend(next);
         Ok(())
     }
     cuCtxPushCurrent_v2 4000: (context: ContextId) {
-        driver.contexts.get(&context).ok_or(Status::InvalidContext)?;
+        driver.resolve(context)?;
         driver.thread().contexts.push(context);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_int, c_uint};
 use std::os::unix::ffi::OsStrExt;
 
 use super::pointers::{Address, In, Out};
-use crate::driver::{Link, LinkId, Result, Status};
+use crate::driver::{Link, LinkId, Result, Status, trace};
 use crate::error::{LoadError, stop};
 
 /// The `CUjitInputType` that it takes.
@@ -30,6 +30,8 @@ impl Options {
         for (start, room) in [INFORMATION, ERRORS].into_iter().filter_map(buffer) {
             start.on_host().set_text(room, "")?;
         }
+        const CACHE_MODE: c_int = 14;
+        find(CACHE_MODE).inspect(|mode| trace(format_args!("cache mode {}", mode.number())));
         let most_registers = find(MOST_REGISTERS).map(|value| value.number() as u8);
         Ok(Self { most_registers, log: buffer(ERRORS) })
     }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint};
 use std::sync::Arc;
 
 use super::devices::MEMORY_BYTES;
-use super::pointers::{Address, Out, Pageable};
+use super::pointers::{Address, In, Out, Pageable};
 use crate::driver::{Driver, End, Result, Status, StreamId, Work};
 use crate::error::stop;
 use crate::memory::UNDEFINED;
@@ -118,6 +118,27 @@ entry_points! {
     }
     cuMemcpyDtoDAsync_v2 3020, cuMemcpyDtoDAsync_v2_ptsz 7000: (to: Address, from: Address, bytes: usize, on: StreamId) {
         copy(driver, [Side::Device(to), Side::Device(from)], bytes, [on, null]).map(drop)
+    }
+    cuMemcpyBatchAsync_v2 13000: (
+        to: In<Address>, from: In<Address>, sizes: In<usize>, count: usize, hints: Address, starts: Address,
+        hint_count: usize, on: StreamId
+    ) {
+        let mut all = to.array(count)?.iter().zip(from.array(count)?).zip(sizes.array(count)?);
+        all.try_for_each(|((&to, &from), &bytes)| copy(driver, [Side::Any(to), Side::Any(from)], bytes, [on, null]).map(drop))
+    }
+
+    // An array here is an allocation, with one row of bytes.
+    cuArrayCreate_v2 3020: (array: Out<u64>, description: In<[usize; 3]>) {
+        const ONE_BYTE: usize = 1 << 32 | 1;
+        let [width, 0, ONE_BYTE] = description.get()? else { stop("an array has one row of single bytes") };
+        let contents = fresh(driver, width)?;
+        array.set(driver.context()?.memory.allocate(contents))
+    }
+    cuMemcpyHtoA_v2 3020: (to: Address, offset: usize, from: Address, bytes: usize) {
+        copy_now(driver, [Side::Device(to.plus(offset)), Side::Any(from)], bytes, null)
+    }
+    cuMemcpyAtoH_v2 3020: (to: Address, from: Address, offset: usize, bytes: usize) {
+        copy_now(driver, [Side::Any(to), Side::Device(from.plus(offset))], bytes, null)
     }
 
     cuMemsetD8_v2 3020, cuMemsetD8_v2_ptds 7000: (start: u64, value: u8, times: usize) {

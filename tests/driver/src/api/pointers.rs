@@ -104,6 +104,10 @@ impl Address {
         self.0 as u64
     }
 
+    pub(super) fn plus(self, bytes: usize) -> Self {
+        Self(self.0 + bytes)
+    }
+
     /// The memory here, which the application says is the host's.
     pub(super) fn on_host(self) -> Out<u8> {
         Out(std::ptr::with_exposed_provenance_mut(self.0))

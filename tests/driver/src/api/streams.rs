@@ -16,8 +16,15 @@ entry_points! {
         driver.streams.take(stream).map(drop)
     }
     cuStreamGetCtx 9020, cuStreamGetCtx_ptsz 9020: (on: StreamId, context: Out<ContextId>) {
-        let stream = driver.stream(on, null)?;
-        context.set(driver.streams.at(stream)?.context)
+        driver.contexts_of(on, null).and_then(|(own, green)| context.set(green.unwrap_or(own)))
+    }
+    cuStreamGetCtx_v2 12050: (on: StreamId, context: Out<ContextId>, green: Out<ContextId>) {
+        let (own, within) = driver.contexts_of(on, null)?;
+        green.offer(within.unwrap_or_default());
+        context.set(own)
+    }
+    cuGreenCtxStreamCreate 12050: (stream: Out<StreamId>, green: ContextId, flags: c_uint, priority: c_int) {
+        stream.set(driver.create_green_stream(green)?)
     }
     cuStreamQuery 2000, cuStreamQuery_ptsz 7000: (on: StreamId) {
         driver.stream(on, null).and_then(|stream| driver.query_stream(stream))

@@ -65,7 +65,7 @@ pub(crate) struct Link {
 impl Link {
     pub(crate) fn complete(&mut self) -> std::result::Result<(), LoadError> {
         self.cubin = image::cubin(&self.modules, self.most_registers);
-        image::program(&self.cubin).map(drop)
+        image::program(&self.cubin, 0).map(drop)
     }
 }
 
@@ -90,6 +90,16 @@ impl Driver {
     pub(crate) fn check_target(&mut self, program: &Program, device: DeviceId) -> Result<()> {
         let (target, device) = (program.target, self.device(device)?.architecture);
         if target > device { Err(LoadError::Target { target, device }.into()) } else { Ok(()) }
+    }
+
+    pub(crate) fn current_architecture(&mut self) -> Result<u32> {
+        let device = self.context()?.device;
+        Ok(self.device(device)?.architecture)
+    }
+
+    /// A library has one program here, which all devices must run.
+    pub(crate) fn oldest_architecture(&mut self) -> Result<u32> {
+        Ok(self.devices()?.iter().map(|device| device.architecture).min().unwrap_or(0))
     }
 
     pub(crate) fn load_module(&mut self, program: Program) -> Result<ModuleId> {

@@ -13,7 +13,7 @@ const DEVICES: &str = "BBPROF_TEST_DEVICES";
 const USUAL_DEVICES: &str = "90,80";
 
 /// The `CUlimit` of a thread's stack, and its default.
-const STACK_SIZE: (c_int, usize) = (0, 1024);
+pub(super) const STACK_SIZE: (c_int, usize) = (0, 1024);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -96,7 +96,13 @@ impl Driver {
 
     pub(crate) fn current(&mut self) -> Result<ContextId> {
         let top = self.thread().contexts.last().copied();
-        top.filter(|top| self.contexts.contains_key(top)).ok_or(Status::InvalidContext)
+        self.resolve(top.unwrap_or_default())
+    }
+
+    /// The context `id`, or the primary one if `id` is green.
+    pub(crate) fn resolve(&self, id: ContextId) -> Result<ContextId> {
+        let id = self.greens.get(&id).copied().unwrap_or(id);
+        self.contexts.contains_key(&id).then_some(id).ok_or(Status::InvalidContext)
     }
 
     /// The context `id`, unless it has failed.

@@ -10,6 +10,15 @@ use super::{CaptureMode, Driver, GraphId, NodeId, Result, Status, StreamId, Work
 pub(crate) enum Task {
     Work(Work),
     Child(GraphId),
+    /// A graph that runs if this holds. No kernel here can change that.
+    Conditional(GraphId, bool),
+}
+
+/// A node of an executable graph.
+pub(crate) struct Step {
+    pub(crate) node: NodeId,
+    pub(crate) is_enabled: bool,
+    pub(crate) work: Work,
 }
 
 pub(crate) struct Node {
@@ -27,7 +36,7 @@ pub(super) struct Capture {
 }
 
 impl Driver {
-    fn add_node(&mut self, graph: GraphId, task: Task) -> Result<NodeId> {
+    pub(crate) fn add_node(&mut self, graph: GraphId, task: Task) -> Result<NodeId> {
         let arguments = match &task {
             Task::Work(Work::Kernel(launch)) => launch
                 .kernel
@@ -57,6 +66,7 @@ impl Driver {
             match task {
                 Task::Work(work) => self.add_work(copy, work)?,
                 Task::Child(inner) => self.add_child(copy, inner)?,
+                Task::Conditional(..) => return Err(Status::InvalidValue),
             };
         }
         self.add_node(graph, Task::Child(copy))
@@ -74,7 +84,10 @@ impl Driver {
     pub(crate) fn work_of(&mut self, graph: GraphId) -> Result<Vec<Work>> {
         let work = self.tasks(graph)?.into_iter().map(|task| match task {
             Task::Work(work) => Ok(work),
-            Task::Child(child) => self.work_of(child).map(Work::Sequence),
+            Task::Child(child) | Task::Conditional(child, true) => {
+                self.work_of(child).map(Work::Sequence)
+            }
+            Task::Conditional(_, false) => Ok(Work::Sequence(Vec::new())),
         });
         work.collect()
     }

@@ -1,23 +1,26 @@
-//! What can be loaded: PTX, or the cubin that this driver's linker makes.
+//! What can be loaded: PTX, a fatbin or a cubin.
 //!
-//! That is an ELF header, which tells its size as a real one's does, and then the linked modules
+//! The cubin that this driver's linker makes is an ELF header, which tells its size as a real one's does, and then the linked modules
 //! with a NUL after each. Their bytes are inverted, since a real cubin holds no text to be found.
 
-use crate::error::{LoadError, stop};
+use super::fatbin;
+use crate::error::LoadError;
 use crate::program::Program;
 
 pub(crate) const HEADER_BYTES: usize = 64;
 pub(crate) const ELF: &[u8] = b"\x7fELF";
 /// 64 bits, little-endian, version 1, and an ABI that no other compiler uses.
 const IDENTITY: &[u8] = b"\x7fELF\x02\x01\x01\xfe";
-const FATBINS: [[u8; 4]; 2] = [0xba55_ed50_u32.to_le_bytes(), 0x4662_43b1_u32.to_le_bytes()];
 /// Where the header has `e_shoff`, `e_ehsize`, and in its padding a limit on registers.
 const SIZE_AT: usize = 40;
 const HEADER_SIZE_AT: usize = 52;
 const REGISTERS_AT: usize = 15;
 
 pub(crate) fn size_of_cubin(header: &[u8]) -> usize {
-    crate::memory::number(&header[SIZE_AT..][..8]) as usize
+    let field = |at: usize, bytes| crate::memory::number(&header[at..][..bytes]) as usize;
+    // A real one ends with its program headers or its section headers.
+    (field(32, 8) + field(54, 2) * field(56, 2))
+        .max(field(SIZE_AT, 8) + field(58, 2) * field(60, 2))
 }
 
 pub(super) fn cubin(modules: &[Vec<u8>], most_registers: Option<u8>) -> Vec<u8> {
@@ -31,11 +34,13 @@ pub(super) fn cubin(modules: &[Vec<u8>], most_registers: Option<u8>) -> Vec<u8> 
     cubin
 }
 
-pub(crate) fn program(image: &[u8]) -> Result<Program, LoadError> {
+pub(crate) fn program(image: &[u8], architecture: u32) -> Result<Program, LoadError> {
     let (text, most_registers) = if image.starts_with(IDENTITY) && image.len() > HEADER_BYTES {
         (image[HEADER_BYTES..].iter().map(|byte| !byte).collect(), image[REGISTERS_AT])
-    } else if image.starts_with(ELF) || FATBINS.iter().any(|magic| image.starts_with(magic)) {
-        stop("it loads PTX and what it has linked itself, and no other cubin or fatbin")
+    } else if image.starts_with(ELF) {
+        (fatbin::text_of_cubin(image), 0)
+    } else if image.starts_with(&fatbin::MAGIC) {
+        (fatbin::text_for(image, architecture), 0)
     } else {
         (image.to_vec(), 0)
     };

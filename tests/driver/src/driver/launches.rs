@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{ContextId, Driver, Kernel, KernelId, Result, Status};
+use super::contexts::STACK_SIZE;
+use super::{ContextId, Driver, Kernel, KernelId, Result, Status, trace};
 use crate::error::{report, stop};
 use crate::machine::{Launch, MULTIPROCESSORS, Shape, volume};
 use crate::program::Slot;
@@ -94,8 +95,16 @@ impl Driver {
     pub(super) fn run_kernel(&mut self, prepared: &KernelLaunch) -> Result<()> {
         let KernelLaunch { kernel, variables, arguments, shape, context, .. } = prepared;
         let (program, budget) = (&kernel.program, MOST_INSTRUCTIONS);
-        let launch =
-            Launch { program, variables, kernel: kernel.id, shape: *shape, arguments, budget };
+        let launch = Launch {
+            program,
+            variables,
+            kernel: kernel.id,
+            shape: *shape,
+            arguments,
+            budget,
+            cancelled: 0.into(),
+        };
+        trace(format_args!("stack {}", self.usable(*context)?.limits[&STACK_SIZE.0]));
         let instructions = launch.run(&mut self.usable(*context)?.memory).map_err(|failure| {
             let Some(status) = Status::of(&failure.fault) else { stop(failure) };
             report(failure);

@@ -27,6 +27,7 @@ pub(super) enum Kind {
 
 pub(crate) struct Stream {
     pub(crate) context: ContextId,
+    pub(crate) green: Option<ContextId>,
     pub(super) kind: Kind,
     last: Option<Ticket>,
     pub(super) capture: Option<Capture>,
@@ -34,7 +35,7 @@ pub(crate) struct Stream {
 
 impl Stream {
     fn new(context: ContextId, kind: Kind) -> Self {
-        Self { context, kind, last: None, capture: None }
+        Self { context, green: None, kind, last: None, capture: None }
     }
 
     /// Whether its work comes after all that `other` has been given.
@@ -70,6 +71,22 @@ impl Driver {
         let kind = if flags & NON_BLOCKING == 0 { Kind::Blocking } else { Kind::NonBlocking };
         let context = self.current()?;
         Ok(self.streams.add(Stream::new(context, kind)))
+    }
+
+    pub(crate) fn create_green_stream(&mut self, green: ContextId) -> Result<StreamId> {
+        let stream = Stream::new(*self.greens.at(green)?, Kind::NonBlocking);
+        Ok(self.streams.add(Stream { green: Some(green), ..stream }))
+    }
+
+    /// The context of the stream that `handle` names, and its green one.
+    pub(crate) fn contexts_of(
+        &mut self,
+        handle: StreamId,
+        null: StreamId,
+    ) -> Result<(ContextId, Option<ContextId>)> {
+        let (id, top) = (self.stream(handle, null)?, self.thread().contexts.last().copied());
+        let Stream { context, green, .. } = *self.streams.at(id)?;
+        Ok((context, if id == handle { green } else { top.filter(|top| *top != context) }))
     }
 
     /// The stream that `handle` names, in a call for which the null stream means `null`.

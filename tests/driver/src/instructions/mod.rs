@@ -3,6 +3,7 @@
 mod atomic;
 pub(crate) mod barrier;
 mod bits;
+mod cancel;
 mod compare;
 pub(crate) mod control;
 mod convert;
@@ -101,6 +102,7 @@ pub(crate) fn decode<'a>(
 fn family(decoder: &mut Decoder) -> Result<Operation> {
     match decoder.name {
         "mov" | "selp" => moves::decode(decoder),
+        "clusterlaunchcontrol" => cancel::decode(decoder),
         "cvt" => convert::decode(decoder),
         "setp" => compare::decode(decoder),
         "ld" | "st" | "cvta" | "isspacep" | "fence" | "membar" => memory::decode(decoder),

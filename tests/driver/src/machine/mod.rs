@@ -14,6 +14,8 @@ pub(crate) use spaces::{Spaces, resolve, window};
 pub(crate) use special::Special;
 pub(crate) use threads::Threads;
 
+use std::cell::Cell;
+
 use crate::error::Failure;
 use crate::memory::Memory;
 use crate::program::{FunctionId, Program};
@@ -49,13 +51,17 @@ pub(crate) struct Launch<'a> {
     pub(crate) arguments: &'a [u8],
     /// How many instructions all warps together may run.
     pub(crate) budget: u64,
+    /// How many of the last blocks are not to run.
+    pub(crate) cancelled: Cell<u64>,
 }
 
 impl Launch<'_> {
     /// Returns how many instructions the warps ran.
     pub(crate) fn run(&self, global: &mut Memory) -> Result<u64, Failure> {
         let mut budget = self.budget;
-        for number in 0..volume(self.shape.grid) {
+        for number in
+            (0..).take_while(|number| number + self.cancelled.get() < volume(self.shape.grid))
+        {
             budget = block::run(self, number, global, budget)?;
         }
         Ok(self.budget - budget)

@@ -41,6 +41,12 @@ impl Threads<'_> {
         if self.lanes == Lanes::ALL { (0..WARP).for_each(set) } else { self.lanes.for_each(set) }
     }
 
+    /// Each lane cancels a block that has not started, if there is one.
+    pub(crate) fn cancel_blocks(&self) {
+        let cancelled = &self.place.launch.cancelled;
+        cancelled.set(cancelled.get() + self.lanes.count() as u64);
+    }
+
     /// Those of the lanes in which `predicate` holds.
     pub(super) fn holding(&self, predicate: Source) -> Lanes {
         let row = self.read(predicate);

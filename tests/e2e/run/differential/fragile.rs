@@ -62,6 +62,10 @@ fn check(runtime: &'static str) {
         job("loop_returns", [4, 32], 48 * 6, |out| {
             fill(&mut out[..128], |id| if id % 2 == 1 && id / 32 != 1 { 1 + 6 } else { 1 });
         }),
+        job("either_test", [4, 32], 64, |out| {
+            let value = |id: u32| if id >= 32 || id % 2 == 1 { id + id % 32 } else { id };
+            fill(&mut out[..64], |id| value(id ^ 1));
+        }),
         job("two_entries", [4, 32], 128, |out| {
             fill(&mut out[..128], |id| after_two_entries(id) ^ after_two_entries(neighbour(id)));
         }),

@@ -3,17 +3,16 @@
 use std::ffi::{CString, c_int};
 use std::ptr;
 
-use bbprof_driver::cuda::ErrorLog;
 use bbprof_driver::cuda::function_attribute::{MAX_THREADS, REGISTERS};
-use bbprof_driver::cuda::input_kind::PTX;
-use bbprof_driver::cuda::{Handle, Status, out};
+use bbprof_driver::cuda::input_kind::{FATBIN, PTX};
+use bbprof_driver::cuda::{ErrorLog, Handle, JitOption, LinkInput, Status, out};
 use bbprof_protocol::{
-    BuildInput, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode,
+    BuildInput, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode, TensorMap,
 };
 use rustc_hash::FxHashMap;
 
 use super::driver::{self, CUDA};
-use super::image::{Image, Part};
+use super::image::{FATBIN_MAGIC, Image, Part};
 use crate::api::offload;
 use crate::core::client;
 use crate::core::in_flight::{Activity, Slot};
@@ -56,12 +55,31 @@ pub(super) struct CountedModule {
     pub(super) kernels: FxHashMap<String, (ModuleKey, c_int)>,
     /// The kernels that are taken from the original instead, and why.
     pub(super) excluded: FxHashMap<String, Reason>,
+    pub(super) needs_more_stack: bool,
+    pub(super) tensor_maps: Vec<TensorMap>,
 }
 
 impl Kind {
+    /// One device of each architecture that may run such code, with the current one first.
+    fn devices(self) -> Vec<c_int> {
+        let mut devices = vec![driver::current_device()];
+        for other in CUDA.devices().filter(|_| self == Self::Library) {
+            if devices.iter().all(|&known| CUDA.architecture(known) != CUDA.architecture(other)) {
+                devices.push(other);
+            }
+        }
+        devices
+    }
+
     /// An attribute of the kernel `name` of `code`. Asking makes the driver compile and load it.
-    fn attribute(self, code: Handle, name: &str, attribute: c_int) -> Result<c_int, Status> {
-        let (name, device) = (CString::new(name).unwrap_or_default(), driver::current_device());
+    fn attribute(
+        self,
+        code: Handle,
+        name: &str,
+        attribute: c_int,
+        device: c_int,
+    ) -> Result<c_int, Status> {
+        let name = CString::new(name).unwrap_or_default();
         // SAFETY: `code` is a loaded module or library, as `self` says.
         unsafe {
             if self == Self::Library {
@@ -73,16 +91,18 @@ impl Kind {
         }
     }
 
-    /// `image` is PTX with a NUL at its end, or a cubin.
-    unsafe fn load(self, image: *const u8, log: &mut ErrorLog) -> Result<Handle, Status> {
-        let (none, no_values) = (ptr::null(), ptr::null_mut());
-        // SAFETY: by the caller. Without the option to preserve it, the driver copies the image.
+    /// `image` is PTX with a NUL at its end, a cubin or a fatbin.
+    unsafe fn load(
+        self,
+        image: *const u8,
+        options: &[JitOption],
+        log: &mut ErrorLog,
+    ) -> Result<Handle, Status> {
+        // SAFETY: by the caller.
         unsafe {
             match self {
-                Self::Module(_) => CUDA.load_module(image, log),
-                Self::Library => out(|code| {
-                    CUDA.cuLibraryLoadData(code, image, none, no_values, 0, none, no_values, 0)
-                }),
+                Self::Module(_) => CUDA.load_module(image, options, log),
+                Self::Library => CUDA.load_library(image, options),
             }
         }
     }
@@ -109,10 +129,11 @@ fn refusal(status: Status, log: &ErrorLog) -> Reason {
 /// The PTX of one part of an image, or why it has none.
 type Unpacked = Result<Ptx, Reason>;
 
-fn unpack(image: &Image, architecture: u32) -> Vec<Unpacked> {
+fn unpack(image: &Image, architecture: u32, others: &[u32]) -> Vec<Unpacked> {
     let unpack = |part: &Part| match client::ask(&Request::Unpack {
         image: part.bytes.to_vec(),
         architecture,
+        others: others.into(),
     })? {
         Reply::Ptx(ptx) => Ok(Ptx { is_linked: image.is_linked, ..ptx }),
         _ => Err(fault()),
@@ -131,8 +152,14 @@ impl CountedModule {
                 "it belongs to {library}, whose licence restricts rewriting it"
             )));
         }
-        let architecture = CUDA.architecture(driver::current_device());
-        let mut parts = unpack(image, architecture);
+        if image.jit.binds_symbols() {
+            return Err(SkipCode::UnsupportedCode
+                .because("its module was loaded with CU_JIT_GLOBAL_SYMBOL_NAMES"));
+        }
+        let device = driver::current_device();
+        let all = Vec::from_iter(kind.devices().into_iter().map(|one| CUDA.architecture(one)));
+        let architecture = CUDA.architecture(device);
+        let mut parts = unpack(image, architecture, &all[1..]);
         if let Some(Err(reason)) = parts.first().filter(|_| parts.iter().all(Result::is_err)) {
             return Err(reason.clone());
         }
@@ -140,7 +167,7 @@ impl CountedModule {
         for part in parts.iter_mut().flatten() {
             // A linker drops the kernels that nothing refers to.
             let registers = |name: &String| {
-                Some((name.clone(), kind.attribute(original, name, REGISTERS).ok()? as u32))
+                Some((name.clone(), kind.attribute(original, name, REGISTERS, device).ok()? as u32))
             };
             part.registers = part.kernels.iter().filter_map(registers).collect();
         }
@@ -166,8 +193,9 @@ impl CountedModule {
         architecture: u32,
         cap: Cap,
     ) -> Result<Self, Reason> {
-        let (mut variables, mut inputs) = (Vec::new(), Vec::new());
+        let (mut variables, mut inputs, mut rewritten) = (Vec::new(), Vec::new(), Vec::new());
         let (mut kernels, mut excluded) = (FxHashMap::default(), FxHashMap::default());
+        let (mut is_deep, mut tensor_maps) = (false, Vec::new());
         for (given, part) in image.parts.iter().zip(parts) {
             let Ok(part) = part else {
                 inputs.push(given.clone());
@@ -179,10 +207,8 @@ impl CountedModule {
             let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
                 prepared;
             excluded.extend(prepared.excluded);
-            if needs_more_stack {
-                // With no room for more, the application keeps the stack that it has.
-                let _ = CUDA.enlarge_stack();
-            }
+            tensor_maps.extend(prepared.tensor_maps);
+            is_deep |= needs_more_stack;
             // Equal modules have only weak definitions, of which the linker would keep one set.
             if variables.iter().any(|known: &Variable| known.module == module) {
                 continue;
@@ -192,8 +218,14 @@ impl CountedModule {
             kernels.extend(
                 part.registers.iter().map(|(name, n)| (name.clone(), (module, *n as c_int))),
             );
-            code.push(0);
-            inputs.push(Part { kind: PTX, bytes: code.into() });
+            let kind = if code.starts_with(&FATBIN_MAGIC.to_le_bytes()) { FATBIN } else { PTX };
+            code.extend((kind == PTX).then_some(0));
+            rewritten.push(inputs.len());
+            inputs.push(Part { kind, bytes: code.into(), jit: given.jit.clone() });
+        }
+        if is_deep {
+            // With no room for more, the application keeps the stack that it has.
+            let _ = CUDA.enlarge_stack();
         }
         let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
         let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), ErrorLog::default());
@@ -202,11 +234,20 @@ impl CountedModule {
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
             match &inputs[..] {
-                [text] if !image.is_linked => kind.load(text.bytes.as_ptr(), &mut log),
+                [text] if !image.is_linked => {
+                    kind.load(text.bytes.as_ptr(), &image.jit.0, &mut log)
+                }
                 _ => {
-                    let inputs = inputs.iter().map(|part| (part.kind, &*part.bytes));
-                    CUDA.link(inputs, most, &mut log, |cubin| {
-                        kind.load(cubin, &mut ErrorLog::default())
+                    let inputs = inputs.iter().enumerate().map(|(at, part)| {
+                        let is_ptx = part.kind == PTX || rewritten.contains(&at);
+                        LinkInput {
+                            kind: part.kind,
+                            bytes: &part.bytes,
+                            options: part.jit.within(most.filter(|_| is_ptx)),
+                        }
+                    });
+                    CUDA.link(inputs, &image.jit.0, &mut log, |cubin| {
+                        kind.load(cubin, &[], &mut ErrorLog::default())
                     })
                 }
             }
@@ -217,6 +258,8 @@ impl CountedModule {
             variables,
             kernels,
             excluded,
+            needs_more_stack: is_deep,
+            tensor_maps,
         };
         match counted.takes_all_launches_of(original) {
             Ok(true) => Ok(counted),
@@ -235,10 +278,14 @@ impl CountedModule {
 
     /// Once handles are given out there is no way back, so all that can fail has to fail here.
     fn takes_all_launches_of(&self, original: Handle) -> Result<bool, Status> {
-        for name in self.kernels.keys().filter(|name| !self.excluded.contains_key(*name)) {
-            let threads = |code| self.kind.attribute(code, name, MAX_THREADS);
-            if threads(self.handle)? < threads(original)? {
-                return Ok(false);
+        for (at, device) in self.kind.devices().into_iter().enumerate() {
+            for name in self.kernels.keys().filter(|name| !self.excluded.contains_key(*name)) {
+                let threads = |code| self.kind.attribute(code, name, MAX_THREADS, device);
+                let needed = threads(original);
+                // The original need not run on the other devices.
+                if (at == 0 || needed.is_ok()) && threads(self.handle)? < needed? {
+                    return Ok(false);
+                }
             }
         }
         Ok(true)

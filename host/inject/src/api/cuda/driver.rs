@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use bbprof_driver::cuda::{Driver, Handle, out};
+use bbprof_driver::cuda::{Driver, Handle, Status, out};
 
 use crate::core::lookup;
 
@@ -14,6 +14,27 @@ pub(super) static CUDA: Driver = Driver::new(|name| lookup::next(name, LIBRARIES
 pub(super) fn current_device() -> c_int {
     // SAFETY: it only writes its result.
     out(|device| unsafe { CUDA.cuCtxGetDevice(device) }).unwrap_or(0)
+}
+
+/// The context that holds the modules and the memory that work on `stream` uses, and the green
+/// context that the stream belongs to, or null.
+pub(super) fn contexts_of(stream: Handle) -> Result<(Handle, Handle), Status> {
+    let mut green = Handle::NULL;
+    // SAFETY: the application is passing the same stream.
+    let found = match out(|context| unsafe { CUDA.cuStreamGetCtx_v2(stream, context, &mut green) })
+    {
+        // SAFETY: as above.
+        Err(Status::NOT_FOUND) => out(|context| unsafe { CUDA.cuStreamGetCtx(stream, context) }),
+        found => found,
+    };
+    Ok((found?, green))
+}
+
+/// The context that holds the modules of `context`, which differs from it if it is a green one.
+/// Null stands for the thread's own.
+pub(super) fn owner(context: Handle) -> Handle {
+    let _scope = Scope::enter(context);
+    contexts_of(Handle::LEGACY_STREAM).map_or_else(|_| CUDA.current_context(), |(owner, _)| owner)
 }
 
 /// Whether work on `stream` is recorded into a graph, or refused, rather than run.

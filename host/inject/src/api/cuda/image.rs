@@ -11,10 +11,11 @@ use bbprof_driver::cuda::Handle;
 use bbprof_driver::cuda::input_kind::FATBIN;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::jit::Jit;
 use crate::core::{PerProcess, lock, lookup};
 
 const WRAPPER_MAGIC: u32 = 0x4662_43b1;
-const FATBIN_MAGIC: u32 = 0xba55_ed50;
+pub(super) const FATBIN_MAGIC: u32 = 0xba55_ed50;
 const ELF_MAGIC: u32 = u32::from_le_bytes(*b"\x7fELF");
 
 /// NVIDIA's closed libraries, whose licences restrict taking them apart.
@@ -40,12 +41,16 @@ pub(super) struct Part {
     /// What the linker is to take it for.
     pub(super) kind: c_int,
     pub(super) bytes: Cow<'static, [u8]>,
+    /// What the linker got for this input alone.
+    pub(super) jit: Jit,
 }
 
 /// One module.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Image {
     pub(super) parts: Vec<Part>,
+    /// What the load got, or the link that made it.
+    pub(super) jit: Jit,
     /// Whether the parts have to be linked, even if there is only one.
     pub(super) is_linked: bool,
     /// The file name of the closed library that it belongs to. Then it has no parts.
@@ -66,9 +71,9 @@ struct Wrapper {
 #[derive(Default)]
 struct Links {
     /// The inputs of each link that is under way.
-    open: FxHashMap<Handle, Vec<Part>>,
+    open: FxHashMap<Handle, Image>,
     /// Those of each finished one, by the size and the hash of its cubin.
-    done: FxHashMap<(usize, u64), Vec<Part>>,
+    done: FxHashMap<(usize, u64), Image>,
 }
 
 static LINKS: PerProcess<Mutex<Links>> = PerProcess::new();
@@ -111,7 +116,7 @@ impl Image {
     ///
     /// # Safety
     /// The driver has just loaded it.
-    pub(super) unsafe fn at(start: *const u8, is_preserved: bool) -> Self {
+    pub(super) unsafe fn at(start: *const u8, is_preserved: bool, jit: Jit) -> Self {
         if let Some(closed) = Self::closed(start as usize) {
             return closed;
         }
@@ -132,34 +137,36 @@ impl Image {
             Part {
                 kind: FATBIN,
                 bytes: if is_preserved { bytes.into() } else { bytes.to_vec().into() },
+                jit: Jit::default(),
             }
         };
-        Self::new(starts.iter().map(part).collect(), is_linked)
+        Self::new(starts.iter().map(part).collect(), is_linked, jit)
     }
 
     /// # Safety
     /// `path` is a C string.
-    pub(super) unsafe fn in_file(path: *const c_char) -> Self {
+    pub(super) unsafe fn in_file(path: *const c_char, jit: Jit) -> Self {
         // SAFETY: by the caller.
-        let read = || Self::new(vec![unsafe { Part::in_file(FATBIN, path) }], false);
+        let read =
+            || Self::new(vec![unsafe { Part::in_file(FATBIN, path, Jit::default()) }], false, jit);
         Self::closed(0).unwrap_or_else(read)
     }
 
-    fn new(mut parts: Vec<Part>, mut is_linked: bool) -> Self {
+    fn new(parts: Vec<Part>, is_linked: bool, jit: Jit) -> Self {
         let links = lock(LINKS.get());
         if let ([only], false) = (&parts[..], links.done.is_empty())
-            && let Some(inputs) = links.done.get(&digest(&only.bytes))
+            && let Some(linked) = links.done.get(&digest(&only.bytes))
         {
-            (parts, is_linked) = (inputs.clone(), true);
+            return linked.clone();
         }
-        Self { parts, is_linked, closed_library: None }
+        Self { parts, jit, is_linked, closed_library: None }
     }
 
     /// An image that is left unread, if a closed library holds it at `address` or is loading it.
     fn closed(address: usize) -> Option<Self> {
         let places = Vec::from_iter(callers().chain([address]));
         let closed_library = Some(lookup::holder(&places, CLOSED)?);
-        Some(Self { parts: Vec::new(), is_linked: false, closed_library })
+        Some(Self { closed_library, ..Self::default() })
     }
 }
 
@@ -174,23 +181,27 @@ pub(super) fn callers() -> impl Iterator<Item = usize> {
 impl Part {
     /// # Safety
     /// `path` is a C string.
-    pub(super) unsafe fn in_file(kind: c_int, path: *const c_char) -> Self {
+    pub(super) unsafe fn in_file(kind: c_int, path: *const c_char, jit: Jit) -> Self {
         // SAFETY: by the caller.
         let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
         // A file that has gone has no PTX, which is then the reason given.
-        Self { kind, bytes: std::fs::read(path).unwrap_or_default().into() }
+        Self { kind, bytes: std::fs::read(path).unwrap_or_default().into(), jit }
     }
 }
 
+pub(super) fn begin_link(link: Handle, jit: Jit) {
+    lock(LINKS.get()).open.insert(link, Image { jit, ..Image::default() });
+}
+
 pub(super) fn add_to_link(link: Handle, part: Part) {
-    lock(LINKS.get()).open.entry(link).or_default().push(part);
+    lock(LINKS.get()).open.entry(link).or_default().parts.push(part);
 }
 
 /// # Safety
 /// The driver has just made `cubin`.
 pub(super) unsafe fn complete_link(link: Handle, cubin: *const u8) {
     let mut links = lock(LINKS.get());
-    let inputs = links.open.remove(&link).unwrap_or_default();
+    let inputs = Image { is_linked: true, ..links.open.remove(&link).unwrap_or_default() };
     // SAFETY: by the caller.
     links.done.insert(digest(unsafe { measure(cubin) }), inputs);
 }

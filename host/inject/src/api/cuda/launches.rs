@@ -1,15 +1,15 @@
 //! Brackets each launch with events, without waiting for anything.
 
 use std::ffi::c_uint;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
-use bbprof_driver::cuda::{Handle, Status, out};
+use bbprof_driver::cuda::{Handle, Status};
 use bbprof_protocol::Shape;
 
-use super::context::{self, Work};
+use super::context::{self, Place, Work};
 use super::driver::{self, CUDA};
-use super::units;
+use super::functions;
 use crate::api::offload;
 use crate::core::{PerProcess, guard, lock, report};
 
@@ -26,7 +26,18 @@ pub(super) struct Config {
 pub(super) struct DeviceLaunch {
     pub(super) function: Handle,
     pub(super) config: Config,
-    arguments: usize,
+    arguments: Arguments,
+}
+
+/// The address of each argument of a kernel, or null.
+pub(super) type Arguments = *const *const u8;
+
+/// What the counted kernels of a launch need.
+#[derive(Default)]
+pub(super) struct Needs {
+    pub(super) more_stack: bool,
+    /// The contexts that they run in, which may be others than the stream's.
+    pub(super) contexts: Vec<Handle>,
 }
 
 /// The stream that `handle` means in a call whose null stream is `default`.
@@ -40,50 +51,67 @@ pub(super) fn shape(sizes: [c_uint; 6]) -> Shape {
     Shape { global: [0, 1, 2].map(|n| blocks[n] * local[n]), local: Some(local) }
 }
 
-pub(super) fn kernel(
+/// # Safety
+/// `real` gives the driver these `arguments`.
+pub(super) unsafe fn kernel(
     function: Handle,
     sizes: [c_uint; 6],
     stream: Handle,
+    arguments: Arguments,
     real: &mut dyn FnMut() -> Status,
 ) -> Status {
-    if function == Handle::NULL {
-        return real();
-    }
+    let known = (function != Handle::NULL).then(|| guard(|| functions::get(function)));
+    let Some(Some(function)) = known else { return real() };
     if offload::is_timing() {
-        return timed(function, stream, real);
+        return timed(&function.kernel.name, stream, real);
     }
-    let status = launch(stream, || Work::Kernel(units::function(function), shape(sizes)), real);
+    let more_stack = function.counted.as_ref().is_some_and(|counted| counted.needs_more_stack);
+    let needs = Needs { more_stack, contexts: Vec::new() };
+    let status = launch(stream, Work::Kernel(function.clone(), shape(sizes)), &needs, real);
     if status == Status::SUCCESS {
-        guard(|| offload::launched(&units::function(function).kernel.name, 0));
+        guard(|| {
+            // SAFETY: by the caller, and the driver has accepted them.
+            unsafe { function.tensor_maps.launched_with(arguments) };
+            offload::launched(&function.kernel.name, 0);
+        });
     }
     status
 }
 
 /// Waits for a region's kernel, as libgomp is about to. Events would cost as much as a short one.
-fn timed(function: Handle, stream: Handle, real: &mut dyn FnMut() -> Status) -> Status {
+fn timed(name: &str, stream: Handle, real: &mut dyn FnMut() -> Status) -> Status {
     let (start, status) = (Instant::now(), real());
     guard(|| {
-        let function = (status == Status::SUCCESS).then(|| units::function(function))?;
-        offload::is_region(&function.kernel.name).then(|| {
+        (status == Status::SUCCESS && offload::is_region(name)).then(|| {
             // SAFETY: the driver has just accepted this stream.
             unsafe { CUDA.cuStreamSynchronize(stream) };
-            offload::launched(&function.kernel.name, start.elapsed().as_nanos() as u64);
+            offload::launched(name, start.elapsed().as_nanos() as u64);
         })
     });
     status
 }
 
 /// One call that launches on several devices.
-pub(super) fn on_devices(launches: &[DeviceLaunch], real: &mut dyn FnMut() -> Status) -> Status {
+///
+/// # Safety
+/// `real` gives the driver these `launches`.
+pub(super) unsafe fn on_devices(
+    launches: &[DeviceLaunch],
+    real: &mut dyn FnMut() -> Status,
+) -> Status {
     let Some((first, rest)) = launches.split_first() else { return real() };
     let Config { sizes, stream, .. } = first.config;
-    kernel(first.function, sizes, stream, &mut || on_devices(rest, real))
+    // SAFETY: by the caller.
+    unsafe {
+        kernel(first.function, sizes, stream, first.arguments, &mut || on_devices(rest, real))
+    }
 }
 
 /// Has `real` put `work` on `stream`.
 pub(super) fn launch(
     stream: Handle,
-    work: impl FnOnce() -> Work,
+    work: Work,
+    needs: &Needs,
     real: &mut dyn FnMut() -> Status,
 ) -> Status {
     /// Under `--per-launch`, threads take turns.
@@ -96,17 +124,33 @@ pub(super) fn launch(
         }
         let is_alone = report::counts_next_alone();
         let turn = (is_alone && !HAS_TURN.replace(true)).then(|| lock(TURN.get()));
-        // SAFETY: the driver has just accepted this stream.
-        let handle = out(|context| unsafe { CUDA.cuStreamGetCtx(stream, context) });
-        let context: Option<Arc<_>> = handle.ok().and_then(context::open);
-        if let Some(context) = context.as_ref().filter(|_| turn.is_some()) {
-            context.wait_for_last_launch();
-        }
-        Some((context.map(|context| (context.begin(stream, work()), context)), turn))
+        let begin = || {
+            let (own, green) = driver::contexts_of(stream).ok()?;
+            let others = needs.contexts.iter().filter(|&&other| other != own);
+            let others =
+                others.map(|&other| (other, Place::Elsewhere, Work::Graph(Default::default())));
+            let each = [(own, Place::Stream { stream, green }, work)].into_iter().chain(others);
+            Some(Vec::from_iter(each.map_while(|(handle, place, work)| {
+                let context = context::open(handle)?;
+                if turn.is_some() {
+                    context.wait_for_last_launch();
+                }
+                if needs.more_stack {
+                    context.enlarge_stack();
+                }
+                Some((context.begin(place, work), context))
+            })))
+        };
+        Some((begin().unwrap_or_default(), turn))
     });
     let status = real();
-    if let Some(Some((launch, turn))) = begun {
-        guard(|| launch.map(|(launch, context)| context.end(launch, status == Status::SUCCESS)));
+    if let Some(Some((launches, turn))) = begun {
+        guard(|| {
+            let mut first_end = None;
+            for (launch, context) in launches {
+                first_end = first_end.or(context.end(launch, status == Status::SUCCESS, first_end));
+            }
+        });
         HAS_TURN.set(HAS_TURN.get() && turn.is_none());
     }
     status

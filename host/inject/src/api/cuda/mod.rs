@@ -10,11 +10,14 @@ mod copies;
 mod counted_module;
 mod driver;
 mod exports;
+mod functions;
 mod graphs;
 mod image;
+mod jit;
 mod launches;
 mod nvrtc;
 mod sampling;
+mod tensor_maps;
 mod units;
 
 pub(crate) use exports::HOOKS as DRIVER;

@@ -34,20 +34,22 @@ pub(super) enum LocalMemory {
 
 type Slot = Arc<OnceLock<Result<Arc<CountedProgram>, Reason>>>;
 
-/// One build of one of the application's programs.
+/// One build of one of the application's programs, for one device or for parts of one.
 pub(super) struct Build {
     original: Program,
     /// Asked for early: Intel's runtime answers nothing of a program that only its kernels hold.
     context: Option<Context>,
+    devices: Vec<Device>,
     options: String,
     pub(super) input: Result<BuildInput, Reason>,
-    counted: Mutex<FxHashMap<(Device, LocalMemory, WhichPlacement), Slot>>,
+    counted: Mutex<FxHashMap<(LocalMemory, WhichPlacement), Slot>>,
 }
 
-/// The same program with counters, built for one device.
+/// The same program with counters, built for the same devices.
 pub(super) struct CountedProgram {
     pub(super) handle: Program,
     pub(super) context: Context,
+    /// The first of them.
     pub(super) device: Device,
     pub(super) form: Form,
     /// Without its code.
@@ -65,29 +67,44 @@ pub(super) fn references_to(context: Context) -> u32 {
 }
 
 impl Build {
-    pub(super) fn new(original: Program, options: &str, input: Result<BuildInput, Reason>) -> Self {
+    pub(super) fn new(
+        original: Program,
+        devices: Vec<Device>,
+        options: &str,
+        input: Result<BuildInput, Reason>,
+    ) -> Self {
         let context = original.get(PROGRAM_CONTEXT);
-        Self { original, context, options: options.into(), input, counted: Mutex::default() }
+        Self {
+            original,
+            context,
+            devices,
+            options: options.into(),
+            input,
+            counted: Mutex::default(),
+        }
     }
 
-    /// The counted program for `device`, or the reason to skip all kernels of the program.
+    /// The counted program, or the reason to skip all kernels of the program.
     pub(super) fn counted(
         &self,
-        device: Device,
         local_memory: LocalMemory,
         placement: WhichPlacement,
     ) -> Result<Arc<CountedProgram>, Reason> {
-        let slot =
-            lock(&self.counted).entry((device, local_memory, placement)).or_default().clone();
-        slot.get_or_init(|| self.make(device, local_memory, placement).map(Arc::new)).clone()
+        let slot = lock(&self.counted).entry((local_memory, placement)).or_default().clone();
+        slot.get_or_init(|| self.make(local_memory, placement).map(Arc::new)).clone()
     }
 
     fn make(
         &self,
-        device: Device,
         local_memory: LocalMemory,
         placement: WhichPlacement,
     ) -> Result<CountedProgram, Reason> {
+        const NOT_BUILT_OR_FAILED: [Status; 2] = [-1, -2];
+        let device = self.devices[0];
+        let status = (self.original, device).get(PROGRAM_BUILD_STATUS);
+        if status.is_some_and(|status| NOT_BUILT_OR_FAILED.contains(&status)) {
+            return Err(SkipCode::Unseen.because("its program is not built for its device"));
+        }
         let names = self.original.text(PROGRAM_KERNEL_NAMES);
         if !names.is_empty() || client::settings().time_only {
             client::wants(names.split(';').map(Into::into).collect())?;
@@ -144,7 +161,7 @@ impl Build {
         let launches = AtomicUsize::new(0);
         let mut counted =
             CountedProgram { handle: program, context, device, form, facts, launches, references };
-        counted.build()?;
+        counted.build(&self.devices)?;
         Ok(counted)
     }
 
@@ -219,7 +236,7 @@ unsafe fn real_from_il(context: Context, code: Raw, size: usize, status: *mut St
 }
 
 impl CountedProgram {
-    fn build(&mut self) -> Result<(), Reason> {
+    fn build(&mut self, devices: &[Device]) -> Result<(), Reason> {
         let Load { options, link_options, constants } = self.facts.load.clone();
         for (id, value) in &constants {
             let start = value.as_ptr().cast_mut().cast();
@@ -239,15 +256,15 @@ impl CountedProgram {
             .map(|options| options.map(|options| CString::new(options.trim()).unwrap_or_default()));
         let options =
             options.as_ref().filter(|all| !all.is_empty()).map_or(null(), |all| all.as_ptr());
-        let (on, none) = (&raw const self.device, null_mut());
-        // SAFETY: there is one device, and all options are null or a C string.
+        let (count, on, none) = (devices.len() as u32, devices.as_ptr(), null_mut());
+        // SAFETY: there are so many devices, and all options are null or a C string.
         let status = unsafe {
             match link_options {
-                None => clBuildProgram(self.handle, 1, on, options, none, none),
+                None => clBuildProgram(self.handle, count, on, options, none, none),
                 Some(of_link) => {
                     match clCompileProgram(
                         self.handle,
-                        1,
+                        count,
                         on,
                         options,
                         0,
@@ -256,7 +273,7 @@ impl CountedProgram {
                         none,
                         none,
                     ) {
-                        SUCCESS => self.link(&of_link),
+                        SUCCESS => self.link(devices, &of_link),
                         status => status,
                     }
                 }
@@ -275,13 +292,22 @@ impl CountedProgram {
     }
 
     /// Puts the linked program in place of the compiled one.
-    fn link(&mut self, options: &CStr) -> Status {
+    fn link(&mut self, devices: &[Device], options: &CStr) -> Status {
         let (mut status, options, none) = (INVALID_OPERATION, options.as_ptr(), null_mut());
-        let Self { context, device, handle, .. } = self;
-        // SAFETY: there is one device and one part, which is ours to release.
+        let (Self { context, handle, .. }, count) = (self, devices.len() as u32);
+        // SAFETY: there are so many devices and one part, which is ours to release.
         unsafe {
-            let linked =
-                clLinkProgram(*context, 1, device, options, 1, handle, none, none, &mut status);
+            let linked = clLinkProgram(
+                *context,
+                count,
+                devices.as_ptr(),
+                options,
+                1,
+                handle,
+                none,
+                none,
+                &mut status,
+            );
             if linked.0 != 0 {
                 clReleaseProgram(std::mem::replace(handle, linked));
             }

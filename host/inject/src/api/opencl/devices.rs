@@ -55,3 +55,10 @@ pub(super) unsafe fn extension<F>(device: Device, name: &CStr) -> Option<F> {
 pub(super) fn any_of(context: Context) -> Option<Device> {
     context.list(CONTEXT_DEVICES).first().copied()
 }
+
+/// The device that `device` is a part of, or itself.
+pub(super) fn root(device: Device) -> Device {
+    let parent =
+        |device: &Device| device.get::<Device>(DEVICE_PARENT_DEVICE).filter(|up| up.0 != 0);
+    std::iter::successors(Some(device), parent).last().unwrap_or(device)
+}

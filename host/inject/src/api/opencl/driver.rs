@@ -16,6 +16,7 @@ pub(super) type Raw = *mut c_void;
 pub(super) const SUCCESS: Status = 0;
 pub(super) const PROFILING_INFO_NOT_AVAILABLE: Status = -7;
 pub(super) const INVALID_VALUE: Status = -30;
+pub(super) const INVALID_BINARY: Status = -42;
 pub(super) const INVALID_OPERATION: Status = -59;
 pub(super) const INVALID_SPEC_ID: Status = -71;
 
@@ -86,7 +87,6 @@ with_hooked!(unhooked);
 functions! {
     2 clGetDeviceIDs(a: Platform, kinds: u64, room: u32, out: *mut Device, used: *mut u32) -> Status;
     6 clRetainContext(a: Context) -> Status;
-    7 clReleaseContext(a: Context) -> Status;
     18 clReleaseMemObject(a: Memory) -> Status;
     20 clGetMemObjectInfo(
         a: Memory, what: u32, size: usize, out: Raw, used: *mut usize
@@ -115,6 +115,10 @@ functions! {
     82 clCreateSubBuffer(
         a: Memory, flags: u64, kind: u32, region: Raw, status: *mut Status
     ) -> Memory;
+    102 clEnqueueFillBuffer(
+        a: Queue, b: Memory, pattern: Raw, pattern_size: usize, offset: usize, size: usize,
+        waits: u32, list: Raw, event: *mut Event
+    ) -> Status;
     105 clEnqueueMarkerWithWaitList(a: Queue, waits: u32, list: Raw, event: *mut Event) -> Status;
 }
 
@@ -267,6 +271,7 @@ pub(super) const PROGRAM_BINARY_SIZES: u32 = 0x1165;
 pub(super) const PROGRAM_BINARIES: u32 = 0x1166;
 pub(super) const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
 pub(super) const PROGRAM_IL: u32 = 0x1169;
+pub(super) const PROGRAM_BUILD_STATUS: u32 = 0x1181;
 pub(super) const PROGRAM_BUILD_LOG: u32 = 0x1183;
 pub(super) const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 pub(super) const KERNEL_NUM_ARGS: u32 = 0x1191;

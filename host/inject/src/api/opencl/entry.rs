@@ -7,15 +7,35 @@ use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering;
 
+use bbprof_protocol::Request;
+
 use super::driver::{self, *};
 use super::hooked::with_hooked;
 use super::loader::{IN_LOADER, LOADERS, UNDER_LAYER, keep_loaded};
-use super::{extensions, kernels, launch, programs, provide, queues, transfers, user_events};
-use crate::core::guard;
+use super::{
+    destructors, extensions, kernels, launch, linking, programs, provide, queues, transfers,
+    user_events,
+};
 use crate::core::lookup::{self, Address, Hooks};
+use crate::core::{client, guard};
 
 pub(crate) const HOOKS: Hooks =
     Hooks { has: |name| hook(name).is_some(), wrap, libraries: LOADERS };
+
+/// A runtime that is preloaded, as Oclgrind's is, has no loader to take our layer.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_IF_OVERTAKEN: extern "C" fn() = {
+    extern "C" fn note() {
+        guard(|| {
+            // SAFETY: `RTLD_DEFAULT` is always valid.
+            let first = unsafe { lookup::symbol(libc::RTLD_DEFAULT, c"clEnqueueNDRangeKernel") };
+            let library = lookup::library_of(first).filter(|_| !lookup::is_ours(first))?;
+            client::ask(&Request::Overtaken { library: library.to_string_lossy().into() }).ok()
+        });
+    }
+    note
+};
 
 macro_rules! entries {
     ($($slot:literal $name:ident($($arg:ident: $ty:ty),*) -> $out:ty = $hook:path;)*) => {

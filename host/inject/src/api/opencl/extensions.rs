@@ -8,10 +8,9 @@ use bbprof_protocol::WhichPlacement;
 use super::counted_program::LocalMemory;
 use super::devices::{any_of, extension};
 use super::driver::*;
-use super::{batches, kernels, programs, transfers};
-use crate::core::{guard, report};
-
-const COMMAND_BUFFERS: &str = "kernels that are launched through command buffers are not seen";
+use super::range::Range;
+use super::{command_buffers, kernels, programs, queues, transfers};
+use crate::core::guard;
 
 /// Declares hooks. Each finds the driver's function through a device, and has it as `$real`.
 macro_rules! hooks {
@@ -69,14 +68,42 @@ hooks! {
         let program = running(program, queue.get(QUEUE_DEVICE));
         real(queue, program, name, blocks, size, offset, host, waits, list, event)
     };
+    clCreateCommandQueueWithPropertiesKHR(
+        context: Context, device: Device, list: *const u64, status: *mut Status
+    ) -> Queue, on any_of(context),
+        |real| queues::with_profiling(list, |list| real(context, device, list, status));
     clCreateCommandBufferKHR(count: u32, queues: *const Queue, list: Raw, status: *mut Status)
         -> Raw, on array(queues, count as usize).first().and_then(|queue| queue.get(QUEUE_DEVICE)),
-    |real| {
-        guard(|| {
-            batches::COLLECTOR.arm();
-            report::partial(COMMAND_BUFFERS);
-        });
-        real(count, queues, list, status)
+        |real| command_buffers::created(real(count, queues, list, status), array(queues, count as usize));
+    clRetainCommandBufferKHR(buffer: Raw) -> Status, on command_buffers::device(buffer),
+        |real| command_buffers::retain(buffer, || real(buffer));
+    clReleaseCommandBufferKHR(buffer: Raw) -> Status, on command_buffers::device(buffer),
+        |real| command_buffers::release(buffer, || real(buffer));
+    clCommandNDRangeKernelKHR(
+        buffer: Raw, queue: Queue, list: Raw, kernel: Kernel, dimensions: u32, offset: *const usize,
+        global: *const usize, local: *const usize, waits: u32, points: Raw, point: Raw, command: Raw
+    ) -> Status, on command_buffers::device(buffer), |real| {
+        let add = |kernel, local| {
+            real(buffer, queue, list, kernel, dimensions, offset, global, local, waits, points, point, command)
+        };
+        match Range::new(dimensions, [offset, global, local], &[]) {
+            Some(range) => command_buffers::record(buffer, queue, kernel, range, !command.is_null(), &add),
+            None => add(kernel, local),
+        }
+    };
+    clEnqueueCommandBufferKHR(
+        count: u32, queues: *const Queue, buffer: Raw, waits: u32, list: *const Event, event: *mut Event
+    ) -> Status, on command_buffers::device(buffer), |real| {
+        let on = array(queues, count as usize).first().copied();
+        let enqueue = |waits, list, event| real(count, queues, buffer, waits, list, event);
+        command_buffers::enqueue(buffer, on, (waits, list), event, &enqueue)
+    };
+    clRemapCommandBufferKHR(
+        buffer: Raw, is_automatic: u32, count: u32, queues: *const Queue, handles: u32, old: Raw,
+        new: Raw, status: *mut Status
+    ) -> Raw, on command_buffers::device(buffer), |real| {
+        let copy = real(buffer, is_automatic, count, queues, handles, old, new, status);
+        command_buffers::remapped(copy, array(queues, count as usize), buffer)
     };
 }
 
@@ -89,7 +116,7 @@ fn running(program: Program, device: Option<Device>) -> Program {
     let counted = guard(|| {
         let build = programs::build_for(programs::find(program).as_deref(), device?).ok()?;
         build
-            .counted(device?, LocalMemory::Allowed, WhichPlacement::Chosen)
+            .counted(LocalMemory::Allowed, WhichPlacement::Chosen)
             .ok()
             .filter(|counted| counted.facts.has_variables)
     });

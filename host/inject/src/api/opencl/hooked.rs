@@ -6,6 +6,7 @@ macro_rules! with_hooked {
         3 clGetDeviceInfo(
             a: Device, what: u32, size: usize, out: Raw, used: *mut usize
         ) -> Status = provide::device_info;
+        7 clReleaseContext(a: Context) -> Status = destructors::release_context;
         8 clGetContextInfo(
             a: Context, what: u32, size: usize, out: Raw, used: *mut usize
         ) -> Status = queues::context_info;
@@ -20,6 +21,14 @@ macro_rules! with_hooked {
         14 clCreateBuffer(
             a: Context, flags: u64, size: usize, host: Raw, status: *mut Status
         ) -> Memory = transfers::create_buffer;
+        15 clCreateImage2D(
+            a: Context, flags: u64, format: Raw, width: usize, height: usize, row: usize, host: Raw,
+            status: *mut Status
+        ) -> Memory = transfers::create_image_2d;
+        16 clCreateImage3D(
+            a: Context, flags: u64, format: Raw, width: usize, height: usize, depth: usize,
+            row: usize, slice: usize, host: Raw, status: *mut Status
+        ) -> Memory = transfers::create_image_3d;
         26 clCreateProgramWithSource(
             a: Context, count: u32, texts: *const *const c_char, sizes: *const usize,
             status: *mut Status
@@ -108,7 +117,7 @@ macro_rules! with_hooked {
         99 clLinkProgram(
             a: Context, count: u32, on: *const Device, options: *const c_char, inputs: u32,
             parts: *const Program, notify: Raw, data: Raw, status: *mut Status
-        ) -> Program = programs::link;
+        ) -> Program = linking::link;
         107 clGetExtensionFunctionAddressForPlatform(
             a: Platform, name: *const c_char
         ) -> Raw = find_extension;
@@ -147,6 +156,13 @@ macro_rules! with_hooked {
         146 clCreateBufferWithProperties(
             a: Context, list: Raw, flags: u64, size: usize, host: Raw, status: *mut Status
         ) -> Memory = transfers::create_buffer_with_properties;
+        147 clCreateImageWithProperties(
+            a: Context, list: Raw, flags: u64, format: Raw, shape: Raw, host: Raw,
+            status: *mut Status
+        ) -> Memory = transfers::create_image_with_properties;
+        148 clSetContextDestructorCallback(
+            a: Context, notify: Raw, data: Raw
+        ) -> Status = destructors::watch_context;
     }};
 }
 pub(super) use with_hooked;

@@ -201,7 +201,7 @@ impl AppKernel {
         let counted_kernel = counted_kernels.entry((device, local_memory)).or_insert_with(|| {
             report::device(device.text(DEVICE_NAME).trim());
             (programs::build_for(program.as_deref(), device))
-                .and_then(|build| build.counted(device, local_memory, WhichPlacement::Chosen))
+                .and_then(|build| build.counted(local_memory, WhichPlacement::Chosen))
                 .and_then(|program| CountedKernel::new(program, *original, name))
                 .map_err(|reason| report::Kernel::skipped(name, &reason))
         });
@@ -219,11 +219,7 @@ impl AppKernel {
         placement: WhichPlacement,
     ) -> Result<CountedKernel, Reason> {
         let build = programs::build_for(self.program.as_deref(), device)?;
-        CountedKernel::new(
-            build.counted(device, local_memory, placement)?,
-            self.original,
-            &self.name,
-        )
+        CountedKernel::new(build.counted(local_memory, placement)?, self.original, &self.name)
     }
 
     /// Has the original run on `device` from now on.

@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use bbprof_driver::opencl::Form;
-use bbprof_protocol::{Shape, SkipCode};
-
 use super::batches::{self, Enqueued, Launch, Reservation};
-use super::counted_program::LocalMemory;
 use super::driver::*;
 use super::kernels::{self, AppKernel};
 use super::range::Range;
+use super::substitute::{accepted, try_counted};
 use super::verify;
 use crate::core::{guard, lock, now_ns, report};
 
-/// The application's call, with another kernel or event in it.
-type Enqueue<'a> = &'a dyn Fn(Kernel, *mut Event) -> Status;
+/// The application's call, with another kernel, size of group or event in it.
+type Enqueue<'a> = &'a dyn Fn(Kernel, *const usize, *mut Event) -> Status;
 
 pub(super) unsafe extern "C" fn range(
     queue: Queue,
@@ -29,7 +26,7 @@ pub(super) unsafe extern "C" fn range(
 ) -> Status {
     // SAFETY: these are the application's arguments, and a counted kernel takes the same ones.
     unsafe {
-        let enqueue = |kernel, event| {
+        let enqueue = |kernel, local, event| {
             clEnqueueNDRangeKernel(
                 queue, kernel, dimensions, offset, global, local, waits, list, event,
             )
@@ -37,7 +34,7 @@ pub(super) unsafe extern "C" fn range(
         let wait_list = array(list.cast(), waits as usize);
         match Range::new(dimensions, [offset.cast_const().cast(), global, local], wait_list) {
             Some(range) => launch(queue, kernel, &range, event, &enqueue),
-            None => enqueue(kernel, event),
+            None => enqueue(kernel, local, event),
         }
     }
 }
@@ -52,7 +49,7 @@ pub(super) unsafe extern "C" fn task(
     // SAFETY: these are the application's arguments, and a counted kernel takes the same ones.
     unsafe {
         let range = Range::task(array(list.cast(), waits as usize));
-        launch(queue, kernel, &range, event, &|kernel, event| {
+        launch(queue, kernel, &range, event, &|kernel, _, event| {
             clEnqueueTask(queue, kernel, waits, list, event)
         })
     }
@@ -67,13 +64,6 @@ struct Call<'a> {
     taken: Option<Event>,
     /// Whether the application wants the event too.
     shares_event: bool,
-}
-
-/// Why the original must run.
-struct Fallback {
-    entry: Arc<report::Kernel>,
-    /// Whether other launches use a counted program's copy of the program's variables.
-    splits_variables: bool,
 }
 
 /// # Safety
@@ -94,7 +84,7 @@ unsafe fn launch(
             SUCCESS
         }
         (None, Some(status)) => status,
-        (None, None) => enqueue(kernel, event),
+        (None, None) => enqueue(kernel, range.local(), event),
     }
 }
 
@@ -105,74 +95,35 @@ impl Call<'_> {
         let known = kernels::find(kernel)?;
         batches::COLLECTOR.arm();
         batches::unmark_finished();
-        let fallback = self.counted(&mut lock(&known), device).err()?;
-        let reservation = batches::join(self.queue, None).ok()?;
-        let status = self.submit(kernel, &fallback.entry, reservation);
-        if status == SUCCESS && fallback.splits_variables {
-            report::note(&format!(
-                "{} ran without counters, and so with its own copy of its program's variables: \
-                 the application's results may differ.",
-                fallback.entry.name
-            ));
+        let (queue, shape) = (self.queue, self.range.shape);
+        let range = self.range.clone().in_groups_of(kernel, queue, device);
+        let verify = |known: &mut AppKernel, local_memory| {
+            if let Err(reason) = verify::if_due(known, (queue, device), local_memory, &range) {
+                known.reject(device, &reason);
+            }
+        };
+        let counted = try_counted(&mut lock(&known), device, shape, verify, |counted, settings| {
+            let reservation = batches::join(queue, Some(&counted.program))?;
+            counted.set_up(settings, reservation.counters())?;
+            accepted(self.submit((counted.kernel, range.local()), &counted.entry, reservation))
+        });
+        let fallback = counted.err()?;
+        let reservation = batches::join(queue, None).ok()?;
+        let status = self.submit((kernel, self.range.local()), &fallback.entry, reservation);
+        if status == SUCCESS {
+            fallback.note();
         }
         Some(status)
     }
 
-    fn counted(&mut self, known: &mut AppKernel, device: Device) -> Result<(), Fallback> {
-        let mut local_memory = LocalMemory::Allowed;
-        loop {
-            if let Err(reason) =
-                verify::if_due(known, (self.queue, device), local_memory, self.range)
-            {
-                known.reject(device, &reason);
-            }
-            let (counted_kernel, settings) = known
-                .counted_kernel(device, local_memory)
-                .map_err(|entry| Fallback { entry, splits_variables: false })?;
-            let program = counted_kernel.program.clone();
-            let Shape { global, local } = self.range.shape;
-            let is_uneven =
-                |local: [u64; 3]| (0..3).any(|at| !global[at].is_multiple_of(local[at]));
-            let items = local.map_or(1, |local| local.into_iter().fold(1, u64::saturating_mul));
-            // The counted kernel must not succeed where the original fails.
-            let is_doubtful = program.facts.needs_even_groups && local.is_some_and(is_uneven)
-                || program.form == Form::Spirv && items > counted_kernel.largest_group;
-            let tried = match is_doubtful {
-                true => Err(SkipCode::ResourceLimit
-                    .because("its work-groups are uneven or too large for how it was built")),
-                false => batches::join(self.queue, Some(&program)).and_then(|reservation| {
-                    counted_kernel.set_up(settings, reservation.counters())?;
-                    match self.submit(counted_kernel.kernel, &counted_kernel.entry, reservation) {
-                        SUCCESS => Ok(()),
-                        status => Err(SkipCode::DriverRefused.because(format!(
-                            "with counters, the driver refused the launch (error {status}); \
-                             try smaller work-groups, or --placement every-block"
-                        ))),
-                    }
-                }),
-            };
-            let Err(reason) = tried else { return Ok(()) };
-            let splits_variables = program.facts.has_variables;
-            if is_doubtful
-                || splits_variables
-                || local_memory == LocalMemory::Avoided
-                || program.form == Form::Ptx
-            {
-                let entry = report::Kernel::skipped(&known.name, &reason);
-                return Err(Fallback { entry, splits_variables });
-            }
-            local_memory = LocalMemory::Avoided;
-        }
-    }
-
     fn submit(
         &mut self,
-        kernel: Kernel,
+        (kernel, local): (Kernel, *const usize),
         entry: &Arc<report::Kernel>,
         reservation: Reservation,
     ) -> Status {
         let (mut event, mark, queued_ns) = (Event::default(), entry.mark(), now_ns());
-        let status = (self.enqueue)(kernel, &mut event);
+        let status = (self.enqueue)(kernel, local, &mut event);
         if status == SUCCESS {
             if self.shares_event {
                 // SAFETY: the driver has just given us this event.
@@ -181,7 +132,13 @@ impl Call<'_> {
             self.taken = Some(event);
             let (queue, shape) = (self.queue, self.range.shape);
             let enqueued = Enqueued::new(event, mark);
-            reservation.add(Launch { enqueued, entry: entry.clone(), shape, queue, queued_ns });
+            reservation.add(Launch {
+                enqueued,
+                entry: entry.clone(),
+                shape,
+                queue,
+                queued_ns: Some(queued_ns),
+            });
         }
         status
     }

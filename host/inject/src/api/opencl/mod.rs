@@ -7,7 +7,9 @@
 
 mod arguments;
 mod batches;
+mod command_buffers;
 mod counted_program;
+mod destructors;
 mod devices;
 mod driver;
 mod entry;
@@ -15,6 +17,7 @@ mod extensions;
 mod hooked;
 mod kernels;
 mod launch;
+mod linking;
 mod loader;
 mod owned;
 mod probe;
@@ -22,6 +25,7 @@ mod programs;
 mod provide;
 mod queues;
 mod range;
+mod substitute;
 mod transfers;
 mod user_events;
 mod verify;

@@ -16,7 +16,7 @@ use super::probe;
 use super::provide::{self, Provider, Specialised};
 use crate::core::{PerProcess, client, guard, lock};
 
-fn unseen() -> Reason {
+pub(super) fn unseen() -> Reason {
     SkipCode::Unseen.because(
         "bbprof did not see its program being made: it is built into the driver, or came through \
          an extension",
@@ -32,6 +32,7 @@ enum CreatedFrom {
     Link,
 }
 
+/// By root device, since its parts share the variables of a program.
 type Builds = FxHashMap<Device, Arc<Build>>;
 
 /// One of the application's programs. Its kernels keep it alive, as in the driver.
@@ -65,11 +66,32 @@ pub(super) fn build_for(
     program: Option<&AppProgram>,
     device: Device,
 ) -> Result<Arc<Build>, Reason> {
-    let builds = lock(&program.ok_or_else(unseen)?.builds);
-    let parent =
-        |device: &Device| device.get::<Device>(DEVICE_PARENT_DEVICE).filter(|up| up.0 != 0);
-    let own = std::iter::successors(Some(device), parent).find_map(|device| builds.get(&device));
-    own.or(builds.values().next()).cloned().ok_or_else(unseen)
+    lock(&program.ok_or_else(unseen)?.builds)
+        .get(&devices::root(device))
+        .cloned()
+        .ok_or_else(unseen)
+}
+
+/// What the linker takes of `part` for `device`.
+pub(super) fn link_input(
+    part: Program,
+    known: &AppProgram,
+    device: Device,
+) -> Result<BuildInput, Reason> {
+    // An object that comes as a binary is linked as it is, without a build.
+    let built = build_for(Some(known), device).map(|build| build.input.clone());
+    built.unwrap_or_else(|_| known.build_input(part, device, "", &[]))
+}
+
+/// Follows a program that a link with `options` has made for `on` of what `input` gives.
+pub(super) fn add_linked(
+    program: Program,
+    on: &[Device],
+    options: &str,
+    input: impl Fn(Device) -> Result<BuildInput, Reason>,
+) {
+    add(program, || CreatedFrom::Link);
+    guard(|| Some(find(program)?.record(program, on, options, input)));
 }
 
 fn add(program: Program, created_from: impl FnOnce() -> CreatedFrom) -> Program {
@@ -124,11 +146,25 @@ pub(super) unsafe extern "C" fn from_binary(
 ) -> Program {
     // SAFETY: these are the application's arguments, which are read only if the driver took them.
     unsafe {
-        add(clCreateProgramWithBinary(context, count, on, sizes, binaries, each, status), || {
-            let one = |at| (*on.add(at), array(*binaries.add(at), *sizes.add(at)).to_vec());
-            CreatedFrom::Binaries((0..count as usize).map(one).collect())
-        })
+        let program = clCreateProgramWithBinary(context, count, on, sizes, binaries, each, status);
+        let one = |at| (*on.add(at), array(*binaries.add(at), *sizes.add(at)).to_vec());
+        let all = || Vec::from_iter((0..count as usize).map(one));
+        if program.0 != 0 && guard(|| all().into_iter().any(is_better_rebuilt)) == Some(true) {
+            clReleaseProgram(program);
+            status.as_mut().into_iter().chain(each.as_mut()).for_each(|out| *out = INVALID_BINARY);
+            return Missing::MISSING;
+        }
+        add(program, || CreatedFrom::Binaries(all()))
     }
+}
+
+/// Whether the application will build the source of `binary` if that is refused, and must do so for
+/// it to be counted.
+fn is_better_rebuilt((device, binary): (Device, Vec<u8>)) -> bool {
+    let is_unknown = |reason: Reason| reason.code == SkipCode::UnknownBinary;
+    devices::form(device) == Ok(Form::Spirv)
+        && !client::settings().time_only
+        && client::ask(&Request::Loading { binary }).is_err_and(is_unknown)
 }
 
 pub(super) unsafe extern "C" fn from_il(
@@ -289,9 +325,15 @@ impl AppProgram {
         // The driver has yet to check the application's list.
         let is_chosen =
             |device: &Device| on.contains(device) || !on.iter().any(|d| all.contains(d));
-        let original = in_effect(program);
-        let build = |device| (device, Arc::new(Build::new(original, options, input(device))));
-        let new: Vec<_> = all.iter().copied().filter(is_chosen).map(build).collect();
+        let mut by_root = FxHashMap::<_, Vec<_>>::default();
+        for device in all.iter().copied().filter(is_chosen) {
+            by_root.entry(devices::root(device)).or_default().push(device);
+        }
+        let build = |(root, parts): (_, Vec<_>)| {
+            let input = input(parts[0]);
+            (root, Arc::new(Build::new(in_effect(program), parts, options, input)))
+        };
+        let new = Vec::from_iter(by_root.into_iter().map(build));
         let mut builds = lock(&self.builds);
         let before = builds.clone();
         builds.extend(new);
@@ -367,38 +409,6 @@ pub(super) unsafe extern "C" fn compile(
         };
         around_build(program, array(on, count as usize), &string(options), &texts, real)
     }
-}
-
-pub(super) unsafe extern "C" fn link(
-    context: Context,
-    count: u32,
-    on: *const Device,
-    options: *const c_char,
-    inputs: u32,
-    parts: *const Program,
-    notify: Raw,
-    data: Raw,
-    status: *mut Status,
-) -> Program {
-    // SAFETY: these are the application's arguments.
-    let (program, options, parts) = unsafe {
-        let program =
-            clLinkProgram(context, count, on, options, inputs, parts, notify, data, status);
-        (program, string(options), array(parts, inputs as usize))
-    };
-    add(program, || CreatedFrom::Link);
-    let input = |device| {
-        let part = |&part| {
-            let known = find(part).ok_or_else(unseen)?;
-            // An object that comes as a binary is linked as it is, without a build.
-            let built = build_for(Some(&known), device).map(|build| build.input.clone());
-            built.unwrap_or_else(|_| known.build_input(part, device, "", &[]))
-        };
-        let parts = parts.iter().map(part).collect::<Result<_, _>>()?;
-        Ok(BuildInput::Link { parts, options: options.clone() })
-    };
-    guard(|| Some(find(program)?.record(program, &[], &options, input)));
-    program
 }
 
 /// An application reads binaries for its own cache, and will load them in a later run.

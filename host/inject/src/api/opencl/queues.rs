@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::driver::*;
-use super::{batches, counted_program};
+use super::{batches, counted_program, destructors};
 use crate::core::{PerProcess, guard, lock};
 
 const PROFILING: u64 = 1 << 1;
@@ -52,9 +52,22 @@ pub(super) unsafe extern "C" fn create_with_properties(
     list: *const u64,
     status: *mut Status,
 ) -> Queue {
-    // SAFETY: these are the application's arguments. Its list is null, or pairs and then a zero.
+    // SAFETY: these are the application's arguments.
     unsafe {
-        let create = |list| clCreateCommandQueueWithProperties(context, on, list, status);
+        with_profiling(list, |list| clCreateCommandQueueWithProperties(context, on, list, status))
+    }
+}
+
+/// The queue that `create` makes of the application's `list` of properties.
+///
+/// # Safety
+/// The list is null, or pairs and then a zero.
+pub(super) unsafe fn with_profiling(
+    list: *const u64,
+    create: impl Fn(*const u64) -> Queue,
+) -> Queue {
+    // SAFETY: by the caller.
+    unsafe {
         let timed = guard(|| {
             let end = (0..).step_by(2).find(|&at| list.is_null() || *list.add(at) == 0)?;
             let asked = array(list, end + 1);
@@ -90,6 +103,7 @@ pub(super) unsafe extern "C" fn release(queue: Queue) -> Status {
         });
         if left.unwrap_or(0) == 0 {
             batches::close_queue(queue);
+            destructors::let_go();
         }
     });
     // SAFETY: this is the application's argument.

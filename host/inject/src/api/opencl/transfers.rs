@@ -134,48 +134,41 @@ copies! {
     ) -> Status, way(to, from, is_shared), size;
 }
 
-fn created(memory: Memory, flags: u64) -> Memory {
-    let is_copy = memory.0 != 0 && flags & COPY_HOST_PTR != 0;
-    record(is_copy, TO_DEVICE, || memory.get(MEM_SIZE).unwrap_or(0));
-    memory
+/// Declares hooks that make memory, which starts as a copy of the host's under `$flags`.
+macro_rules! creations {
+    ($($hook:ident = $real:ident($($arg:ident: $ty:ty),*), $flags:ident;)*) => {$(
+        pub(super) unsafe extern "C" fn $hook($($arg: $ty),*) -> Memory {
+            // SAFETY: these are the application's arguments.
+            let memory = unsafe { $real($($arg),*) };
+            let is_copy = memory.0 != 0 && $flags & COPY_HOST_PTR != 0;
+            record(is_copy, TO_DEVICE, || memory.get(MEM_SIZE).unwrap_or(0));
+            memory
+        }
+    )*};
 }
 
-pub(super) unsafe extern "C" fn create_buffer(
-    context: Context,
-    flags: u64,
-    size: usize,
-    host: Raw,
-    status: *mut Status,
-) -> Memory {
-    // SAFETY: these are the application's arguments.
-    created(unsafe { clCreateBuffer(context, flags, size, host, status) }, flags)
-}
-
-pub(super) unsafe extern "C" fn create_buffer_with_properties(
-    context: Context,
-    list: Raw,
-    flags: u64,
-    size: usize,
-    host: Raw,
-    status: *mut Status,
-) -> Memory {
-    // SAFETY: these are the application's arguments.
-    created(
-        unsafe { clCreateBufferWithProperties(context, list, flags, size, host, status) },
-        flags,
-    )
-}
-
-pub(super) unsafe extern "C" fn create_image(
-    context: Context,
-    flags: u64,
-    format: Raw,
-    shape: Raw,
-    host: Raw,
-    status: *mut Status,
-) -> Memory {
-    // SAFETY: these are the application's arguments.
-    created(unsafe { clCreateImage(context, flags, format, shape, host, status) }, flags)
+creations! {
+    create_buffer = clCreateBuffer(
+        context: Context, flags: u64, size: usize, host: Raw, status: *mut Status
+    ), flags;
+    create_buffer_with_properties = clCreateBufferWithProperties(
+        context: Context, list: Raw, flags: u64, size: usize, host: Raw, status: *mut Status
+    ), flags;
+    create_image = clCreateImage(
+        context: Context, flags: u64, format: Raw, shape: Raw, host: Raw, status: *mut Status
+    ), flags;
+    create_image_with_properties = clCreateImageWithProperties(
+        context: Context, list: Raw, flags: u64, format: Raw, shape: Raw, host: Raw,
+        status: *mut Status
+    ), flags;
+    create_image_2d = clCreateImage2D(
+        context: Context, flags: u64, format: Raw, width: usize, height: usize, row: usize,
+        host: Raw, status: *mut Status
+    ), flags;
+    create_image_3d = clCreateImage3D(
+        context: Context, flags: u64, format: Raw, width: usize, height: usize, depth: usize,
+        row: usize, slice: usize, host: Raw, status: *mut Status
+    ), flags;
 }
 
 pub(super) unsafe extern "C" fn allocate(

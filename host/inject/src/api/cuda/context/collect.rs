@@ -161,6 +161,7 @@ impl Context {
             queue.snapshot_is_due = true;
             return Ok(false);
         }
+        let _until_entered = queue.unreported.take();
         drop(queue);
         unreported.enter(readings);
         Ok(true)

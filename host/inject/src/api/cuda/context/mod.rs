@@ -7,4 +7,5 @@ mod state;
 mod unreported;
 
 pub(super) use queue::{SkippedNodes, Work};
-pub(super) use registry::{COLLECTOR, ending, open, primary_ending, retire};
+pub(super) use registry::{COLLECTOR, ending, green_ending, open, primary_ending, retire};
+pub(super) use state::Place;

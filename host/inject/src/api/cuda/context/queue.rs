@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{CUDA, Scope};
-use crate::api::cuda::units::{self, Function};
+use crate::api::cuda::functions::Function;
+use crate::api::cuda::units;
 use crate::core::in_flight::Mark;
 use crate::core::report::Kernel;
 
@@ -68,6 +69,8 @@ pub(super) struct Queue {
     pub(super) graph_ran: bool,
     pub(super) snapshot_is_due: bool,
     pub(super) snapshot: Option<Snapshot>,
+    /// Held until all that was launched has been reported.
+    pub(super) unreported: Option<Mark>,
     /// Where snapshots go, and its size.
     pinned: (usize, usize),
 }

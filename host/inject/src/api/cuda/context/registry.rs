@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::collect::POLL;
 use super::state::Context;
 use crate::api::cuda::counted_module::CountedModule;
-use crate::api::cuda::driver::CUDA;
-use crate::api::cuda::units;
+use crate::api::cuda::driver::{self, CUDA, Scope};
+use crate::api::cuda::{functions, units};
 use crate::core::{Collector, Moment, PerProcess, guard, lock, report};
 
 pub(in crate::api::cuda) static COLLECTOR: Collector = Collector::new(collect);
@@ -83,6 +83,7 @@ pub(in crate::api::cuda) fn ending(
             unreported.iter_mut().for_each(|unreported| unreported.is_closed = true);
             lock(CONTEXTS.get()).remove(&handle);
             units::context_ended(handle);
+            functions::forget_unloaded();
             if is_settled != Some(true) {
                 report::partial("a CUDA context was destroyed while kernels were running in it");
             }
@@ -105,6 +106,20 @@ pub(in crate::api::cuda) fn primary_ending(device: c_int, real: impl FnOnce() ->
     });
     match primary.flatten() {
         Some(handle) => ending(handle, real, || !is_active()),
+        None => real(),
+    }
+}
+
+/// The same for a call that destroys a `green` context, which may be the last user of its primary one.
+pub(in crate::api::cuda) fn green_ending(green: Handle, real: impl FnOnce() -> Status) -> Status {
+    let device = guard(|| {
+        // SAFETY: the application is passing the same handle.
+        let _scope =
+            Scope::enter(out(|context| unsafe { CUDA.cuCtxFromGreenCtx(context, green) }).ok()?);
+        Some(driver::current_device())
+    });
+    match device.flatten() {
+        Some(device) => primary_ending(device, real),
         None => real(),
     }
 }

@@ -1,6 +1,6 @@
 //! One context, and what it notes around each launch.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use bbprof_driver::cuda::{Handle, Status, out};
 
@@ -8,7 +8,7 @@ use super::queue::{Events, Launch, Queue, Work};
 use super::unreported::Unreported;
 use crate::api::cuda::driver::{self, CUDA, Scope};
 use crate::core::throttle::Throttle;
-use crate::core::{client, collector, lock, now_ns, report};
+use crate::core::{client, collector, in_flight, lock, now_ns, report};
 
 /// The collector is woken after this many launches, so that events are used again soon.
 const BATCH: u64 = 512;
@@ -24,6 +24,16 @@ pub(in crate::api::cuda) struct Context {
     /// Locked by whoever collects, and before `queue`.
     pub(super) unreported: Mutex<Unreported>,
     pub(super) throttle: Throttle,
+    stack: Once,
+}
+
+/// Where work for a context is put.
+#[derive(Clone, Copy)]
+pub(in crate::api::cuda) enum Place {
+    /// On a stream of the context, or of a `green` one within it unless that is null.
+    Stream { stream: Handle, green: Handle },
+    /// On a stream of another context, as a part of a graph.
+    Elsewhere,
 }
 
 fn id_of(stream: Handle) -> u64 {
@@ -45,17 +55,33 @@ impl Context {
         };
         let (origin, (queue, unreported, throttle)) = ((event, now_ns()), Default::default());
         report::device(&format!("{} (CUDA)", CUDA.device_name(driver::current_device())));
-        Ok(Self { handle, stream, origin, queue, unreported, throttle })
+        Ok(Self { handle, stream, origin, queue, unreported, throttle, stack: Once::new() })
     }
 
-    /// Call this right before `work` is put on `stream`, and then [`end`](Self::end).
-    pub(in crate::api::cuda) fn begin(&self, stream: Handle, work: Work) -> Launch {
+    pub(in crate::api::cuda) fn enlarge_stack(&self) {
+        self.stack.call_once(|| {
+            let _scope = Scope::enter(self.handle);
+            // With no room for more, the application keeps the stack that it has.
+            let _ = CUDA.enlarge_stack();
+        });
+    }
+
+    /// Call this right before `work` is put in its `place`, and then [`end`](Self::end).
+    pub(in crate::api::cuda) fn begin(&self, place: Place, work: Work) -> Launch {
+        // A snapshot must be on the very stream of the work, which only then is within our reach.
+        let (stream, stream_id, is_within_reach) = match place {
+            Place::Stream { stream, green } => {
+                (stream, id_of(stream).wrapping_add(green.0 as u64), green == Handle::NULL)
+            }
+            Place::Elsewhere => (self.stream, id_of(self.stream), false),
+        };
         let _mark = match &work {
             Work::Kernel(function, _) => Some(function.kernel.mark()),
             Work::Graph(_) => None,
         };
-        let (mut queue, stream_id) = (lock(&self.queue), id_of(stream));
+        let mut queue = lock(&self.queue);
         if std::mem::take(&mut queue.snapshot_is_due)
+            && is_within_reach
             && queue.underway == 0
             && queue.snapshot.is_none()
             && queue.launches.iter().all(|launch| launch.stream_id == stream_id)
@@ -85,6 +111,7 @@ impl Context {
             }
         };
         queue.underway += 1;
+        queue.unreported.get_or_insert_with(in_flight::unreported);
         let mut events = queue.events(self.handle, is_timed);
         drop(queue);
         if let Ok(Events { start: Some(start), .. }) = events {
@@ -94,20 +121,34 @@ impl Context {
         Launch { work, stream, stream_id, events, _mark }
     }
 
-    pub(in crate::api::cuda) fn end(&self, mut launch: Launch, was_accepted: bool) {
+    /// Returns the event that follows the launch. One that was put elsewhere ends `after` the event
+    /// that follows it there.
+    pub(in crate::api::cuda) fn end(
+        &self,
+        mut launch: Launch,
+        was_accepted: bool,
+        after: Option<Handle>,
+    ) -> Option<Handle> {
         if let (Ok(Events { end, .. }), true) = (launch.events, was_accepted) {
-            // SAFETY: as in `begin`.
-            launch.events =
-                unsafe { CUDA.cuEventRecord(end, launch.stream) }.check().and(launch.events);
+            let _scope = after.map(|_| Scope::enter(self.handle));
+            // SAFETY: as in `begin`. A stream can wait for an event of any context.
+            launch.events = unsafe {
+                after
+                    .map_or(Ok(()), |event| CUDA.cuStreamWaitEvent(launch.stream, event, 0).check())
+                    .and_then(|()| CUDA.cuEventRecord(end, launch.stream).check())
+                    .and(launch.events)
+            };
         }
-        let mut queue = lock(&self.queue);
+        let (mut queue, events) = (lock(&self.queue), launch.events.ok());
         queue.underway -= 1;
         if !was_accepted {
-            return launch.events.into_iter().for_each(|events| queue.free(events));
+            events.into_iter().for_each(|events| queue.free(events));
+            return None;
         }
         queue.launches.push_back(launch);
         if queue.issued().is_multiple_of(BATCH) {
             collector::wake();
         }
+        events.map(|events| events.end)
     }
 }

@@ -32,7 +32,7 @@ impl Reservation {
         self.0.buffer.as_ref().map(|buffer| buffer.memory).unwrap_or_default()
     }
 
-    pub(in crate::api::opencl) fn add(self, launch: Launch) {
+    pub(in crate::api::opencl) fn add(&self, launch: Launch) {
         let queue = launch.queue;
         lock(&self.0.running).push_back(launch);
         if self.0.buffer.as_ref().is_some_and(|buffer| buffer.is_for_one_launch) {
@@ -68,8 +68,7 @@ pub(in crate::api::opencl) fn join(
             None => LARGEST,
         };
         let buffer = counted.map(|counted| Buffer::new(counted, is_alone)).transpose()?;
-        let batch = Batch { buffer, running: Mutex::default(), progress: Mutex::default() };
-        if let Some((full, _)) = lists.open.insert(key, (Arc::new(batch), room)) {
+        if let Some((full, _)) = lists.open.insert(key, (Batch::new(buffer), room)) {
             lists.closed.push(full);
             if room == LARGEST || lists.closed.len().is_multiple_of(64) {
                 collector::wake();
@@ -80,6 +79,19 @@ pub(in crate::api::opencl) fn join(
         lists.open.get_mut(&key).ok_or_else(|| SkipCode::Internal.because("it has no batch"))?;
     *room = room.saturating_sub(1);
     Ok(Reservation(batch.clone()))
+}
+
+/// A batch that no later launch joins.
+pub(in crate::api::opencl) fn join_apart(
+    counted: Option<&CountedProgram>,
+) -> Result<Reservation, Reason> {
+    let batch = Batch::new(counted.map(|counted| Buffer::new(counted, false)).transpose()?);
+    let closed = &mut lock(LISTS.get()).closed;
+    closed.push(batch.clone());
+    if closed.len().is_multiple_of(64) {
+        collector::wake();
+    }
+    Ok(Reservation(batch))
 }
 
 /// Collects on the application's thread, until few enough single launches are unread.

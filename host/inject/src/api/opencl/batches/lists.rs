@@ -10,6 +10,7 @@ use super::counter_buffer::Buffer;
 use super::recent::Enqueued;
 use crate::api::opencl::driver::{Event, Program, Queue};
 use crate::core::PerProcess;
+use crate::core::in_flight::{self, Mark};
 use crate::core::report::{self, Totals};
 
 pub(in crate::api::opencl) struct Launch {
@@ -17,13 +18,22 @@ pub(in crate::api::opencl) struct Launch {
     pub(in crate::api::opencl) entry: Arc<report::Kernel>,
     pub(in crate::api::opencl) shape: Shape,
     pub(in crate::api::opencl) queue: Queue,
-    pub(in crate::api::opencl) queued_ns: u64,
+    /// Unless the event is of more than this launch, which then has no time.
+    pub(in crate::api::opencl) queued_ns: Option<u64>,
 }
 
 pub(super) struct Batch {
     pub(super) buffer: Option<Buffer>,
     pub(super) running: Mutex<VecDeque<Launch>>,
     pub(super) progress: Mutex<Progress>,
+    _unreported: Mark,
+}
+
+impl Batch {
+    pub(super) fn new(buffer: Option<Buffer>) -> Arc<Self> {
+        let (running, progress) = Default::default();
+        Arc::new(Self { buffer, running, progress, _unreported: in_flight::unreported() })
+    }
 }
 
 #[derive(Default)]

@@ -13,6 +13,6 @@ mod lists;
 mod reader;
 mod recent;
 
-pub(super) use join::{COLLECTOR, Reservation, close_queue, join, when_settled};
+pub(super) use join::{COLLECTOR, Reservation, close_queue, join, join_apart, when_settled};
 pub(super) use lists::Launch;
 pub(super) use recent::{Enqueued, unmark_finished};

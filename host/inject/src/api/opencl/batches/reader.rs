@@ -138,7 +138,7 @@ impl BatchReader {
     fn timing(&mut self, launch: &Launch) -> Option<Timing> {
         let time = |what| Times(launch.enqueued.event).get::<u64>(what);
         let (start, end) = (time(PROFILING_START)?, time(PROFILING_END)?);
-        let offset = launch.queued_ns.wrapping_sub(time(PROFILING_QUEUED)?);
+        let offset = launch.queued_ns?.wrapping_sub(time(PROFILING_QUEUED)?);
         let kept = self.offsets.entry(launch.queue).or_insert(offset);
         // One offset keeps a queue's launches in order, unless the handle is now another device's.
         if kept.abs_diff(offset) > 1_000_000_000 {
