@@ -74,8 +74,8 @@ fn the_manual_has_each_entry_point_that_loads_launches_or_copies() {
     let opencl =
         |name| read_to_string(installed("python", "include/CL").unwrap().join(name)).unwrap();
     let cuda = read_to_string(installed("cuda", "nvidia/cu13/include/cuda.h").unwrap()).unwrap();
-    let of_opencl = all(r"\n(cl[A-Z]\w+)\(", &(opencl("cl.h") + &opencl("cl_ext.h")));
-    let of_cuda = all(r"CUDAAPI (cu[A-Z][A-Za-z0-9]+)", &cuda);
+    let of_opencl = all(r"\n(cl[A-Z][A-Za-z0-9]+)\(", &(opencl("cl.h") + &opencl("cl_ext.h")));
+    let of_cuda = all(r"CUDAAPI\s+(cu[A-Z][A-Za-z0-9]+)", &cuda);
     let names = Vec::from_iter(of_opencl.into_iter().chain(of_cuda).map(|[name]| name));
     let matters = Regex::new(
         "^cl(Enqueue|Command[A-Z]|CreateProgram|(Build|Compile|Link)Program|Create(Buffer|Image)|\\w*CommandBuffer)\

@@ -104,9 +104,10 @@ fn compressed_code_is_held_to_the_size_that_it_states() {
 #[test]
 fn entries_are_unpacked_one_at_a_time() {
     let sandbox = Sandbox::new();
-    sandbox.write("m", bomb(15, 64 << 20, 64 << 20));
-    sandbox.refuses_cheaply("bbprof inspect m", "not");
-    sandbox.refuses_cheaply("bbprof extract m -o out", "not");
+    sandbox.write("m", bomb(15, 20 << 20, 20 << 20));
+    sandbox.refuses_cheaply("bbprof inspect m", "this is not");
+    output(&mut sandbox.shell("ulimit -v 262144; bbprof extract m -o out")).unwrap();
+    assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 15);
 }
 
 #[test]

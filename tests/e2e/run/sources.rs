@@ -23,7 +23,7 @@ fn line_of_increment(apps: &Apps) -> (String, u64) {
     assert!(row.replace(',', "").contains(&runs), "{annotated}");
     let report = apps.report();
     let mut lines = report["kernels"][0]["lines"].as_array().unwrap().iter();
-    let line = lines.rfind(|line| line["runs"] == LAUNCHES * INCREMENTS).unwrap();
+    let line = lines.rfind(|line| line["count"] == LAUNCHES * INCREMENTS).unwrap();
     (
         line["file"].as_str().unwrap().rsplit('/').next().unwrap().into(),
         line["line"].as_u64().unwrap(),

@@ -128,5 +128,12 @@ fn atomics_lose_nothing_and_locks_are_passed_on() {
     let locked = "wait: atom.acquire.cta.shared.cas.b32 %a, [words+4], 0, 1; setp.ne.u32 %p, %a, 0;
         @%p bra wait; ld.shared.u32 %a, [words]; add.u32 %a, %a, 1; st.shared.u32 [words], %a;
         st.release.cta.shared.u32 [words+4], 0";
-    check(&format!("{zero}; {locked}; bar.sync 0; {read}"), |_| THREADS);
+    let guarded =
+        "wait: atom.acquire.cta.shared.cas.b32 %a, [words+4], 0, 1; setp.eq.u32 %p, %a, 0;
+        @%p ld.shared.u32 %a, [words]; add.u32 %a, %a, 1; @%p st.shared.u32 [words], %a;
+        @%p st.release.cta.shared.u32 [words+4], 0; @!%p bra wait";
+    // On a GPU, the lane that has the first lock may wait for the others at the loop's exit.
+    for lock in [locked, guarded].into_iter().skip(crate::setting::is_on_gpu().into()) {
+        check(&format!("{zero}; {lock}; bar.sync 0; {read}"), |_| THREADS);
+    }
 }

@@ -42,17 +42,17 @@ fn the_driver_chooses_the_groups_that_the_original_would_get() {
 
 #[test]
 fn a_launch_on_a_device_without_a_build_fails() {
-    let apps = apps_on("pocl", "");
-    apps.write("two.sh", "POCL_DEVICES='cpu cpu-minimal' ./unchanged unbuilt walk.cl");
-    apps.profile_of("sh two.sh");
-    assert!(apps.run("sh two.sh").contains("= -45"));
+    // PoCL builds for a device's parts together.
+    let Some(_) = optional("intel").unwrap() else { return };
+    let apps = apps_on("intel", "");
+    apps.profile_of("./unchanged unbuilt walk.cl");
+    assert!(apps.run("./unchanged unbuilt walk.cl").contains("= -45"));
     apps.walked(1);
 }
 
 #[test]
 fn a_queue_from_the_extension_is_timed() {
-    let Some(_) = optional("intel").unwrap() else { return };
-    let apps = apps_on("intel", "");
+    let apps = apps_on("pocl", "");
     apps.profile_of("./unchanged extension_queue walk.cl");
     apps.walked(LAUNCHES);
     assert!(apps.profile().kernels[0].time_ns > Some(0));
@@ -63,8 +63,14 @@ fn callbacks_come_as_they_do_alone() {
     on_both(|apps| {
         apps.profile_of("./unchanged link_callback walk.cl");
         apps.walked(1);
-        apps.profile_of("./unchanged destructor walk.cl");
-        apps.walked(LAUNCHES);
+        // PoCL itself lets go of a context a little later, at times.
+        if apps.runtime == "intel" {
+            assert_eq!(
+                apps.run("bbprof run -- ./unchanged destructor walk.cl"),
+                "is_destroyed = 1\n"
+            );
+            apps.walked(LAUNCHES);
+        }
     });
 }
 

@@ -111,11 +111,14 @@ fn a_run_that_launches_nothing_keeps_the_earlier_profile() {
 fn a_limit_on_the_size_of_files_gives_a_message_and_spoils_nothing() {
     let apps = Apps::new();
     apps.run("bbprof run -- ./app plain walk.cl");
-    for line in ["run -- ./app plain walk.cl", "merge bbprof.json -o all.json"] {
+    for (line, cause) in [
+        ("run -- ./app plain walk.cl", "ulimit -f"),
+        ("merge bbprof.json -o all.json", "File too large"),
+    ] {
         let mut command = apps.equip(apps.shell(&format!("ulimit -f 1; bbprof {line}")));
         let (before, done) = (apps.read("bbprof.json"), command.output().unwrap());
         let message = String::from_utf8_lossy(&done.stderr);
-        assert!(done.status.code() == Some(2) && message.contains("ulimit -f"), "{done:?}");
+        assert!(done.status.code() == Some(2) && message.contains(cause), "{done:?}");
         assert!(apps.read("bbprof.json") == before && !apps.path("all.json").exists());
     }
 }

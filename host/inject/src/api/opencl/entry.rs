@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use bbprof_protocol::Request;
@@ -17,7 +18,7 @@ use super::{
     user_events,
 };
 use crate::core::lookup::{self, Address, Hooks};
-use crate::core::{client, guard};
+use crate::core::{client, guard, lock};
 
 pub(crate) const HOOKS: Hooks =
     Hooks { has: |name| hook(name).is_some(), wrap, libraries: LOADERS };
@@ -125,8 +126,11 @@ unsafe fn start_layer(
     let target = unsafe { array(target, count as usize) };
     // A process may hold several loaders. Each gets a table, and the hooks call through the first,
     // since a call on an object ends in that object's driver either way.
+    static TABLES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let table = target.to_vec().leak();
     guard(|| {
+        // A loader keeps only a copy, and LeakSanitizer reports what nothing points to.
+        lock(&TABLES).push(table.as_ptr() as usize);
         keep_loaded(start_layer as Address);
         target.first().copied().into_iter().for_each(keep_loaded);
         for (slot, &real) in UNDER_LAYER.iter().zip(target) {
