@@ -152,9 +152,8 @@ fn each_instruction_with_an_address_has_an_access() {
             .map(|rest| String::from_iter(rest.split('"').skip(1).step_by(2).take(12)));
         for string in strings {
             let statements = string.split(';').filter(|statement| statement.contains("[%"));
-            let opcodes = statements.filter_map(|one| {
-                one.split([' ', '{']).map(|word| word).find(|word| word.contains('.'))
-            });
+            let opcodes =
+                statements.filter_map(|one| one.split([' ', '{']).find(|word| word.contains('.')));
             for opcode in
                 opcodes.filter(|opcode| !exempt.iter().any(|start| opcode.starts_with(start)))
             {

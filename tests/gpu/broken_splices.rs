@@ -28,8 +28,7 @@ fn check(name: &str, options: Options, right: &str, wrong: &str) -> anyhow::Resu
 
 fn is_caught(name: &str, options: Options, right: &str, wrong: &str) {
     check(name, options, right, right).unwrap();
-    let failure = check(name, options, right, wrong).expect_err(wrong);
-    println!("`{wrong}`: {failure:#}");
+    check(name, options, right, wrong).expect_err(wrong);
 }
 
 #[test]

@@ -56,7 +56,6 @@ fn check_each(mut names: Vec<String>, check: impl Fn(&str) -> anyhow::Result<()>
     };
     std::thread::scope(|scope| (0..SIDE_BY_SIDE).for_each(|_| drop(scope.spawn(work))));
     let failures = failures.into_inner().unwrap();
-    println!("{} of {count} cases agree", count - failures.len());
     assert!(count > 0 && failures.is_empty(), "{}", failures.join("\n"));
 }
 

@@ -83,6 +83,14 @@ fn a_kernel_that_the_ptx_lacks_runs_as_machine_code() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn so_does_a_kernel_of_a_linked_part_without_ptx() {
+    hopper();
+    let run = run("lookups linked.cubin spin newer");
+    assert_eq!((run.counts("spin")[0], run.skipped()), (3, vec![("newer", 3)]));
+}
+
+#[test]
 fn a_variable_that_the_ptx_lacks_keeps_its_whole_module_original() {
     let run = run("lookups newer_variable.fatbin spin newer");
     assert_eq!(run.skipped(), [("newer", 3), ("spin", 3)]);

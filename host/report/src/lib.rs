@@ -7,7 +7,7 @@
 //! | Sorting the counts of OpenMP and OpenACC into regions | [`credit_regions`] |
 //! | A terminal | [`text`], [`full_text`], [`annotate`], [`annotate_ir`] |
 //! | A browser | [`html`] |
-//! | Other programs | [`json`], [`csv`], [`lcov`], [`callgrind`], [`trace`] |
+//! | Other programs | [`json`], [`csv()`], [`lcov`], [`callgrind`], [`trace`] |
 //! | Whether offloading pays | [`advise`], from runs noted with [`useful_work`] and [`read_directive`] |
 //! | Comparing two profiles | [`diff`], with a [`Gate`] |
 //!

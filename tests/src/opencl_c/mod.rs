@@ -2,8 +2,8 @@
 //! no code with bbprof.
 //!
 //! A program is a kernel `NAME(global uint *out, uint n)` and the functions that it calls. `out`
-//! holds the tallies of its atomic markers, a sum, [`INPUTS`] words that are only read, and then
-//! [`SLOTS`] words for each work-item, of which the last tallies its volatile marker.
+//! holds the tallies of its atomic markers, a sum, `INPUTS` words that are only read, and then
+//! `SLOTS` words for each work-item, of which the last tallies its volatile marker.
 
 mod generate;
 mod simulate;

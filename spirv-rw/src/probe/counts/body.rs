@@ -51,7 +51,7 @@ impl Splice<'_> {
     /// `control`, for a function that runs the code of `id`.
     pub(super) fn control(&self, id: FunctionId, control: FunctionControl) -> FunctionControl {
         if self.hazards[id].contains(Hazards::GROUP_OPERATION) {
-            control - FunctionControl::DONT_INLINE - FunctionControl::OPT_NONE_EXT
+            (control - FunctionControl::DONT_INLINE - FunctionControl::OPT_NONE_EXT)
                 | FunctionControl::INLINE
         } else {
             control

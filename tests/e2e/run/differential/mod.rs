@@ -7,6 +7,8 @@ mod random;
 use bbprof_counters::Operation;
 use bbprof_tests::opencl_c::Range;
 
+type IsOfKind = fn(&Operation) -> bool;
+
 /// One launch of a kernel `NAME(global uint *out, uint n)`, and what it must give.
 struct Job {
     name: String,
@@ -16,7 +18,7 @@ struct Job {
     before: Vec<u32>,
     after: Vec<u32>,
     /// How often each kind of instruction runs.
-    counts: Vec<(fn(&Operation) -> bool, u64)>,
+    counts: Vec<(IsOfKind, u64)>,
 }
 
 /// How a program reaches a driver.

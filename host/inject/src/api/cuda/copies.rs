@@ -95,8 +95,8 @@ impl Moved {
         let end = |side: &Operand| {
             if side.kind == ARRAY { End::Device } else { End::At(side.start.0 as u64) }
         };
-        // SAFETY: by the caller.
         let describe = |array: &Operand| {
+            // SAFETY: by the caller.
             out(|found| unsafe { CUDA.cuArray3DGetDescriptor_v2(found, array.start) })
         };
         let one = |copy: &BatchedCopy| {
