@@ -48,12 +48,14 @@ fn a_disk_that_fills_leaves_earlier_files() {
 }
 
 #[test]
-fn a_signal_in_mid_write_leaves_earlier_files_and_no_litter() {
+fn a_limit_that_is_met_in_mid_write_leaves_earlier_files_and_no_litter() {
     let sandbox = with_outputs();
     let before = sandbox.files();
     for line in WRITERS {
         let done = sandbox.shell(&format!("ulimit -c 0; ulimit -f 1; exec {line}")).output();
-        assert_eq!(done.unwrap().status.signal(), Some(Signal::XFSZ.as_raw()), "{line}");
+        let done = done.unwrap();
+        let is_explained = String::from_utf8_lossy(&done.stderr).contains("File too large");
+        assert!(done.status.code() == Some(2) && is_explained, "{line}: {done:?}");
         assert!(sandbox.files() == before, "{line} changed the folder");
     }
 }

@@ -103,6 +103,8 @@ pub struct Prepared {
     pub needs_more_stack: bool,
     /// Whether the source's language version forbids work-groups of uneven size.
     pub needs_even_groups: bool,
+    /// The kernels that need the other placement in groups that are one work-item wide.
+    pub miscounted_when_narrow: Vec<String>,
     /// Each kernel's name, and how many parameters the original has.
     pub kernels: Vec<(String, u32)>,
     /// The kernels that must be taken from the original, each with the reason.

@@ -18,8 +18,8 @@
 //! use bbprof_protocol::{Request, receive, send};
 //!
 //! let mut wire = Vec::new();
-//! send(&mut wire, &Request::Hello { process: 7 })?;
-//! assert!(matches!(receive(&mut &wire[..])?, Request::Hello { process: 7 }));
+//! send(&mut wire, &Request::Hello { process: 7, number: None })?;
+//! assert!(matches!(receive(&mut &wire[..])?, Request::Hello { process: 7, .. }));
 //! # Ok::<(), std::io::Error>(())
 //! ```
 #![allow(missing_docs, reason = "a field has a comment only where its name is not enough")]

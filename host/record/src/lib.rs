@@ -54,6 +54,7 @@ mod host_check;
 mod kernel_names;
 mod launch;
 mod modules;
+mod narrow_groups;
 mod progress;
 mod reasons;
 mod run;

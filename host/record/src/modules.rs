@@ -16,10 +16,10 @@ use bbprof_protocol::{
 };
 
 use crate::binary_caches::{self, UNKNOWN_BINARY};
-use crate::boxes;
 use crate::reasons::{not_ptx, refused};
 use crate::source::{self, Built, Compiler, Origin, files_of};
 use crate::sync::lock;
+use crate::{boxes, narrow_groups};
 
 /// Changes with the encoding of [`BuildInput`]. Other entries last only as long as the program.
 const BUILD_INPUTS: &[u8] = b"build input 2";
@@ -181,6 +181,7 @@ impl Modules {
             needs_even_groups: built.needs_even_groups,
             kernels: kernels.map(|k| (k.name.clone(), k.parameters.len() as u32)).collect(),
             excluded: Vec::new(),
+            miscounted_when_narrow: narrow_groups::miscounted(&map, device),
             tensor_maps: boxes::tensor_maps(&map.listing),
         };
         let mut stored_map = Vec::new();

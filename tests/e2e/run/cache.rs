@@ -77,5 +77,5 @@ fn the_applications_binaries_stay_its_own_and_are_recognised() {
 
     fs::remove_dir_all(apps.path("caches/bbprof")).unwrap();
     apps.run("bbprof run -- ./app cached walk.cl");
-    assert!(apps.skipped(LAUNCHES).contains("empty the application's kernel cache"));
+    assert!(apps.skipped(LAUNCHES).contains("empty its kernel cache"));
 }

@@ -1,7 +1,6 @@
 //! Public libraries, driven by the programs in `fixtures/apps/public`, give the results of a plain
 //! run bit for bit. `scripts/opencl-apps` runs the slow ones too.
 
-use bbprof_counters::SkipCode;
 use bbprof_tests::tools::{self, installed, repository};
 
 use super::Apps;
@@ -16,13 +15,7 @@ fn gives_the_same(apps: &Apps, line: &str, kernels: &[&str]) {
     for placement in ["every-block", "tuned"] {
         let printed = run(&format!("bbprof run --placement {placement} -- {line}"));
         assert_eq!(printed, plain, "{placement}");
-        // In groups that are one work-item wide, PoCL runs the code ahead of a conditional barrier
-        // twice, with or without us. An add in every block sees that.
-        for skipped in apps.profile().skipped {
-            let is_narrow = skipped.sizes.iter().any(|size| matches!(size.local, Some([1, ..])));
-            assert!(is_narrow && skipped.code == SkipCode::FailedCheck, "{placement}: {skipped:?}");
-            eprintln!("{line}: {placement} skips {}", skipped.name);
-        }
+        assert_eq!(apps.profile().skipped, [], "{placement}");
     }
     assert_eq!(run(line), plain, "its cache was harmed");
     let all = counted(apps);

@@ -66,7 +66,7 @@ impl Collector {
         if thread.is_none() {
             *thread = spawn_without_signals(keep_collecting);
             COLLECTING_IN.store(std::process::id(), Ordering::Release);
-            signals::watch();
+            signals::watch(last_snapshot);
         }
     }
 }

@@ -4,16 +4,17 @@
 
 use std::ffi::c_int;
 use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{SIG_DFL, sighandler_t};
 
-use super::collector;
 use super::lookup::Symbol;
 
 const STOPS: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+static BEFORE_STOP: OnceLock<fn()> = OnceLock::new();
 static SIGACTION: Symbol = Symbol::new("sigaction\0", &[]);
 
 type Action = libc::sigaction;
@@ -32,7 +33,7 @@ fn default_action() -> Action {
 }
 
 extern "C" fn on_stop(signal: c_int) {
-    collector::last_snapshot();
+    BEFORE_STOP.get().inspect(|report| report());
     // SAFETY: a handler may make both calls. The signal arrives once it has returned.
     unsafe {
         real_sigaction(signal, &default_action(), null_mut());
@@ -48,8 +49,9 @@ fn takes_place_of(signal: c_int, handler: sighandler_t) -> bool {
     handler == SIG_DFL && STOPS.contains(&signal) && IS_WATCHING.load(Relaxed)
 }
 
-/// Takes over each signal that would end the process now.
-pub(super) fn watch() {
+/// Takes over each signal that would end the process now, to call `report` in its handler.
+pub(super) fn watch(report: fn()) {
+    BEFORE_STOP.get_or_init(|| report);
     // The default action does nothing to the first process of a container.
     IS_WATCHING.store(std::process::id() != 1, Relaxed);
     for signal in STOPS {

@@ -74,5 +74,5 @@ fn what_the_first_release_remembered_of_a_binary_is_not_read() {
     let cache = Cache::open(&values.path("caches/bbprof")).unwrap();
     cache.put(Key::of(&[b"recipe 1", &values.read("app.cache")]), &entry).unwrap();
     values.profile_of("./app cached walk.cl");
-    assert!(values.skipped(LAUNCHES).contains("empty the application's kernel cache"));
+    assert!(values.skipped(LAUNCHES).contains("empty its kernel cache"));
 }

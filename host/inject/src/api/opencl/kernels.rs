@@ -20,7 +20,10 @@ pub(super) struct AppKernel {
     pub(super) name: String,
     pub(super) settings: Settings,
     /// Each counted kernel, or what to report for launches without one.
-    counted_kernels: FxHashMap<(Device, LocalMemory), Result<CountedKernel, Arc<report::Kernel>>>,
+    counted_kernels: FxHashMap<
+        (Device, LocalMemory, WhichPlacement),
+        Result<CountedKernel, Arc<report::Kernel>>,
+    >,
 }
 
 /// The same kernel in a counted program.
@@ -196,15 +199,17 @@ impl AppKernel {
         &mut self,
         device: Device,
         local_memory: LocalMemory,
+        placement: WhichPlacement,
     ) -> Result<(&mut CountedKernel, &Settings), Arc<report::Kernel>> {
         let Self { original, program, name, settings, counted_kernels } = self;
-        let counted_kernel = counted_kernels.entry((device, local_memory)).or_insert_with(|| {
-            report::device(device.text(DEVICE_NAME).trim());
-            (programs::build_for(program.as_deref(), device))
-                .and_then(|build| build.counted(local_memory, WhichPlacement::Chosen))
-                .and_then(|program| CountedKernel::new(program, *original, name))
-                .map_err(|reason| report::Kernel::skipped(name, &reason))
-        });
+        let counted_kernel =
+            counted_kernels.entry((device, local_memory, placement)).or_insert_with(|| {
+                report::device(device.text(DEVICE_NAME).trim());
+                (programs::build_for(program.as_deref(), device))
+                    .and_then(|build| build.counted(local_memory, placement))
+                    .and_then(|program| CountedKernel::new(program, *original, name))
+                    .map_err(|reason| report::Kernel::skipped(name, &reason))
+            });
         counted_kernel
             .as_mut()
             .map(|counted_kernel| (counted_kernel, &*settings))
@@ -226,7 +231,8 @@ impl AppKernel {
     pub(super) fn reject(&mut self, device: Device, reason: &Reason) {
         let entry = report::Kernel::skipped(&self.name, reason);
         for local_memory in [LocalMemory::Allowed, LocalMemory::Avoided] {
-            self.counted_kernels.insert((device, local_memory), Err(entry.clone()));
+            self.counted_kernels
+                .insert((device, local_memory, WhichPlacement::Chosen), Err(entry.clone()));
         }
     }
 }

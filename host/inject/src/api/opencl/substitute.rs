@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bbprof_driver::opencl::Form;
-use bbprof_protocol::{Reason, Shape, SkipCode};
+use bbprof_protocol::{Reason, Shape, SkipCode, WhichPlacement};
 
 use super::arguments::Settings;
 use super::counted_program::LocalMemory;
@@ -41,6 +41,28 @@ pub(super) fn accepted(status: Status) -> Result<(), Reason> {
     })
 }
 
+/// The placement for groups of this `width`.
+fn placement_for(
+    known: &mut AppKernel,
+    device: Device,
+    local_memory: LocalMemory,
+    width: u64,
+) -> WhichPlacement {
+    let chosen = (width == 1)
+        .then(|| known.counted_kernel(device, local_memory, WhichPlacement::Chosen).ok());
+    let Some((chosen, _)) = chosen.flatten() else { return WhichPlacement::Chosen };
+    let (facts, name) = (&chosen.program.facts, &chosen.entry.name);
+    // A second program would have variables of its own.
+    if facts.has_variables || !facts.miscounted_when_narrow.contains(name) {
+        return WhichPlacement::Chosen;
+    }
+    report::note(&format!(
+        "{name} has the tuned placement in groups that are one work-item wide, where PoCL runs \
+         some code of every-block twice."
+    ));
+    WhichPlacement::Other
+}
+
 /// Has `launch` try each form of the counted kernel, after `prepare`, until one is taken.
 pub(super) fn try_counted(
     known: &mut AppKernel,
@@ -52,7 +74,8 @@ pub(super) fn try_counted(
     let mut local_memory = LocalMemory::Allowed;
     loop {
         prepare(known, local_memory);
-        let (counted, settings) = (known.counted_kernel(device, local_memory))
+        let placement = placement_for(known, device, local_memory, local.unwrap_or(global)[0]);
+        let (counted, settings) = (known.counted_kernel(device, local_memory, placement))
             .map_err(|entry| Fallback { entry, splits_variables: false })?;
         let program = counted.program.clone();
         let is_uneven = |local: [u64; 3]| (0..3).any(|at| !global[at].is_multiple_of(local[at]));

@@ -33,7 +33,10 @@ pub(in crate::api::opencl) fn if_due(
     local_memory: LocalMemory,
     range: &Range,
 ) -> Result<(), Reason> {
-    let Ok((counted, _)) = known.counted_kernel(device, local_memory) else { return Ok(()) };
+    let Ok((counted, _)) = known.counted_kernel(device, local_memory, WhichPlacement::Chosen)
+    else {
+        return Ok(());
+    };
     match counted.verification {
         Verification::Done => return Ok(()),
         Verification::Postponed if user_events::is_any_open() => return Ok(()),
@@ -66,7 +69,8 @@ pub(in crate::api::opencl) fn if_due(
         Ok(()) => Ok(()),
         Err(Stop::Rejected(reason)) => Err(reason),
         Err(Stop::Unverified(obstacle)) => {
-            if let Ok((counted, _)) = known.counted_kernel(device, local_memory)
+            if let Ok((counted, _)) =
+                known.counted_kernel(device, local_memory, WhichPlacement::Chosen)
                 && obstacle.may_pass()
             {
                 counted.verification = Verification::Postponed;
