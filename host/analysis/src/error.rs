@@ -9,9 +9,20 @@ pub enum Error {
     NoKernel {
         /// The name that was asked for.
         name: String,
-        /// Some of the names that the profile has.
+        /// Some of the names that the profile has, the most alike first.
         found: String,
     },
+    /// The name is only a prefix, and of several kernels.
+    #[error("several kernels start with {name:?}\nfound: {found}")]
+    SeveralKernels {
+        /// The name that was asked for.
+        name: String,
+        /// Some of those kernels.
+        found: String,
+    },
+    /// See [`Renaming`](crate::compare::Renaming).
+    #[error("expected OLD=NEW, the names of two kernels")]
+    Renaming,
     /// See [`SourceMap`](crate::SourceMap).
     #[error("expected OLD=NEW, two paths such as /build/src=./src")]
     SourceMap,

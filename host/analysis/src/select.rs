@@ -8,37 +8,71 @@ use bbprof_text::escape::printable;
 use crate::Error;
 use crate::names::{brief, clipped, demangle, title};
 
-/// Keeps only the kernels named `name`: mangled, demangled, or without namespaces and template
-/// arguments.
+/// Keeps only the kernels named `name`: mangled, demangled, without namespaces and template
+/// arguments, or by a start that no other has.
 pub fn select(profile: &mut Profile, name: &str) -> Result<(), Error> {
+    let chosen = symbols_named(profile, name)?;
+    keep(profile, |symbol| chosen.contains(symbol));
+    Ok(())
+}
+
+/// The symbols that [`select`] would keep. There is at least one.
+pub(crate) fn symbols_named(profile: &Profile, name: &str) -> Result<BTreeSet<String>, Error> {
     let counted = profile.kernels.iter().map(|kernel| &kernel.name);
     let symbols: BTreeSet<String> =
         counted.chain(profile.skipped.iter().map(|skipped| &skipped.name)).cloned().collect();
     let titled = profile.regions.iter().find(|r| title(&r.name, r.source.as_ref()) == name);
     let wanted = titled.map_or(name, |region| &region.name);
-    let is_exact = |symbol: &&String| *symbol == wanted || demangle(symbol) == name;
-    let mut chosen: BTreeSet<&String> = symbols.iter().filter(is_exact).collect();
-    if chosen.is_empty() {
-        chosen = symbols.iter().filter(|symbol| is_short_for(name, &demangle(symbol))).collect();
+    let such_that = |fits: &dyn Fn(&str, &str) -> bool| {
+        let found = symbols.iter().filter(|symbol| fits(symbol, &demangle(symbol)));
+        Some(BTreeSet::from_iter(found.cloned())).filter(|found| !found.is_empty())
+    };
+    let whole = such_that(&|symbol, full| symbol == wanted || full == name)
+        .or_else(|| such_that(&|_, full| is_short_for(name, full)));
+    if let Some(chosen) = whole {
+        return Ok(chosen);
     }
-    if chosen.is_empty() {
-        let mut names: Vec<_> = symbols
-            .iter()
-            .take(10)
-            .map(|s| printable(&clipped(&brief(&demangle(s)), 60)))
-            .collect();
-        names.extend((symbols.len() > 10).then(|| format!("and {} more", symbols.len() - 10)));
-        let found = if names.is_empty() { "no kernel at all".into() } else { names.join(", ") };
-        return Err(Error::NoKernel { name: name.into(), found });
+    let starts = |symbol: &str, full: &str| {
+        [symbol, full, last_name(full)].iter().any(|own| own.starts_with(name))
+    };
+    match such_that(&starts) {
+        Some(chosen) if BTreeSet::from_iter(chosen.iter().map(|one| demangle(one))).len() == 1 => {
+            Ok(chosen)
+        }
+        Some(several) => {
+            Err(Error::SeveralKernels { name: name.into(), found: most_alike(name, &several) })
+        }
+        None => Err(Error::NoKernel { name: name.into(), found: most_alike(name, &symbols) }),
     }
+}
+
+pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(&String) -> bool) {
     profile.kernels.retain(|kernel| {
         let mut callers = kernel.shared.iter().flat_map(|sharing| &sharing.kernels);
-        chosen.contains(&kernel.name) || callers.any(|caller| chosen.contains(caller))
+        is_chosen(&kernel.name) || callers.any(&is_chosen)
     });
-    profile.skipped.retain(|skipped| chosen.contains(&skipped.name));
-    profile.regions.retain(|region| chosen.contains(&region.name));
-    profile.timeline.retain(|launch| chosen.contains(&launch.kernel));
-    Ok(())
+    profile.skipped.retain(|skipped| is_chosen(&skipped.name));
+    profile.regions.retain(|region| is_chosen(&region.name));
+    profile.timeline.retain(|launch| is_chosen(&launch.kernel));
+}
+
+/// `full` without its namespaces and template arguments.
+fn last_name(full: &str) -> &str {
+    full.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(full)
+}
+
+fn most_alike(name: &str, symbols: &BTreeSet<String>) -> String {
+    const SHOWN: usize = 10;
+    let likeness =
+        |full: &str| strsim::jaro_winkler(&clipped(name, 200), &clipped(last_name(full), 200));
+    let mut all =
+        Vec::from_iter(symbols.iter().map(|one| demangle(one)).map(|full| (likeness(&full), full)));
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut names = Vec::from_iter(
+        all.iter().take(SHOWN).map(|(_, full)| printable(&clipped(&brief(full), 60))),
+    );
+    names.extend((all.len() > SHOWN).then(|| format!("and {} more", all.len() - SHOWN)));
+    if names.is_empty() { "no kernel at all".into() } else { names.join(", ") }
 }
 
 fn is_short_for(short: &str, full: &str) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use bbprof_report::{Gate, Metric, Percent};
+use bbprof_report::{Error, Gate, Metric, Percent, Renaming};
 
 use crate::{files, progress, terminal};
 
@@ -14,12 +14,14 @@ use crate::{files, progress, terminal};
 Examples:
   bbprof diff main.json branch.json
   bbprof diff main.json branch.json --fail-above 2%
-  bbprof diff main.json branch.json --fail-above 0% --metric flops --metric global-bytes")]
+  bbprof diff main.json branch.json --fail-above 0% --metric flops --metric global-bytes
+  bbprof diff bbprof.json --pair naive=tiled")]
 pub(crate) struct Diff {
     /// The baseline
     old: PathBuf,
-    /// The profile to judge
-    new: PathBuf,
+    /// The profile to judge; with --pair, the baseline itself by default
+    #[arg(required_unless_present = "pairs")]
+    new: Option<PathBuf>,
     /// Exit with status 1 if a kernel, or all together, grew by more than this; also if counts
     /// went missing, or the builds cannot be compared
     #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
@@ -36,16 +38,23 @@ pub(crate) struct Diff {
     /// Compare only this kernel
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    /// Compare a kernel with a successor of another name; it can be repeated
+    #[arg(long = "pair", value_name = "OLD=NEW")]
+    pairs: Vec<Renaming>,
 }
 
 impl Diff {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        let (mut old, mut new) = (files::open_profile(&self.old)?, files::open_profile(&self.new)?);
+        let mut old = files::open_profile(&self.old)?;
+        let mut new =
+            self.new.map_or_else(|| Ok(old.clone()), |path| files::open_profile(&path))?;
+        bbprof_report::pair(&mut old, &mut new, &self.pairs)?;
         if let Some(name) = &self.kernel {
             bbprof_report::select(&mut old, name)?;
-            // That the kernel is gone is a finding, and no mistake in its name.
-            if bbprof_report::select(&mut new, name).is_err() {
-                (new.kernels, new.skipped) = Default::default();
+            match bbprof_report::select(&mut new, name) {
+                // That the kernel is gone is a finding, and no mistake in its name.
+                Err(Error::NoKernel { .. }) => (new.kernels, new.skipped) = Default::default(),
+                chosen => chosen?,
             }
         }
         let gate = Gate { metrics: self.metrics, fail_above: self.fail_above };

@@ -1,6 +1,6 @@
 //! Shows how two profiles differ, by kernel, class and line.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use bbprof_analysis::compare::{Differences, Gate, Metric, Pair, change, compare, spell};
 use bbprof_analysis::total;
@@ -9,13 +9,16 @@ use bbprof_text::page::Column::{Code, Number, Text};
 use bbprof_text::page::{
     BAD, BOLD, Cell, DIM, GOOD, PLACE, Page, TextOptions, WARNING, cell, plain,
 };
-use bbprof_text::units::counted;
+use bbprof_text::units::{counted, time};
 
 /// The most changed lines that are shown of one kernel.
 const LINES: usize = 8;
 
 /// The most kernels that are shown although they did not change.
 const UNCHANGED: usize = 10;
+
+/// The most kernels whose times are shown.
+const TIMED: usize = 10;
 
 /// The outcome of [`diff`].
 #[derive(Clone, Debug)]
@@ -32,6 +35,7 @@ pub fn diff(old: &Profile, new: &Profile, gate: &Gate, options: &TextOptions) ->
     let Differences { metrics, pairs, notes, faults, .. } = compare(old, new, gate);
     let mut page = Page::new(options);
     overview(&mut page, &pairs, metrics[0]);
+    times(&mut page, &pairs);
     for pair in pairs.iter().filter(|pair| pair.sides.iter().all(|side| side.is_counted())) {
         detail(&mut page, pair, metrics[0]);
     }
@@ -60,13 +64,17 @@ pub fn diff(old: &Profile, new: &Profile, gate: &Gate, options: &TextOptions) ->
 
 /// `name`, both values, their difference, and that as a share.
 fn row(name: Cell, metric: Metric, [old, new]: [u128; 2]) -> Vec<Cell> {
-    let difference = spell(metric, old.abs_diff(new));
+    spelled_row(name, |value| spell(metric, value), [old, new])
+}
+
+fn spelled_row(name: Cell, spell: impl Fn(u128) -> String, [old, new]: [u128; 2]) -> Vec<Cell> {
+    let difference = spell(old.abs_diff(new));
     let (difference, style) = match new.cmp(&old) {
         Ordering::Greater => (format!("+{difference}"), BAD),
         Ordering::Less => (format!("-{difference}"), GOOD),
         Ordering::Equal => (String::new(), DIM),
     };
-    let [before, after] = [old, new].map(|value| plain(spell(metric, value)));
+    let [before, after] = [old, new].map(|value| plain(spell(value)));
     vec![name, before, after, cell(difference, style), cell(change(old, new), style)]
 }
 
@@ -112,6 +120,31 @@ fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
         rows.push(row(cell("all kernels", DIM), metric, all));
     }
     table(page, 0, &metric.to_string(), rows);
+}
+
+/// The time with counters is not compared with one without.
+fn times(page: &mut Page, pairs: &[Pair]) {
+    let timed = pairs.iter().filter_map(|pair| {
+        let [old, new] = &pair.sides;
+        let both = [old.time_ns()?, new.time_ns()?];
+        (old.is_counted() == new.is_counted()).then_some((&pair.name, old.is_counted(), both))
+    });
+    let mut timed = Vec::from_iter(timed);
+    timed.sort_by_key(|&(_, _, [old, new])| Reverse(old.abs_diff(new)));
+    let more = timed.split_off(timed.len().min(TIMED)).len();
+    if timed.is_empty() {
+        return;
+    }
+    let row = |&(name, is_counted, both): &(&String, bool, _)| {
+        let name = cell(format!("{name}{}", if is_counted { "*" } else { "" }), BOLD);
+        spelled_row(name, |ns| time(ns.try_into().unwrap_or(u64::MAX)), both)
+    };
+    let rest = (more > 0).then(|| vec![cell(format!("… {more} more"), DIM)]);
+    page.gap();
+    table(page, 0, "time", timed.iter().map(row).chain(rest).collect());
+    if timed.iter().any(|&(_, is_counted, _)| is_counted) {
+        page.line([cell("* measured with counters", DIM)]);
+    }
 }
 
 fn detail(page: &mut Page, pair: &Pair, metric: Metric) {

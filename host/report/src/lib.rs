@@ -9,7 +9,7 @@
 //! | A browser | [`html`] |
 //! | Other programs | [`json`], [`csv()`], [`lcov`], [`callgrind`], [`trace`] |
 //! | Whether offloading pays | [`advise`], from runs noted with [`useful_work`] and [`read_directive`] |
-//! | Comparing two profiles | [`diff`], with a [`Gate`] |
+//! | Comparing two profiles | [`diff`], with a [`Gate`], after [`pair`] for kernels that were renamed |
 //!
 //! ```
 //! use bbprof_counters::{Profile, Skipped};
@@ -30,7 +30,7 @@ mod text;
 
 pub use annotate::{annotate, annotate_ir};
 pub use bbprof_advise::{Advice, advise, read_directive, useful_work};
-pub use bbprof_analysis::compare::{Gate, Metric, Percent};
+pub use bbprof_analysis::compare::{Gate, Metric, Percent, Renaming, pair};
 pub use bbprof_analysis::{Error, SourceMap, SourceWarning, credit_regions, find_sources, select};
 #[doc(hidden)]
 pub use bbprof_text::escape::is_terminal_control as steers;

@@ -3,6 +3,7 @@
 mod gate;
 mod metric;
 mod pairs;
+mod renaming;
 
 use std::cmp::Reverse;
 
@@ -10,6 +11,7 @@ use bbprof_counters::Profile;
 
 pub use metric::{Metric, Percent, change, spell};
 pub use pairs::{LinePair, Pair, Side};
+pub use renaming::{Renaming, pair};
 
 /// What to compare, and how much growth to accept.
 #[derive(Clone, Debug, Default)]

@@ -29,6 +29,13 @@ impl Side<'_> {
         !self.kernels.is_empty()
     }
 
+    /// Its time on the device, if it ran and all its launches were timed.
+    pub fn time_ns(&self) -> Option<u128> {
+        let counted = self.kernels.iter().map(|kernel| kernel.counts.time_ns);
+        let all = counted.chain(self.skipped.iter().map(|skipped| skipped.time_ns));
+        all.collect::<Option<Vec<_>>>().filter(|times| !times.is_empty()).map(total)
+    }
+
     /// Its launches and work-items.
     pub(super) fn load(&self) -> [u128; 2] {
         let counts = || self.kernels.iter().map(|kernel| kernel.counts);

@@ -1,7 +1,7 @@
 //! Comparisons, and what fails the gate.
 
 use bbprof_counters::Profile;
-use bbprof_report::{Comparison, Gate, Percent, TextOptions, diff};
+use bbprof_report::{Comparison, Gate, Percent, TextOptions, diff, pair, select};
 use serde_json::{Value, json};
 
 use crate::sketch::*;
@@ -112,4 +112,70 @@ fn kernels_and_lines_are_followed_across_a_recompile() {
     let lines: Vec<_> = text.lines().filter(|line| line.contains("k.cl")).collect();
     let words: Vec<_> = lines.iter().flat_map(|line| line.split_whitespace()).collect();
     assert_eq!(words.join(" "), "k.cl:4 (was 2) 10 20 +10 +100% more work", "{text}");
+}
+
+fn rows(old: &Profile, new: &Profile) -> Vec<String> {
+    let text = diff(old, new, &Gate::default(), &TextOptions { width: 200, colour: false }).text;
+    text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
+}
+
+#[test]
+fn a_kernel_pairs_with_its_successor_in_two_profiles_or_in_one() {
+    let [naive, tiled, padded, other] =
+        [("naive", 40), ("tiled", 30), ("padded", 10), ("other", 5)]
+            .map(|(name, items)| straight(name, "add", items));
+    let paired = |mut old: Profile, mut new: Profile, pairs: &[&str]| {
+        let pairs = Vec::from_iter(pairs.iter().map(|text| text.parse().unwrap()));
+        pair(&mut old, &mut new, &pairs).map(|()| rows(&old, &new))
+    };
+    let two = paired(all(&[&naive, &other]), all(&[&tiled, &other]), &["naive=til"]).unwrap();
+    assert_eq!(two[1], "naive → tiled 40 30 -10 -25.0%");
+    assert!(two[2].starts_with("other 5 5") && !two.concat().contains("no longer"), "{two:?}");
+
+    let whole = || all(&[&naive, &tiled, &padded, &other]);
+    let one = paired(whole(), whole(), &["naive=tiled", "naive=padded"]).unwrap();
+    assert_eq!(one[1..3], ["naive → padded 40 10 -30 -75.0%", "naive → tiled 40 30 -10 -25.0%"]);
+    assert!(!one.concat().contains("other"), "{one:?}");
+    let mistake = paired(whole(), whole(), &["naive=tilde"]).unwrap_err().to_string();
+    assert!(mistake.contains("found: tiled, "), "{mistake}");
+}
+
+#[test]
+fn times_are_shown_where_they_compare_and_never_fail() {
+    let taking = |ns: u64, listed: u64| {
+        let mut stored = straight("k", "add", 10);
+        stored["kernels"][0]["time_ns"] = json!(ns);
+        stored["skipped"] =
+            json!([{"name": "gemm", "launches": 1, "reason": "no PTX", "time_ns": listed}]);
+        stored
+    };
+    let (old, new) = (taking(1000, 8000), taking(3000, 2000));
+    let shown = rows(&open(&old), &open(&new));
+    let times = shown.iter().skip_while(|row| !row.starts_with("time")).skip(1).take(2);
+    assert_eq!(
+        Vec::from_iter(times),
+        ["gemm 8.00 µs 2.00 µs -6.00 µs -75.0%", "k* 1.00 µs 3.00 µs +2.00 µs +200%"]
+    );
+    assert!(gate(&[&old], &[&new], "0", "instructions").passed);
+
+    let mut uncounted = taking(1, 2000);
+    (uncounted["kernels"], uncounted["skipped"][0]["name"]) = (json!([]), json!("k"));
+    assert!(!rows(&open(&old), &open(&uncounted)).concat().contains("µs"));
+}
+
+#[test]
+fn a_start_names_a_kernel_if_no_other_has_it() {
+    let kernels =
+        ["scan", "scan_blocks", "_ZN2ns7scatterIfEEvPT_"].map(|name| straight(name, "add", 1));
+    let chosen = |name| {
+        let mut profile = all(&kernels.each_ref());
+        select(&mut profile, name)
+            .map(|()| Vec::from_iter(profile.kernels.into_iter().map(|one| one.name)))
+    };
+    for (name, symbol) in
+        [("scan", "scan"), ("scan_", "scan_blocks"), ("scat", "_ZN2ns7scatterIfEEvPT_")]
+    {
+        assert_eq!(chosen(name).unwrap(), [symbol]);
+    }
+    assert!(chosen("sca").unwrap_err().to_string().starts_with("several kernels start with"));
 }
