@@ -136,6 +136,7 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
             "nvidia-cuda-cccl==13.0.85",
         ],
     ),
+    "nvtx": (pip, ["nvidia-nvtx==13.0.85"]),
     "cuda-opencl": (pip, ["nvidia-cuda-opencl==13.0.85"]),
     "triton": (pip, ["triton==3.6.0"]),
     "gcc-nvptx": (debian, ["gcc-12-offload-nvptx"]),

@@ -60,3 +60,5 @@ pub const MEASURED_SIZES: usize = 100;
 
 /// The largest size in a measurement.
 pub const LARGEST_SIZE: u64 = 1 << 48;
+/// The distinct pairs of a range and a stack that one process tells launches apart by.
+pub const CALLERS: u64 = 10_000;

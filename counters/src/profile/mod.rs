@@ -1,5 +1,6 @@
 //! The profile: listings and their counts, complete in one file.
 
+mod callers;
 mod counts;
 mod join;
 mod launches;
@@ -14,6 +15,7 @@ use std::io::{self, Write};
 
 use serde::Deserialize;
 
+pub use callers::{Attribution, RangeSpan, StackFrame};
 pub use counts::{FunctionCounts, KernelProfile, Sharing};
 pub use launches::{Launch, Transfers};
 pub use module::{Build, Module, read_source};
@@ -59,6 +61,12 @@ pub struct Profile {
     /// How many launches the timeline had no room for. All totals include them.
     #[serde(default)]
     pub timeline_dropped: u64,
+    /// Launches by range and by stack.
+    #[serde(default)]
+    pub attributions: Vec<Attribution>,
+    /// Single ranges, as many as a timeline has room for.
+    #[serde(default)]
+    pub range_spans: Vec<RangeSpan>,
     /// The modules that the counts refer to.
     pub modules: Table<ModuleId, Module>,
     #[serde(skip)]
@@ -117,9 +125,26 @@ impl Profile {
             launch
         }));
         self.timeline_dropped = self.timeline_dropped.saturating_add(other.timeline_dropped);
+        let attributions = other.attributions.into_iter().map(|mut attribution| {
+            attribution.counts = attribution.counts.map(renumber);
+            attribution
+        });
+        if attributions.len() > 0 {
+            join(&mut self.attributions, attributions, Attribution::key, Attribution::add);
+        }
+        self.range_spans.extend(other.range_spans);
         let kernels = other.kernels.into_iter().map(renumber);
         join(&mut self.kernels, kernels, |k| (k.module, k.name.clone()), KernelProfile::add);
         join(&mut self.skipped, other.skipped, Skipped::key, Skipped::add);
+    }
+
+    /// The totals, and the counts of their parts.
+    fn all_counts(&self) -> impl Iterator<Item = &KernelProfile> {
+        let single = self.timeline.iter().flat_map(|launch| &launch.counts);
+        self.kernels
+            .iter()
+            .chain(single)
+            .chain(self.attributions.iter().flat_map(|one| &one.counts))
     }
 
     fn add_module(&mut self, module: Module) -> ModuleId {
@@ -147,8 +172,7 @@ impl Document for Profile {
 
     fn check(&self) -> Check {
         self.modules.iter().try_for_each(|module| module.listing.check())?;
-        let single = self.timeline.iter().filter_map(|launch| launch.counts.as_ref());
-        self.kernels.iter().chain(single).try_for_each(|kernel| {
+        self.all_counts().try_for_each(|kernel| {
             ensure(self.modules.has(kernel.module), "a kernel has no module")?;
             kernel.check(&self.modules[kernel.module].listing)
         })

@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::packed::{self, Packed};
-use super::{Build, KernelProfile, Launch, Module, Profile, Region, Skipped, Transfers};
+use super::{
+    Attribution, Build, KernelProfile, Launch, Module, Profile, RangeSpan, Region, Skipped,
+    Transfers,
+};
 use crate::{FileId, FunctionId, Listing, ModuleId, Placement};
 
 /// When the code that never ran is compressed.
@@ -35,6 +38,10 @@ pub(super) struct StoredProfile<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     timeline: &'a [Launch],
     timeline_dropped: &'a u64,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    attributions: &'a [Attribution],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    range_spans: &'a [RangeSpan],
     modules: Vec<StoredModule<'a>>,
 }
 
@@ -52,11 +59,13 @@ impl<'a> StoredProfile<'a> {
             transfers,
             timeline,
             timeline_dropped,
+            attributions,
+            range_spans,
             modules,
             unknown: _,
         } = profile;
         let mut entered = BTreeMap::<ModuleId, BTreeSet<FunctionId>>::new();
-        for kernel in kernels.iter().chain(timeline.iter().flat_map(|launch| &launch.counts)) {
+        for kernel in profile.all_counts() {
             let counted = kernel.functions.iter().map(|counts| &counts.function);
             entered.entry(kernel.module).or_default().extend(counted.chain(&kernel.uncounted));
         }
@@ -82,6 +91,8 @@ impl<'a> StoredProfile<'a> {
             transfers,
             timeline,
             timeline_dropped,
+            attributions,
+            range_spans,
             modules,
         }
     }

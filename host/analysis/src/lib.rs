@@ -9,6 +9,7 @@
 //! | Work by kernel, function, line, loop and branch | [`kernels`] gives [`KernelFigures`] |
 //! | What to act on, and what the counts leave out | [`findings()`], [`caveats()`] |
 //! | OpenMP and OpenACC regions | [`credit_regions`], [`regions()`] |
+//! | Who launched what | [`by_range`], [`by_stack`] |
 //! | What never ran | [`coverage()`] |
 //! | Two profiles | [`mod@compare`] |
 //!
@@ -22,6 +23,7 @@
 //! assert!(messages(&Profile::default()).is_empty());
 //! ```
 
+mod callers;
 mod caveats;
 pub mod compare;
 mod control;
@@ -39,6 +41,7 @@ mod select;
 mod sources;
 mod work;
 
+pub use callers::{CallerRow, Cost, by_range, by_stack, spell_frame};
 pub use caveats::{caveats, notes};
 pub use control::{Branch, LoopCounts};
 pub use coverage::{FileCoverage, coverage};

@@ -52,6 +52,7 @@ pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(&String) -> bool) {
         is_chosen(&kernel.name) || callers.any(&is_chosen)
     });
     profile.skipped.retain(|skipped| is_chosen(&skipped.name));
+    profile.attributions.retain(|one| is_chosen(&one.kernel));
     profile.regions.retain(|region| is_chosen(&region.name));
     profile.timeline.retain(|launch| is_chosen(&launch.kernel));
 }

@@ -45,6 +45,8 @@ enum Format {
     Callgrind,
     /// The timeline of launches, for Perfetto
     Trace,
+    /// Time by stack or by range, for flame graphs
+    Folded,
 }
 
 /// What `report` and `annotate` are about, and where they write.
@@ -134,6 +136,7 @@ impl Report {
                 Format::Lcov => bbprof_report::lcov(profile),
                 Format::Callgrind => bbprof_report::callgrind(profile),
                 Format::Trace => bbprof_report::trace(profile),
+                Format::Folded => bbprof_report::folded(profile),
             }
         })
     }
@@ -147,7 +150,7 @@ impl Report {
 /// What `profile` lacks, for the formats that have no place to say so.
 fn gaps(profile: &Profile, format: Format) -> Vec<String> {
     let mut gaps = Vec::new();
-    if matches!(format, Format::Lcov | Format::Callgrind | Format::Trace) {
+    if matches!(format, Format::Lcov | Format::Callgrind | Format::Trace | Format::Folded) {
         gaps.extend(profile.partial.iter().map(|why| format!("the profile is partial: {why}")));
     }
     let has_holes = profile.kernels.iter().any(|kernel| !kernel.uncounted.is_empty());
@@ -163,6 +166,15 @@ fn gaps(profile: &Profile, format: Format) -> Vec<String> {
     }
     if format == Format::Trace && profile.timeline.is_empty() {
         gaps.push("the profile has no timeline\nhelp: `run` and `launch` record one".into());
+    }
+    if format == Format::Folded && profile.attributions.is_empty() {
+        gaps.push(
+            "the profile has no stacks or ranges\nhelp: take it with `bbprof run --stacks`".into(),
+        );
+    } else if format == Format::Folded
+        && profile.attributions.iter().any(|one| one.time_ns.is_none())
+    {
+        gaps.push("some launches have no time, and are left out".into());
     }
     if let (Format::Trace, dropped @ 1..) = (format, profile.timeline_dropped) {
         gaps.push(format!("the timeline had no room for {dropped} more launches"));

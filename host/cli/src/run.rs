@@ -51,6 +51,9 @@ pub(crate) struct Run {
     /// Also keep the counts of each launch
     #[arg(long)]
     per_launch: bool,
+    /// Also keep launches, times and counts by the Python and native calls that made them
+    #[arg(long)]
+    stacks: bool,
     /// Run the original kernels, without counters, for their times
     #[arg(long, conflicts_with_all = ["kernel", "exclude", "verify", "placement", "detail", "per_launch"])]
     time_only: bool,
@@ -90,6 +93,7 @@ impl Run {
         options.exclude.clone_from(&self.exclude);
         options.verify = self.verify;
         options.per_launch = self.per_launch;
+        options.stacks = self.stacks;
         options.time_only = self.time_only;
         options.provide_il = self.provide_il;
         options

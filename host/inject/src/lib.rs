@@ -10,6 +10,7 @@
 //! | Collect in the background, and at the exit | [`core::collector`] |
 //! | Report before `_exit`, `exec` or a signal | `core::exits`, `core::signals` |
 //! | Add up launches and copies, and report them | [`core::report`] |
+//! | Tell who launches: ranges and stacks | [`core::callers`], with `api::nvtx` and `api::ranges` |
 //! | Mark what is running, in case the process dies | [`core::in_flight`] |
 //! | Slow an application down to the speed of collecting | [`core::throttle`] |
 //! | Stand between the application and a driver | `api::opencl`, `api::cuda` |

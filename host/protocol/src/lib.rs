@@ -9,7 +9,7 @@
 //! |---|---|
 //! | Getting code with counters | [`BuildInput`], [`Device`], [`Prepared`] |
 //! | Saying why there is none | [`Reason`] |
-//! | Saying what ran | [`Report`], [`Offload`] |
+//! | Saying what ran | [`Report`], [`Caller`], [`Offload`] |
 //! | Saying what is running, in case the process dies | [`in_flight`] |
 //! | Comparing a kernel with its original | [`Round`], [`Obstacle`] |
 //! | Bytes | [`send`], [`receive`], [`encode`], [`decode`] |
@@ -25,6 +25,7 @@
 #![allow(missing_docs, reason = "a field has a comment only where its name is not enough")]
 #![allow(clippy::question_mark, reason = "in derived code")]
 
+mod caller;
 mod code;
 pub mod in_flight;
 mod reason;
@@ -34,6 +35,7 @@ mod verify;
 mod wire;
 
 pub use bbprof_driver::opencl::OpenClDevice;
+pub use caller::*;
 pub use code::*;
 pub use reason::*;
 pub use region::*;

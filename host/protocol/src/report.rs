@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{ModuleKey, Offload, Reason, TensorMap};
+use crate::{Caller, ClosedRange, ModuleKey, Offload, Reason, TensorMap};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -10,7 +10,10 @@ use crate::{ModuleKey, Offload, Reason, TensorMap};
 pub struct Report {
     pub counters: Option<Counters>,
     pub kernels: Vec<KernelTotals>,
+    /// Who launched all of those, if there is more to say than the process.
+    pub caller: Option<Caller>,
     pub timeline: Vec<Span>,
+    pub ranges: Vec<ClosedRange>,
     /// Launches that the timeline had no room for.
     pub timeline_dropped: u64,
     /// Bytes copied.

@@ -80,6 +80,10 @@ pub struct Settings {
     pub provide_il: bool,
     /// Time OpenMP and OpenACC directives, and watch nothing else. Goes with `time_only`.
     pub region_timer: Option<RegionTimer>,
+    /// Take the call stack of each launch.
+    pub stacks: bool,
+    /// The most callers that one process tells apart.
+    pub callers: u64,
     /// The most launches that one process puts on the timeline.
     pub timeline: u64,
     /// Tells the process from others, and names its file for [`in_flight`](crate::in_flight).

@@ -2,6 +2,7 @@
 
 mod applications;
 mod cache;
+mod callers;
 mod crashes;
 mod differential;
 mod options;

@@ -1,8 +1,10 @@
 //! The hooks of each API, in a folder each.
 
 mod cuda;
+mod nvtx;
 mod offload;
 mod opencl;
+mod ranges;
 
 use crate::core::lookup::Hooks;
 

@@ -167,6 +167,17 @@ pub(crate) fn holder(addresses: &[usize], libraries: &[&str]) -> Option<String> 
     found
 }
 
+/// The addresses of the library that holds `address`.
+pub(crate) fn extent(address: Address) -> Range<usize> {
+    let mut found = 0..0;
+    each_library(&mut |_, range| {
+        if range.contains(&(address as usize)) {
+            found = range;
+        }
+    });
+    found
+}
+
 type Visit<'a> = &'a mut dyn FnMut(&CStr, Range<usize>);
 
 /// Visits the path of each loaded library, and the addresses from its base to its last segment's

@@ -1,5 +1,6 @@
 //! All that the APIs share. Nothing here knows any of them.
 
+pub mod callers;
 pub mod client;
 pub mod collector;
 mod connection;

@@ -3,11 +3,13 @@
 //! Launches go into [`Totals`], which are submitted together with the counts of just those
 //! launches. What has no counts to keep step with is sent at the next tick.
 
+use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_protocol::{
-    Counters, KernelTotals, ModuleKey, Outcome, Reason, Report, Shape, Span, TensorMap, Timing,
+    Caller, ClosedRange, Counters, KernelTotals, ModuleKey, Outcome, Reason, Report, Shape, Span,
+    TensorMap, Timing,
 };
 use rustc_hash::FxHashMap;
 
@@ -50,6 +52,35 @@ impl Kernel {
     }
 }
 
+/// A [`Caller`] of which there is only one copy, or none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CallerId(pub(super) Option<&'static Caller>);
+
+impl CallerId {
+    /// Whether it has a range or a stack.
+    pub fn is_known(self) -> bool {
+        self.0.is_some()
+    }
+
+    fn address(self) -> Option<*const Caller> {
+        self.0.map(std::ptr::from_ref)
+    }
+}
+
+impl PartialEq for CallerId {
+    fn eq(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+}
+
+impl Eq for CallerId {}
+
+impl Hash for CallerId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
+
 /// Launches that have not been reported yet. Its size follows their kernels and shapes.
 #[derive(Default)]
 pub struct Totals {
@@ -58,6 +89,8 @@ pub struct Totals {
     entries: Vec<Entry>,
     timeline: Vec<Span>,
     dropped: u64,
+    caller: Option<CallerId>,
+    has_several_callers: bool,
 }
 
 struct Entry {
@@ -73,6 +106,7 @@ struct Pending {
     to_device: AtomicU64,
     to_host: AtomicU64,
     spans: AtomicU64,
+    ranges: AtomicU64,
 }
 
 static PENDING: PerProcess<Pending> = PerProcess::new();
@@ -98,6 +132,11 @@ impl Totals {
         }
     }
 
+    /// Notes who made a launch that is among these, or that adds to the same counters.
+    pub fn launched_by(&mut self, caller: CallerId) {
+        self.has_several_callers |= *self.caller.get_or_insert(caller) != caller;
+    }
+
     /// Reports the launches as skipped, since their counts are lost, and starts again from none.
     pub fn submit_skipped(&mut self, reason: &Reason) {
         for entry in &mut self.entries {
@@ -109,7 +148,8 @@ impl Totals {
     /// Reports the launches, and starts again from none. `counters` is what they added to their
     /// module's buffer. Under `--per-launch`, a lone launch gets those counts on the timeline.
     pub fn submit(&mut self, counters: Option<Counters>) {
-        let Self { entries, timeline, dropped, .. } = std::mem::take(self);
+        let Self { entries, timeline, dropped, caller, has_several_callers, .. } =
+            std::mem::take(self);
         if entries.is_empty() && counters.is_none() {
             return;
         }
@@ -122,9 +162,16 @@ impl Totals {
         };
         let kernels = entries.into_iter().map(totals).collect();
         let timeline_dropped = dropped;
+        if has_several_callers {
+            note(
+                "Some launches are under no range or stack: they shared counters with those of another.",
+            );
+        }
+        let caller = caller.filter(|_| !has_several_callers).and_then(|caller| caller.0).cloned();
         client::report(Report {
             counters,
             kernels,
+            caller,
             timeline,
             timeline_dropped,
             ..Report::default()
@@ -165,6 +212,13 @@ fn add_new(list: &mut Vec<String>, text: &str) {
 /// Names a device that kernels run on.
 pub fn device(name: &str) {
     amend(|report| add_new(&mut report.devices, name));
+}
+
+/// Puts a range on the timeline, while that has room.
+pub(super) fn range(closed: ClosedRange) {
+    if PENDING.get().ranges.fetch_add(1, Ordering::Relaxed) < client::settings().timeline {
+        amend(|report| report.ranges.push(closed));
+    }
 }
 
 /// Says how large a box a launch got in `map`, if that is known.

@@ -17,6 +17,7 @@ use super::signals::SignalRelay;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
 const LIBRARY_NAME: &str = "libbbprof.so";
+const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
 /// A socket's whole path must fit in 108 bytes.
 const LONGEST_PARENT: usize = 80;
 
@@ -76,6 +77,10 @@ impl RunFolder {
         command.env(OsStr::from_bytes(bbprof_protocol::SOCKET.to_bytes()), self.socket());
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));
+        }
+        // NVTX takes one tool, and another that the user has named keeps it.
+        if env::var_os(NVTX_TOOL).is_none() {
+            command.env(NVTX_TOOL, self.library());
         }
         for (name, option) in sanitizers::options(self.path(), LIBRARY_NAME) {
             command.env(name, appended(name, option.as_ref()));

@@ -1,6 +1,7 @@
 //! Starts an application with the injected library, and serves that library.
 
 mod application;
+mod attributions;
 mod error;
 mod in_flight;
 mod options;
@@ -11,7 +12,9 @@ mod sanitizers;
 mod server;
 mod signals;
 mod source_files;
+mod stacks;
 mod survivors;
+mod symbols;
 mod unpack;
 mod verifier;
 

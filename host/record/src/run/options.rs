@@ -21,6 +21,8 @@ pub struct RunOptions {
     pub verify: bool,
     /// Keep the counts of each launch on the timeline too.
     pub per_launch: bool,
+    /// Keep launches, times and counts by call stack too.
+    pub stacks: bool,
     /// Run the original kernels, without counters, for their times.
     pub time_only: bool,
     /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX.
@@ -49,6 +51,7 @@ impl Default for RunOptions {
             exclude: Vec::new(),
             verify: false,
             per_launch: false,
+            stacks: false,
             time_only: false,
             provide_il: false,
             region_timer: None,
@@ -108,6 +111,8 @@ impl RunOptions {
                 RegionTimer::Libgomp => protocol::RegionTimer::Libgomp,
                 RegionTimer::Inline => protocol::RegionTimer::Inline,
             }),
+            stacks: self.stacks,
+            callers: limits::CALLERS,
             timeline: self.timeline,
             process_number: Some(process_number),
         }

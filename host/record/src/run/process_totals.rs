@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_counters::{KernelProfile, Launch, Profile, Size, Skipped, limits};
+use bbprof_counters::{KernelProfile, Launch, Profile, RangeSpan, Size, Skipped, limits};
 use bbprof_protocol::in_flight::Activity;
 use bbprof_protocol::{Counters, KernelKey, ModuleKey, Outcome, Reason, Report, Shape, SkipCode};
 
+use super::attributions::Attributions;
 use super::in_flight::{self, Marks};
 use super::options::RunOptions;
 use super::verifier::Verifier;
@@ -46,6 +47,7 @@ pub(super) struct ProcessTotals {
     /// The launches that were reported alone, each with its counts.
     singles: BTreeMap<ModuleKey, Vec<Launch>>,
     boxes: Boxes,
+    attributions: Attributions,
     /// All that needs no decoding.
     rest: Profile,
 }
@@ -71,7 +73,7 @@ impl KernelTotals {
 
 impl ProcessTotals {
     pub(super) fn new(process: u32, per_launch: bool, marks: Option<Marks>) -> Self {
-        let (in_flight, counters, kernels, singles, boxes, rest) = Default::default();
+        let (in_flight, counters, kernels, singles, boxes, attributions, rest) = Default::default();
         Self {
             process,
             per_launch,
@@ -84,6 +86,7 @@ impl ProcessTotals {
             kernels,
             singles,
             boxes,
+            attributions,
             rest,
         }
     }
@@ -124,12 +127,19 @@ impl ProcessTotals {
         in_flight::note(self.process, &self.in_flight, modules, options)
     }
 
-    pub(super) fn add(&mut self, report: Report, modules: &Modules) {
+    pub(super) fn add(&mut self, mut report: Report, modules: &Modules) {
+        self.attributions.add(&mut report);
         let mut more = Profile::default();
         (more.devices, more.notes, more.partial) = (report.devices, report.notes, report.partial);
         (more.transfers.to_device, more.transfers.to_host) = (report.to_device, report.to_host);
         more.timeline_dropped = report.timeline_dropped;
         self.boxes.add(report.boxes);
+        for closed in report.ranges {
+            let mut span = RangeSpan::default();
+            (span.name, span.process, span.thread) = (closed.name, self.process, closed.thread);
+            (span.start_ns, span.duration_ns) = (closed.start_ns, closed.duration_ns);
+            more.range_spans.push(span);
+        }
         for span in report.timeline {
             let Some(kernel) = report.kernels.get(span.kernel as usize) else { continue };
             let mut launch = Launch::default();
@@ -173,10 +183,12 @@ impl ProcessTotals {
     pub(super) fn into_profile(mut self, solver: &mut Solver) -> Profile {
         let Solver { modules, options, .. } = *solver;
         let mut profile = std::mem::take(&mut self.rest);
+        self.attributions.name_stacks();
         for (module, bytes) in std::mem::take(&mut self.counters) {
             profile.merge(self.decode(module, &bytes, solver));
         }
         let mut uncounted = Profile::default();
+        uncounted.attributions = std::mem::take(&mut self.attributions).into_rest();
         for ((outcome, name), totals) in &self.kernels {
             uncounted.skipped.push(match outcome {
                 // The reason may be that of its whole module.
@@ -263,6 +275,7 @@ impl ProcessTotals {
         for kernel in &mut profile.skipped {
             (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);
         }
+        self.attributions.split(key, &module, &mut profile);
         for mut launch in singles {
             let is_counted = profile.kernels.iter().any(|kernel| kernel.name == launch.kernel);
             launch.counts = launch.counts.filter(|_| is_counted);

@@ -5,12 +5,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
-use bbprof_counters::limits::CONTAINER_BYTES;
 use bbprof_counters::{Profile, Region, SourceLine, Standard, Times, Transfers};
 use bbprof_protocol::{Cost, Offload, RegionKey, RegionTotals};
-use object::read::elf::ElfFile64;
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::{Object, ObjectSymbol};
+
+use super::symbols::{Elf, Lines, with_tables};
 
 /// What libgomp did, in all processes of a run.
 #[derive(Debug, Default)]
@@ -137,22 +136,17 @@ type Facts = (Option<String>, Option<SourceLine>);
 
 /// What the ELF file at `path` says of the function at each of `addresses`.
 fn look_up(path: &Path, addresses: &[u64]) -> Vec<Facts> {
-    let is_small = path.metadata().is_ok_and(|file| file.len() <= CONTAINER_BYTES as u64);
-    let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-    let Ok(elf) = ElfFile64::<object::LittleEndian>::parse(&*bytes) else {
-        return vec![Facts::default(); addresses.len()];
+    let read = |elf: &Elf, lines: Option<&Lines>| {
+        let named =
+            elf.symbols().filter_map(|symbol| Some((symbol.address(), symbol.name().ok()?)));
+        let symbols: BTreeMap<_, _> =
+            named.filter(|(_, name)| name.contains("._omp_fn.")).collect();
+        let line = |address| {
+            let found = lines?.find_location(address).ok()??;
+            Some(SourceLine { file: found.file?.into(), line: found.line? })
+        };
+        let facts = |at: &u64| (symbols.get(at).map(|name| name.replace('.', "$")), line(*at));
+        addresses.iter().map(facts).collect()
     };
-    let section = |id: SectionId| {
-        let data = elf.section_by_name(id.name()).and_then(|section| section.data().ok());
-        Ok::<_, ()>(EndianSlice::new(data.unwrap_or_default(), LittleEndian))
-    };
-    let lines = Dwarf::load(section).ok().and_then(|all| addr2line::Context::from_dwarf(all).ok());
-    let named = elf.symbols().filter_map(|symbol| Some((symbol.address(), symbol.name().ok()?)));
-    let symbols: BTreeMap<_, _> = named.filter(|(_, name)| name.contains("._omp_fn.")).collect();
-    let line = |address| {
-        let found = lines.as_ref()?.find_location(address).ok()??;
-        Some(SourceLine { file: found.file?.into(), line: found.line? })
-    };
-    let facts = |at: &u64| (symbols.get(at).map(|name| name.replace('.', "$")), line(*at));
-    addresses.iter().map(facts).collect()
+    with_tables(path, read).unwrap_or_else(|| vec![Facts::default(); addresses.len()])
 }

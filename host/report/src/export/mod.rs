@@ -2,12 +2,14 @@
 
 mod callgrind;
 mod csv;
+mod folded;
 mod json;
 mod lcov;
 mod trace;
 
 pub use callgrind::callgrind;
 pub use csv::csv;
+pub use folded::folded;
 pub use json::json;
 pub(crate) use json::{FindingEntry, finding_entries};
 pub use lcov::lcov;

@@ -8,11 +8,18 @@ use bbprof_counters::{Launch, Profile, Space};
 use bbprof_text::escape::inert_json;
 use serde_json::{Value, json};
 
-/// A slice for each launch on the timeline, and a track for each queue of each process.
+/// A slice for each launch on the timeline, and a track for each queue of each process. Ranges
+/// are on the tracks of their threads.
 pub fn trace(profile: &Profile) -> String {
     let mut launches: Vec<&Launch> = profile.timeline.iter().collect();
     launches.sort_by_key(|launch| launch.start_ns);
-    let origin = launches.first().map_or(0, |first| first.start_ns);
+    let origin = launches
+        .first()
+        .map(|first| first.start_ns)
+        .into_iter()
+        .chain(profile.range_spans.iter().map(|span| span.start_ns))
+        .min()
+        .unwrap_or(0);
     let mut events = Vec::new();
     // Slices of one track must not overlap, so an out-of-order queue gets as many as it needs.
     let mut queues = BTreeMap::<(u32, u64), (usize, Vec<Track>)>::new();
@@ -39,6 +46,17 @@ pub fn trace(profile: &Profile) -> String {
             "dur": launch.duration_ns as f64 / 1e3,
             "args": arguments(profile, launch),
         }));
+    }
+    let mut threads = BTreeMap::new();
+    for span in &profile.range_spans {
+        let tid = *threads.entry((span.process, span.thread)).or_insert_with(|| {
+            track_count += 1;
+            let args = json!({"name": format!("thread {}", span.thread)});
+            events.push(json!({"ph": "M", "name": "thread_name", "pid": span.process, "tid": track_count, "args": args}));
+            track_count
+        });
+        let (ts, dur) = ((span.start_ns - origin) as f64 / 1e3, span.duration_ns as f64 / 1e3);
+        events.push(json!({"ph": "X", "cat": "range", "name": span.name, "pid": span.process, "tid": tid, "ts": ts, "dur": dur}));
     }
     let about = json!({
         "command": profile.command,

@@ -1,5 +1,6 @@
 //! The report for a terminal.
 
+mod callers;
 pub(crate) mod detail;
 mod regions;
 
@@ -45,6 +46,7 @@ fn render(profile: &Profile, options: &TextOptions, shown: &Shown) -> String {
     } else {
         regions::table(&mut page, profile, &kernels, shown);
     }
+    callers::tables(&mut page, profile, &kernels, shown.kernels);
     for kernel in kernels.iter().take(shown.details) {
         detail::kernel(&mut page, kernel, shown);
     }

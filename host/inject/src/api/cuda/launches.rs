@@ -11,7 +11,7 @@ use super::context::{self, Place, Work};
 use super::driver::{self, CUDA};
 use super::functions;
 use crate::api::offload;
-use crate::core::{PerProcess, guard, lock, report};
+use crate::core::{PerProcess, callers, guard, lock, report};
 
 /// `CUlaunchConfig`, as far as it is read.
 #[repr(C)]
@@ -114,7 +114,7 @@ pub(super) fn launch(
     needs: &Needs,
     real: &mut dyn FnMut() -> Status,
 ) -> Status {
-    /// Under `--per-launch`, threads take turns.
+    /// Where launches are told apart, threads take turns.
     static TURN: PerProcess<Mutex<()>> = PerProcess::new();
     thread_local!(static HAS_TURN: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     let begun = guard(|| {
@@ -122,8 +122,9 @@ pub(super) fn launch(
         if driver::is_capturing(stream) {
             return None;
         }
-        let is_alone = report::counts_next_alone();
-        let turn = (is_alone && !HAS_TURN.replace(true)).then(|| lock(TURN.get()));
+        let (is_alone, caller) = (report::counts_next_alone(), callers::current());
+        let turn = ((is_alone || callers::is_any_known()) && !HAS_TURN.replace(true))
+            .then(|| lock(TURN.get()));
         let begin = || {
             let (own, green) = driver::contexts_of(stream).ok()?;
             let others = needs.contexts.iter().filter(|&&other| other != own);
@@ -132,13 +133,13 @@ pub(super) fn launch(
             let each = [(own, Place::Stream { stream, green }, work)].into_iter().chain(others);
             Some(Vec::from_iter(each.map_while(|(handle, place, work)| {
                 let context = context::open(handle)?;
-                if turn.is_some() {
+                if turn.is_some() && (is_alone || context.would_mix(&work, caller)) {
                     context.wait_for_last_launch();
                 }
                 if needs.more_stack {
                     context.enlarge_stack();
                 }
-                Some((context.begin(place, work), context))
+                Some((context.begin(place, work, caller), context))
             })))
         };
         Some((begin().unwrap_or_default(), turn))

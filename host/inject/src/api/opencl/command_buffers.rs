@@ -16,7 +16,7 @@ use super::kernels::{self, CountedKernel};
 use super::owned::{Owned, check};
 use super::range::Range;
 use super::substitute::{accepted, try_counted};
-use crate::core::{PerProcess, client, guard, lock, report};
+use crate::core::{PerProcess, callers, client, guard, lock, report};
 
 type Launches = Vec<(Arc<report::Kernel>, Shape)>;
 
@@ -174,13 +174,13 @@ impl Recorded {
     }
 
     /// Hands the launches of one run, which ends with `run`, to batches.
-    fn collect(&mut self, queue: Queue, run: Owned<Event>) -> Option<()> {
+    fn collect(&mut self, queue: Queue, caller: report::CallerId, run: Owned<Event>) -> Option<()> {
         let hand_over = |batch: batches::Reservation, launches: &Launches, event: Event| {
             for (entry, shape) in launches.iter().cloned() {
                 // SAFETY: the event is ours.
                 unsafe { clRetainEvent(event) };
                 let enqueued = Enqueued::new(event, entry.mark());
-                batch.add(Launch { enqueued, entry, shape, queue, queued_ns: None });
+                batch.add(Launch { enqueued, entry, caller, shape, queue, queued_ns: None });
             }
         };
         hand_over(batches::join_apart(None).ok()?, &self.skipped, run.0);
@@ -232,6 +232,7 @@ pub(super) unsafe fn enqueue(
         return real(waits, list, event);
     };
     guard(|| batches::COLLECTOR.arm());
+    let caller = guard(callers::current).unwrap_or_default();
     let mut recorded = lock(&known.recorded);
     // SAFETY: by the caller.
     let mut all = unsafe { array(list, waits as usize) }.to_vec();
@@ -248,7 +249,7 @@ pub(super) unsafe fn enqueue(
             *event = run.0;
         }
     }
-    if guard(|| recorded.collect(queue.unwrap_or(known.queue), run)).flatten().is_none() {
+    if guard(|| recorded.collect(queue.unwrap_or(known.queue), caller, run)).flatten().is_none() {
         report::partial("the counts of a command buffer could not be read");
     }
     SUCCESS

@@ -8,7 +8,7 @@ use super::kernels::{self, AppKernel};
 use super::range::Range;
 use super::substitute::{accepted, try_counted};
 use super::verify;
-use crate::core::{guard, lock, now_ns, report};
+use crate::core::{callers, guard, lock, now_ns, report};
 
 /// The application's call, with another kernel, size of group or event in it.
 type Enqueue<'a> = &'a dyn Fn(Kernel, *const usize, *mut Event) -> Status;
@@ -58,6 +58,7 @@ pub(super) unsafe extern "C" fn task(
 /// One launch that the application asked for.
 struct Call<'a> {
     queue: Queue,
+    caller: report::CallerId,
     range: &'a Range<'a>,
     enqueue: Enqueue<'a>,
     /// Set as soon as the driver has taken a launch, so that not even a panic leads to a second.
@@ -75,7 +76,9 @@ unsafe fn launch(
     event: *mut Event,
     enqueue: Enqueue,
 ) -> Status {
-    let mut call = Call { queue, range, enqueue, taken: None, shares_event: !event.is_null() };
+    let caller = guard(callers::current).unwrap_or_default();
+    let mut call =
+        Call { queue, caller, range, enqueue, taken: None, shares_event: !event.is_null() };
     let refusal = guard(|| call.run(kernel)).flatten();
     match (call.taken, refusal) {
         (Some(taken), _) => {
@@ -103,12 +106,12 @@ impl Call<'_> {
             }
         };
         let counted = try_counted(&mut lock(&known), device, shape, verify, |counted, settings| {
-            let reservation = batches::join(queue, Some(&counted.program))?;
+            let reservation = batches::join(queue, Some(&counted.program), self.caller)?;
             counted.set_up(settings, reservation.counters())?;
             accepted(self.submit((counted.kernel, range.local()), &counted.entry, reservation))
         });
         let fallback = counted.err()?;
-        let reservation = batches::join(queue, None).ok()?;
+        let reservation = batches::join(queue, None, self.caller).ok()?;
         let status = self.submit((kernel, self.range.local()), &fallback.entry, reservation);
         if status == SUCCESS {
             fallback.note();
@@ -135,6 +138,7 @@ impl Call<'_> {
             reservation.add(Launch {
                 enqueued,
                 entry: entry.clone(),
+                caller: self.caller,
                 shape,
                 queue,
                 queued_ns: Some(queued_ns),

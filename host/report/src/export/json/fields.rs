@@ -21,6 +21,47 @@ pub(super) struct Report<'a> {
     pub regions: Vec<RegionEntry<'a>>,
     pub kernels: Vec<KernelEntry<'a>>,
     pub skipped: Vec<SkippedEntry<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<RangeEntry<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<StackEntry<'a>>,
+}
+
+/// The launches of one kernel in one range.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct RangeEntry<'a> {
+    pub path: &'a [String],
+    #[serde(flatten)]
+    pub cost: CostEntry<'a>,
+}
+
+/// The launches of one kernel from one call stack.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct StackEntry<'a> {
+    pub frames: Vec<FrameEntry<'a>>,
+    #[serde(flatten)]
+    pub cost: CostEntry<'a>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct FrameEntry<'a> {
+    pub function: String,
+    pub file: &'a str,
+    pub line: u32,
+    pub is_library: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct CostEntry<'a> {
+    pub kernel: String,
+    pub symbol: &'a str,
+    pub launches: u128,
+    pub instructions: Option<u128>,
+    pub time_ns: Option<u128>,
 }
 
 /// An OpenMP or OpenACC region.

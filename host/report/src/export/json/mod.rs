@@ -6,9 +6,10 @@ mod schemas;
 
 use bbprof_analysis::names::{Outlined, demangle};
 use bbprof_analysis::{
-    FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, Work, findings, frames, regions,
+    CallerRow, Cost, FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, Work,
+    by_range, by_stack, findings, frames, regions,
 };
-use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, Unit};
+use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, StackFrame, Unit};
 use bbprof_text::escape::inert_json;
 
 pub(crate) use fields::FindingEntry;
@@ -30,6 +31,14 @@ pub fn json(profile: &Profile) -> String {
         transfers: profile.transfers,
         regions: regions(profile, &kernels).into_iter().map(region).collect(),
         kernels: kernels.iter().map(kernel).collect(),
+        ranges: by_range(profile, &kernels)
+            .iter()
+            .map(|row| RangeEntry { path: row.path, cost: cost(row) })
+            .collect(),
+        stacks: by_stack(profile, &kernels)
+            .iter()
+            .map(|row| StackEntry { frames: row.path.iter().map(frame).collect(), cost: cost(row) })
+            .collect(),
         skipped: (profile.skipped.iter())
             .map(|skipped| SkippedEntry {
                 name: demangle(&skipped.name),
@@ -44,6 +53,20 @@ pub fn json(profile: &Profile) -> String {
     };
     // Only a map whose keys are not strings could fail.
     inert_json(&serde_json::to_string_pretty(&report).unwrap_or_default())
+}
+
+fn cost<'a, Step>(row: &CallerRow<'a, Step>) -> CostEntry<'a> {
+    let Cost { launches, time_ns, instructions } = row.cost;
+    CostEntry { kernel: demangle(row.symbol), symbol: row.symbol, launches, instructions, time_ns }
+}
+
+fn frame(frame: &StackFrame) -> FrameEntry<'_> {
+    FrameEntry {
+        function: demangle(&frame.function),
+        file: &frame.file,
+        line: frame.line,
+        is_library: frame.is_library,
+    }
 }
 
 fn at(listing: &Listing, place: Place) -> At<'_> {

@@ -84,15 +84,17 @@ impl Context {
                         (&Outcome::Counted(module), Some(counted)) => {
                             unreported.totals(counted.handle, module)
                         }
-                        _ => &mut unreported.skipped,
+                        _ => unreported.skipped(launch.caller),
                     };
+                    totals.launched_by(launch.caller);
                     let timing = Timing { queue: launch.stream_id, start_ns, duration_ns };
                     totals.add(&function.kernel, shape, Some(timing));
                 }
                 Work::Graph(skipped) => {
-                    skipped
-                        .iter()
-                        .for_each(|(kernel, shape)| unreported.skipped.add(kernel, *shape, None));
+                    unreported.graph_callers.insert(launch.caller);
+                    skipped.iter().for_each(|(kernel, shape)| {
+                        unreported.skipped(launch.caller).add(kernel, *shape, None)
+                    });
                 }
             }
         }
@@ -161,6 +163,7 @@ impl Context {
             queue.snapshot_is_due = true;
             return Ok(false);
         }
+        queue.callers.clear();
         let _until_entered = queue.unreported.take();
         drop(queue);
         unreported.enter(readings);
@@ -193,7 +196,7 @@ impl Context {
         true
     }
 
-    /// Under `--per-launch`, reads the counts of the last launch before the next adds to them.
+    /// Reads the counts of the last launch before the next adds to them.
     pub(in crate::api::cuda) fn wait_for_last_launch(&self) {
         let finished = || (!self.try_to_settle()).then(|| lock(&self.queue).collected);
         if !self.throttle.wait(throttle::TIMEOUT, finished) {
@@ -215,10 +218,10 @@ impl Context {
                 let name = &function.kernel.name;
                 let kernel =
                     kernels.entry(name.clone()).or_insert_with(|| Kernel::skipped(name, &reason));
-                unreported.skipped.add(kernel, shape, None);
+                unreported.skipped(launch.caller).add(kernel, shape, None);
             }
         }
-        unreported.skipped.submit(None);
+        unreported.submit_skipped();
         unreported.is_closed = true;
         report::partial(&format!(
             "CUDA failed with {status}, so the last launches before that are missing"

@@ -15,7 +15,7 @@ use crate::api::cuda::driver::{CUDA, Scope};
 use crate::api::cuda::functions::Function;
 use crate::api::cuda::units;
 use crate::core::in_flight::Mark;
-use crate::core::report::Kernel;
+use crate::core::report::{CallerId, Kernel};
 
 /// The kernels of a graph that have no counters.
 pub(in crate::api::cuda) type SkippedNodes = Arc<[(Arc<Kernel>, Shape)]>;
@@ -28,6 +28,7 @@ pub(in crate::api::cuda) enum Work {
 
 pub(in crate::api::cuda) struct Launch {
     pub(super) work: Work,
+    pub(super) caller: CallerId,
     pub(super) stream: Handle,
     /// Unlike the handle, this differs between the default streams of two threads.
     pub(super) stream_id: u64,
@@ -67,6 +68,8 @@ pub(super) struct Queue {
     /// The counted modules whose counters may have changed since they were read.
     pub(super) changed: FxHashMap<Handle, Arc<CountedModule>>,
     pub(super) graph_ran: bool,
+    /// Who has last launched in each counted module since all were read. Null is for graphs.
+    pub(super) callers: FxHashMap<Handle, CallerId>,
     pub(super) snapshot_is_due: bool,
     pub(super) snapshot: Option<Snapshot>,
     /// Held until all that was launched has been reported.

@@ -7,6 +7,7 @@ use bbprof_driver::cuda::{Handle, Status, out};
 use super::queue::{Events, Launch, Queue, Work};
 use super::unreported::Unreported;
 use crate::api::cuda::driver::{self, CUDA, Scope};
+use crate::core::report::CallerId;
 use crate::core::throttle::Throttle;
 use crate::core::{client, collector, in_flight, lock, now_ns, report};
 
@@ -66,8 +67,20 @@ impl Context {
         });
     }
 
+    /// Whether `work` may add to counters that hold unread counts of another than `caller`.
+    pub(in crate::api::cuda) fn would_mix(&self, work: &Work, caller: CallerId) -> bool {
+        let touches = |module: Handle| match work {
+            Work::Kernel(function, _) => function
+                .counted
+                .as_ref()
+                .is_some_and(|own| [own.handle, Handle::NULL].contains(&module)),
+            Work::Graph(_) => true,
+        };
+        lock(&self.queue).callers.iter().any(|(&module, &last)| last != caller && touches(module))
+    }
+
     /// Call this right before `work` is put in its `place`, and then [`end`](Self::end).
-    pub(in crate::api::cuda) fn begin(&self, place: Place, work: Work) -> Launch {
+    pub(in crate::api::cuda) fn begin(&self, place: Place, work: Work, caller: CallerId) -> Launch {
         // A snapshot must be on the very stream of the work, which only then is within our reach.
         let (stream, stream_id, is_within_reach) = match place {
             Place::Stream { stream, green } => {
@@ -100,6 +113,7 @@ impl Context {
             Work::Kernel(function, shape) => {
                 if let Some(counted) = &function.counted {
                     queue.changed.entry(counted.handle).or_insert_with(|| counted.clone());
+                    queue.callers.insert(counted.handle, caller);
                 }
                 report::timeline_has_room()
                     || client::settings().time_only
@@ -107,6 +121,7 @@ impl Context {
             }
             Work::Graph(_) => {
                 queue.graph_ran = true;
+                queue.callers.insert(Handle::NULL, caller);
                 false
             }
         };
@@ -118,7 +133,7 @@ impl Context {
             // SAFETY: the event and the stream belong to this context.
             events = unsafe { CUDA.cuEventRecord(start, stream) }.check().and(events);
         }
-        Launch { work, stream, stream_id, events, _mark }
+        Launch { work, caller, stream, stream_id, events, _mark }
     }
 
     /// Returns the event that follows the launch. One that was put elsewhere ends `after` the event

@@ -2,11 +2,11 @@
 
 use bbprof_driver::cuda::Handle;
 use bbprof_protocol::{Counters, ModuleKey, Shape};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::sampling::{self, Sampling};
-use crate::core::report::{self, Totals};
+use crate::core::report::{self, CallerId, Totals};
 
 /// The contents of one variable of a counted module.
 pub(super) type Reading = (Handle, ModuleKey, Vec<u8>);
@@ -15,7 +15,9 @@ pub(super) type Reading = (Handle, ModuleKey, Vec<u8>);
 pub(super) struct Unreported {
     /// For each variable: the launches since it was last read, and what it held then.
     by_variable: FxHashMap<(Handle, ModuleKey), (Totals, Vec<u8>)>,
-    pub(super) skipped: Totals,
+    skipped: FxHashMap<CallerId, Totals>,
+    /// Who has launched graphs, which may have added to any variable.
+    pub(super) graph_callers: FxHashSet<CallerId>,
     has_estimated: bool,
     /// The context has failed or is gone.
     pub(super) is_closed: bool,
@@ -27,9 +29,22 @@ impl Unreported {
             let (totals, before) = self.by_variable.entry((counted, module)).or_default();
             let gained = Counters::between(module, before, &now);
             *before = now;
+            self.graph_callers.iter().for_each(|&caller| totals.launched_by(caller));
             totals.submit(Some(gained).filter(|gained| !gained.words.is_empty()));
         }
-        self.skipped.submit(None);
+        self.graph_callers.clear();
+        self.submit_skipped();
+    }
+
+    pub(super) fn submit_skipped(&mut self) {
+        self.skipped.drain().for_each(|(_, mut totals)| totals.submit(None));
+    }
+
+    /// The launches of `caller` that have no counts.
+    pub(super) fn skipped(&mut self, caller: CallerId) -> &mut Totals {
+        let totals = self.skipped.entry(caller).or_default();
+        totals.launched_by(caller);
+        totals
     }
 
     /// The launches that have added to one variable of `counted` since it was last read.

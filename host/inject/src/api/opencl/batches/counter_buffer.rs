@@ -1,4 +1,4 @@
-//! The counter buffer of a batch, and a limit on those that each serve one launch.
+//! The counter buffer of a batch, and a limit on those that each serve one launch or one caller.
 
 use std::sync::Mutex;
 
@@ -41,11 +41,12 @@ pub(super) struct Buffer {
     pub(super) size: usize,
     /// Launches find it through one pointer, so no other may be in use at the same time.
     pub(super) is_exclusive: bool,
-    pub(super) is_for_one_launch: bool,
+    /// It counts towards that limit.
+    pub(super) is_limited: bool,
 }
 
 impl Buffer {
-    pub(super) fn new(counted: &CountedProgram, is_for_one_launch: bool) -> Result<Self, Reason> {
+    pub(super) fn new(counted: &CountedProgram, is_limited: bool) -> Result<Self, Reason> {
         let CountedProgram { context, device, ref facts, .. } = *counted;
         let (size, mut status) = (facts.counter_bytes as usize, SUCCESS);
         let mut zeros = vec![0u8; size];
@@ -59,12 +60,12 @@ impl Buffer {
         }
         // SAFETY: the counted program shows that the context is alive.
         unsafe { clRetainContext(context) };
-        if is_for_one_launch {
+        if is_limited {
             let singles = &mut *lock(SINGLES.get());
             (singles.made, singles.bytes) = (singles.made + 1, singles.bytes + size);
         }
         Ok(Self {
-            is_for_one_launch,
+            is_limited,
             memory,
             context,
             device,
@@ -77,7 +78,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.is_for_one_launch {
+        if self.is_limited {
             let singles = &mut *lock(SINGLES.get());
             (singles.released, singles.bytes) = (singles.released + 1, singles.bytes - self.size);
         }

@@ -12,6 +12,7 @@ use super::reader::BatchReader;
 use crate::api::opencl::counted_program::CountedProgram;
 use crate::api::opencl::driver::*;
 use crate::api::opencl::user_events;
+use crate::core::report::CallerId;
 use crate::core::throttle::{self, Throttle};
 use crate::core::{Collector, Moment, PerProcess, collector, lock, report};
 
@@ -35,7 +36,7 @@ impl Reservation {
     pub(in crate::api::opencl) fn add(&self, launch: Launch) {
         let queue = launch.queue;
         lock(&self.0.running).push_back(launch);
-        if self.0.buffer.as_ref().is_some_and(|buffer| buffer.is_for_one_launch) {
+        if self.0.buffer.as_ref().is_some_and(|buffer| buffer.is_limited) {
             // A later launch may wait for this one, which a driver need not start by itself.
             // SAFETY: the application has just launched on this queue.
             unsafe { clFlush(queue) };
@@ -47,13 +48,20 @@ impl Reservation {
 pub(in crate::api::opencl) fn join(
     queue: Queue,
     counted: Option<&CountedProgram>,
+    caller: CallerId,
 ) -> Result<Reservation, Reason> {
     let is_exclusive = counted.is_some_and(|counted| counted.facts.shares_pointer);
     let program = counted.map(|counted| counted.handle).unwrap_or_default();
-    let key = (program, if is_exclusive { Queue::default() } else { queue });
+    let key = if is_exclusive {
+        (program, Queue::default(), CallerId::default())
+    } else {
+        (program, queue, caller)
+    };
     let earlier = counted.map(|counted| counted.launches.fetch_add(1, Ordering::Relaxed));
     let is_alone = counted.is_some() && !is_exclusive && report::counts_next_alone();
-    if is_alone {
+    // Each launch may have a caller of its own.
+    let is_limited = is_alone || counted.is_some() && key.2.is_known();
+    if is_limited && (is_alone || !lock(LISTS.get()).open.contains_key(&key)) {
         wait_for_room();
     }
     let mut lists = lock(LISTS.get());
@@ -67,7 +75,7 @@ pub(in crate::api::opencl) fn join(
             Some(counted) => counted.launches.load(Ordering::Relaxed).clamp(1, LARGEST),
             None => LARGEST,
         };
-        let buffer = counted.map(|counted| Buffer::new(counted, is_alone)).transpose()?;
+        let buffer = counted.map(|counted| Buffer::new(counted, is_limited)).transpose()?;
         if let Some((full, _)) = lists.open.insert(key, (Batch::new(buffer), room)) {
             lists.closed.push(full);
             if room == LARGEST || lists.closed.len().is_multiple_of(64) {

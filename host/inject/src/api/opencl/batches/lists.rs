@@ -11,11 +11,12 @@ use super::recent::Enqueued;
 use crate::api::opencl::driver::{Event, Program, Queue};
 use crate::core::PerProcess;
 use crate::core::in_flight::{self, Mark};
-use crate::core::report::{self, Totals};
+use crate::core::report::{self, CallerId, Totals};
 
 pub(in crate::api::opencl) struct Launch {
     pub(in crate::api::opencl) enqueued: Arc<Enqueued>,
     pub(in crate::api::opencl) entry: Arc<report::Kernel>,
+    pub(in crate::api::opencl) caller: CallerId,
     pub(in crate::api::opencl) shape: Shape,
     pub(in crate::api::opencl) queue: Queue,
     /// Unless the event is of more than this launch, which then has no time.
@@ -46,8 +47,8 @@ pub(super) struct Progress {
 
 #[derive(Default)]
 pub(super) struct Lists {
-    /// By the counted program and the queue, each with the launches that it has room for.
-    pub(super) open: FxHashMap<(Program, Queue), (Arc<Batch>, usize)>,
+    /// By the counted program, the queue and the caller, each with the launches that it has room for.
+    pub(super) open: FxHashMap<(Program, Queue, CallerId), (Arc<Batch>, usize)>,
     pub(super) closed: Vec<Arc<Batch>>,
 }
 

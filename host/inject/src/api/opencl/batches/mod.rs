@@ -1,7 +1,7 @@
 //! Collects counts and times without making the application wait, or adding to its queues.
 //!
-//! Successive launches of one counted program on one queue form a batch, with a counter buffer of
-//! its own. A batch is closed when it is full or at the next tick, and later launches start
+//! Successive launches of one counted program on one queue and from one caller form a batch, with
+//! a counter buffer of its own. A batch is closed when it is full or at the next tick, and later launches start
 //! another. Once all its events are complete, nothing can touch its buffer, which a queue of ours
 //! then reads.
 //!

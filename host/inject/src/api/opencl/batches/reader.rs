@@ -131,6 +131,7 @@ impl BatchReader {
                 return;
             };
             progress.has_failed |= status < SUCCESS;
+            progress.finished.launched_by(launch.caller);
             progress.finished.add(&launch.entry, launch.shape, self.timing(&launch));
         }
     }

@@ -1,0 +1,102 @@
+"""Profiles, as the `bbprof` program reports them."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+
+class ProfileError(Exception):
+    """A file could not be opened as a profile."""
+
+
+def _report(stored: bytes, form: str) -> str:
+    # A notebook's kernel often runs without its environment's programs on PATH.
+    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    program = shutil.which("bbprof", path=folders)
+    if program is None:
+        raise ProfileError("the bbprof program is neither beside this Python nor on PATH")
+    command = [program, "report", "-", "--format", form]
+    done = subprocess.run(command, input=stored, capture_output=True, check=False)
+    if done.returncode != 0:
+        raise ProfileError(done.stderr.decode(errors="replace").strip())
+    return done.stdout.decode()
+
+
+def _work(entry: dict[str, Any]) -> dict[str, Any]:
+    moved = entry["bytes"]["global"]
+    return {
+        "instructions": entry["instructions"],
+        "flops": sum(entry["flops"].values()) + sum(entry.get("tensor_flops", {}).values()),
+        "global_bytes": moved["read"] + moved["written"],
+    }
+
+
+class Profile:
+    """A profile. Each table is a list of flat rows, which `pandas.DataFrame` takes as it is.
+
+    A notebook shows it as the HTML report.
+    """
+
+    def __init__(self, stored: bytes) -> None:
+        self._stored = stored
+        self.report: dict[str, Any] = json.loads(_report(stored, "json"))
+        """Every figure, as `bbprof report --format json` has it."""
+
+    @property
+    def kernels(self) -> list[dict[str, Any]]:
+        """A row for each kernel. One without counts has the reason in `skipped`."""
+        counted = [
+            {"kernel": one["name"], "launches": one["launches"], "time_ns": one.get("time_with_counters_ns")}
+            | _work(one)
+            | {"skipped": None}
+            for one in self.report["kernels"]
+        ]
+        listed = [
+            {"kernel": one["name"], "launches": one["launches"], "time_ns": one.get("time_ns")}
+            | {"instructions": None, "flops": None, "global_bytes": None, "skipped": one["reason"]}
+            for one in self.report["skipped"]
+        ]
+        return counted + listed
+
+    @property
+    def lines(self) -> list[dict[str, Any]]:
+        """A row for each source line of each counted kernel."""
+        return [
+            {"kernel": kernel["name"], "file": one["file"], "line": one["line"], "runs": one["count"]} | _work(one)
+            for kernel in self.report["kernels"]
+            for one in kernel["lines"]
+        ]
+
+    @property
+    def ranges(self) -> list[dict[str, Any]]:
+        """A row for each kernel in each range. Nested ranges are joined by slashes."""
+        return [{"range": "/".join(one["path"])} | _cost(one) for one in self.report.get("ranges", [])]
+
+    @property
+    def stacks(self) -> list[dict[str, Any]]:
+        """A row for each kernel and stack, with the innermost line that is not a library's."""
+        rows = []
+        for one in self.report.get("stacks", []):
+            own = [frame for frame in one["frames"] if not frame["is_library"]] or [{}]
+            rows.append({field: own[-1].get(field) for field in ("function", "file", "line")} | _cost(one))
+        return rows
+
+    def _repr_html_(self) -> str:
+        page = html.escape(_report(self._stored, "html"))
+        return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="width: 100%; height: 40em; border: 0"></iframe>'
+
+
+def _cost(entry: dict[str, Any]) -> dict[str, Any]:
+    return {field: entry[field] for field in ("kernel", "launches", "time_ns", "instructions")}
+
+
+def load(path: str | os.PathLike[str] = "bbprof.json") -> Profile:
+    """Opens a profile of any release."""
+    return Profile(Path(path).read_bytes())
