@@ -14,7 +14,8 @@
 //!   wrongly. It leaves alone a loop under a condition that depends on the work-item.
 //! - PoCL recurses without end on a loop with two entries in a kernel with a barrier.
 //! - Intel's vectoriser loses work-items in a kernel whose barrier is in a function that stays a
-//!   call, as a kernel's body does behind its wrapper unless it is inlined.
+//!   call, as a kernel's body does behind its wrapper unless it is inlined. Such a body gets wrong
+//!   values too if it has a loop with two entries.
 
 use std::collections::BTreeMap;
 

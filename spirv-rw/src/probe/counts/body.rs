@@ -50,7 +50,18 @@ impl Splice<'_> {
 
     /// `control`, for a function that runs the code of `id`.
     pub(super) fn control(&self, id: FunctionId, control: FunctionControl) -> FunctionControl {
-        if self.hazards[id].contains(Hazards::GROUP_OPERATION) {
+        let (listing, hazards) = (&self.description.listing, self.hazards[id]);
+        // llvm-spirv makes a kernel of two functions with one name, of which one calls the other.
+        let is_kernel = || {
+            listing
+                .kernels
+                .iter()
+                .any(|kernel| kernel.function == id || kernel.name == listing.functions[id].name)
+        };
+        let stays_a_call = control.contains(FunctionControl::DONT_INLINE);
+        if hazards.contains(Hazards::GROUP_OPERATION)
+            || hazards.contains(Hazards::IRREDUCIBLE_LOOP) && stays_a_call && is_kernel()
+        {
             (control - FunctionControl::DONT_INLINE - FunctionControl::OPT_NONE_EXT)
                 | FunctionControl::INLINE
         } else {

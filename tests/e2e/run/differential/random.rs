@@ -91,6 +91,15 @@ fn on_intel() {
     }
 }
 
+/// One has a counter that PoCL would share, and one a body that Intel's runtime needs inlined.
+#[test]
+fn two_rare_shapes() {
+    check("pocl", 513..514);
+    if bbprof_tests::tools::optional("intel").unwrap().is_some() {
+        check("intel", 1831..1832);
+    }
+}
+
 #[test]
 fn the_handful_runs_every_kind_of_statement() {
     let programs = Vec::from_iter(HANDFUL.map(Program::new));
