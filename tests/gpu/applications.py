@@ -1,71 +1,17 @@
-"""Checks and times `bbprof run` on CUDA applications: `applications.py BBPROF [tests|bench] [NAME...]`.
+"""Checks `bbprof run` on CUDA applications: `applications.py BBPROF [NAME...]`.
 
 It lies beside the applications that `scripts/cuda-apps` builds. Those are for Hopper GPUs.
 """
 
-import importlib.util
-import json
 import os
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
-BBPROF = os.path.abspath(sys.argv[1])
-Json = dict[str, Any]
-
-
-class Skip(Exception):
-    """The machine lacks what a test needs."""
-
-
-class Folder:
-    """A working directory with caches of its own."""
-
-    def __init__(self, parent: str) -> None:
-        self.path = Path(tempfile.mkdtemp(dir=parent))
-        caches = ["BBPROF_CACHE", "CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"]
-        self.environment = {**os.environ, **{name: str(self.path / name) for name in caches}}
-        self.environment.pop("CUDA_CACHE_DISABLE", None)
-
-    def run(self, *words: str, status: int = 0) -> str:
-        done = subprocess.run(
-            words,
-            cwd=self.path,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=150,
-            check=False,
-        )
-        assert done.returncode == status, f"{words}: {done.returncode}\n{done.stdout}{done.stderr}"
-        return done.stdout
-
-    def report(self) -> Json:
-        return json.loads(self.run(BBPROF, "report", "bbprof.json", "--format", "json"))
-
-    def stored(self) -> Json:
-        return json.loads((self.path / "bbprof.json").read_text())
-
-    def profile(self, line: str, *options: str) -> Json:
-        """Runs an application without and with bbprof, which must not change what it prints."""
-        name, *arguments = line.split()
-        command = [str(HERE / name), *arguments]
-        if name.endswith(".py"):
-            if not importlib.util.find_spec(arguments[0]):
-                raise Skip(f"{arguments[0]} is not installed")
-            command.insert(0, sys.executable)
-        self.printed = self.run(*command)
-        profiled = self.run(BBPROF, "run", *options, "--", *command)
-        assert profiled == self.printed, f"{profiled!r} is not {self.printed!r}"
-        return self.report()
+from folder import BBPROF, HERE, Folder, Json, Skip
 
 
 def expect(report: Json, **kernels: tuple[int, int, int]) -> None:
@@ -76,6 +22,10 @@ def expect(report: Json, **kernels: tuple[int, int, int]) -> None:
     }
     problems = report["skipped"], report.get("partial")
     assert seen == kernels and not any(problems), (seen, problems)
+
+
+def times(here: Folder) -> Json:
+    return {row["name"]: row for row in here.report()["times"]}
 
 
 def test_static_runtime(here: Folder) -> None:
@@ -105,6 +55,10 @@ def test_variables(here: Folder) -> None:
 def test_graph(here: Folder) -> None:
     for n in [1, 100]:
         expect(here.profile(f"runtime graph {n}"), tiny=(1, 1, 0), spin=(2 * n, 2048 * n, 1024 * 7 * n))
+        assert (times(here)["spin"]["timed_launches"], times(here)["spin"]["sources"]) == (2 * n, ["cupti"])
+    here.environment["BBPROF_CUPTI"] = "off"
+    here.profile("runtime graph 3")
+    assert "CUPTI" in times(here)["spin"]["missing"] and times(here)["(whole graphs)"]["timed_launches"] == 3
 
 
 def test_no_ptx(here: Folder) -> None:
@@ -127,9 +81,10 @@ def test_cooperative_and_cluster(here: Folder) -> None:
 
 
 def test_short_kernels_keep_exact_counts_when_their_time_is_estimated(here: Folder) -> None:
+    here.environment["BBPROF_CUPTI"] = "off"
     here.run(BBPROF, "run", "--", str(HERE / "runtime"), "tiny", "30000")
     expect(here.report(), tiny=(30001, 30001 * 32, 0))
-    assert "estimate" in here.stored()["notes"][0] and here.stored()["kernels"][0]["time_ns"]
+    assert times(here)["tiny"]["sources"] == ["cuda-events", "estimate"] and here.stored()["kernels"][0]["time_ns"]
 
 
 def test_reset(here: Folder) -> None:
@@ -137,10 +92,13 @@ def test_reset(here: Folder) -> None:
 
 
 def test_killed(here: Folder) -> None:
-    here.run(BBPROF, "run", "--", str(HERE / "runtime"), "killed", status=-9)
-    [kernel] = here.report()["kernels"]
-    assert kernel["opcodes"]["brev.b32"] == kernel["launches"] * 1024 * 2000 > 0
-    assert here.stored()["partial"] and here.stored()["kernels"][0]["time_ns"]
+    for cupti in ["", "off"]:
+        here.environment["BBPROF_CUPTI"] = cupti
+        here.run(BBPROF, "run", "--", str(HERE / "runtime"), "killed", status=-9)
+        [kernel] = here.report()["kernels"]
+        assert kernel["opcodes"]["brev.b32"] == kernel["launches"] * 1024 * 2000 > 0
+        assert here.stored()["partial"] and times(here)["spin"]["time_ns"]
+    assert here.stored()["kernels"][0]["time_ns"]
 
 
 def test_trap(here: Folder) -> None:
@@ -150,6 +108,7 @@ def test_trap(here: Folder) -> None:
 
 def test_dynamic_parallelism(here: Folder) -> None:
     expect(here.profile("children"), parent=(1, 4, 0), child=(4, 128, 128 * 7))
+    assert times(here)["parent"]["time_ns"] and "other kernels" in times(here)["child"]["missing"], times(here)
 
 
 def test_driver_api(here: Folder) -> None:
@@ -191,6 +150,50 @@ def test_torch_compile(here: Folder) -> None:
     assert here.printed == "True\n" and sum(name.startswith("triton_") for name in counted) >= 2, reasons
     assert reasons and not any(name.startswith("triton_") for name in reasons), reasons
     assert all("no PTX" in reason or "licence" in reason for reason in reasons.values()), reasons
+    assert not any("nvcc" in reason or "gencode" in reason for reason in reasons.values()), reasons
+
+
+def test_autotuner_runs_originals_and_variants_have_names(here: Folder) -> None:
+    report = here.profile("frameworks.py triton tuned")
+    moved = {one["name"]: (one["launches"], one["bytes"]["global"]["read"]) for one in report["kernels"]}
+    assert moved == {"repeat[FACTOR=2]": (1, 4 << 20), "repeat[FACTOR=3]": (2, 8 << 20)}, moved
+    assert not report["skipped"] and len(report["trials"]) == 2, (report["skipped"], report["trials"])
+
+
+def test_jax(here: Folder) -> None:
+    report = here.profile("frameworks.py jax")
+    assert sum(one["bytes"]["global"]["written"] for one in report["kernels"]) == 3 * 4 * 4096, report["skipped"]
+
+
+def test_numba(here: Folder) -> None:
+    report = here.profile("frameworks.py numba")
+    [kernel] = report["kernels"]
+    assert kernel["flops"]["f64"] == 5 * 1000 and not report["skipped"], (kernel["flops"], report["skipped"])
+    assert "values[at] += 1" in here.run(BBPROF, "annotate")
+
+
+def test_beside_torch_profiler(here: Folder) -> None:
+    """The application prints what its own profiler saw."""
+    here.profile("frameworks.py torch profiled")
+    [row] = times(here).values()
+    assert (row["launches"], row["timed_launches"]) == (9, 9) and {"cupti", "cuda-events"} <= set(row["sources"]), row
+
+
+def test_profiler_calls_open_the_window(here: Folder) -> None:
+    report = here.profile("frameworks.py torch window")
+    assert [row["timed_launches"] for row in report["times"]] == [4], report["times"]
+
+
+def test_training_step(here: Folder) -> None:
+    command = [sys.executable, str(HERE / "training.py"), "compiled"]
+    here.run(BBPROF, "run", "--stacks", "--time-pass", "--", *command)
+    report = here.report()
+    assert all(row["missing"] is None and not row["with_counters"] for row in report["times"]), report["times"]
+    assert all(row["launches"] % 25 == 0 for row in report["times"]) and not report["notes"][1:], report["notes"]
+    assert {tuple(row["path"]) for row in report["ranges"]} == {("forward",), ("backward",), ("update",)}
+    assert all(row["frames"][0]["file"].endswith("training.py") and row["time_ns"] for row in report["stacks"])
+    assert 0 < report["counted_time_share"] < 1
+    print(here.run(BBPROF, "report"))
 
 
 def use_opencl(here: Folder, loader: str) -> None:
@@ -255,34 +258,6 @@ def test_opencl_local_memory(here: Folder) -> None:
     check_opencl(here, "toolkit", "linked greedy walk.cl", stage=5, walk=5)
 
 
-def bench(scratch: str) -> None:
-    def measured(here: Folder, *words: str) -> list[float]:
-        line = next(line for line in here.run(*words).splitlines() if line.startswith("measured"))
-        return [float(word) for word in line.split()[1:]]
-
-    warm, nine, run = Folder(scratch), str(HERE / "nine_kernels"), [BBPROF, "run", "--"]
-    measured(warm, *run, nine)
-    assert len(warm.report()["kernels"]) == 9
-    rounds = [
-        [measured(warm, nine)[0], measured(warm, *run, nine)[0], measured(Folder(scratch), *run, nine)[0]]
-        for _ in range(3)
-    ]
-    times = dict(zip(["plain", "bbprof run, warm", "bbprof run, cold"], map(statistics.median, zip(*rounds))))
-    if shutil.which("ncu"):
-        times["ncu"] = measured(warm, "ncu", "--metrics", "thread_inst_executed,inst_executed", nine)[0]
-    print("The launch loop of the nine kernels: 27 launches, and the loading of their module")
-    for name, time in times.items():
-        print(f"{name:<18}{1e3 * time:>10.1f} ms{time / times['plain']:>9.2f}x")
-
-    print("Tiny launches: microseconds each, and the application's peak memory")
-    for count in [100_000, 400_000]:
-        tiny = [str(HERE / "runtime"), "tiny", str(count)]
-        (plain, _), (counted, peak) = measured(warm, *tiny), measured(warm, *run, *tiny)
-        assert warm.report()["kernels"][0]["launches"] == count + 1
-        figures = f"plain {1e6 * plain:.2f}, added {1e6 * (counted - plain):.2f}"
-        print(f"{count:>9,} launches: {figures}, peak {peak / 1024:.0f} MiB")
-
-
 def tests(scratch: str, wanted: list[str]) -> bool:
     def outcome(test: Callable[[Folder], None]) -> str:
         try:
@@ -297,7 +272,7 @@ def tests(scratch: str, wanted: list[str]) -> bool:
 
     chosen = [test for name, test in globals().items() if name.startswith("test_")]
     chosen = [test for test in chosen if not wanted or any(word in test.__name__ for word in wanted)]
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(10) as pool:
         results = list(pool.map(outcome, reversed(chosen)))
     failed = sum(result.startswith("FAILED") for result in results)
     print(f"{results.count('ok')} passed, {failed} failed")
@@ -305,9 +280,5 @@ def tests(scratch: str, wanted: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    part = sys.argv[2:3]
     with tempfile.TemporaryDirectory() as temporary:
-        if part != ["bench"] and not tests(temporary, sys.argv[3:]):
-            sys.exit(1)
-        if part != ["tests"]:
-            bench(temporary)
+        sys.exit(0 if tests(temporary, sys.argv[2:]) else 1)

@@ -13,6 +13,9 @@ use super::counts::add_times;
 pub struct Attribution {
     /// The kernel's name, still mangled.
     pub kernel: String,
+    /// As for [`KernelProfile`](super::KernelProfile::configuration).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<String>,
     /// The ranges that were open on the launching thread, from the outermost in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub range: Vec<String>,
@@ -21,7 +24,7 @@ pub struct Attribution {
     pub stack: Vec<StackFrame>,
     /// How many there were.
     pub launches: u64,
-    /// Their time on the device, if each was timed.
+    /// Their time on the device, if each was timed. It is of the same run as the profile's `times`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_ns: Option<u64>,
     /// Their counts, if they have some of their own.
@@ -66,7 +69,13 @@ impl Attribution {
     /// What the entries that a merge sums have in common.
     pub(super) fn key(&self) -> impl Eq + std::hash::Hash + use<> {
         let module = self.counts.as_ref().map(|counts| counts.module);
-        (self.kernel.clone(), module, self.range.clone(), self.stack.clone())
+        (
+            self.kernel.clone(),
+            self.configuration.clone(),
+            module,
+            self.range.clone(),
+            self.stack.clone(),
+        )
     }
 
     pub(super) fn add(&mut self, more: Self) {

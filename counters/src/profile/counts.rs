@@ -15,6 +15,9 @@ use crate::{
 pub struct KernelProfile {
     /// The kernel's name, still mangled.
     pub name: String,
+    /// What a framework compiled it with, as in `BLOCK=64`. Kernels of one name may differ in this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<String>,
     /// The module whose listing the counts refer to.
     pub module: ModuleId,
     /// How often it was launched.
@@ -111,6 +114,7 @@ impl KernelProfile {
     pub fn new(name: &str, module: ModuleId) -> Self {
         Self {
             name: name.into(),
+            configuration: Vec::new(),
             module,
             launches: 0,
             work_items: 0,

@@ -14,6 +14,10 @@ pub(super) fn join<T, Key: Eq + std::hash::Hash>(
     key: impl Fn(&T) -> Key,
     add: impl Fn(&mut T, T),
 ) {
+    let mut more = more.into_iter().peekable();
+    if more.peek().is_none() {
+        return;
+    }
     let mut places: FxHashMap<Key, usize> = list.iter().map(&key).zip(0..).collect();
     for item in more {
         let place = *places.entry(key(&item)).or_insert(list.len());

@@ -33,6 +33,9 @@ impl Transfers {
 pub struct Launch {
     /// The kernel's name, still mangled.
     pub kernel: String,
+    /// As for [`KernelProfile`](super::KernelProfile::configuration).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<String>,
     /// The id of the process that launched it.
     pub process: u32,
     /// Tells apart the queues or streams of that process.

@@ -10,6 +10,7 @@ mod regions;
 mod sizes;
 mod skipped;
 mod stored;
+mod times;
 
 use std::io::{self, Write};
 
@@ -22,6 +23,7 @@ pub use module::{Build, Module, read_source};
 pub use regions::{Region, SourceLine, Standard};
 pub use sizes::Size;
 pub use skipped::{SkipCode, Skipped};
+pub use times::{KernelTimes, SizeTimes, TimeSource, Trials};
 
 use crate::document::{self, Check, Document, UnknownFields, ensure};
 use crate::{FileError, ModuleId, Table, limits};
@@ -61,6 +63,12 @@ pub struct Profile {
     /// How many launches the timeline had no room for. All totals include them.
     #[serde(default)]
     pub timeline_dropped: u64,
+    /// The times of all kernels, counted or not. They may be of a second run, without counters.
+    #[serde(default)]
+    pub times: Vec<KernelTimes>,
+    /// The launches that autotuners made to choose a kernel.
+    #[serde(default)]
+    pub trials: Vec<Trials>,
     /// Launches by range and by stack.
     #[serde(default)]
     pub attributions: Vec<Attribution>,
@@ -129,12 +137,20 @@ impl Profile {
             attribution.counts = attribution.counts.map(renumber);
             attribution
         });
-        if attributions.len() > 0 {
-            join(&mut self.attributions, attributions, Attribution::key, Attribution::add);
-        }
+        join(&mut self.attributions, attributions, Attribution::key, Attribution::add);
         self.range_spans.extend(other.range_spans);
+        join(&mut self.times, other.times, KernelTimes::key, KernelTimes::add);
+        let add = |own: &mut Trials, more: Trials| {
+            own.launches = own.launches.saturating_add(more.launches)
+        };
+        join(&mut self.trials, other.trials, |one| one.kernel.clone(), add);
         let kernels = other.kernels.into_iter().map(renumber);
-        join(&mut self.kernels, kernels, |k| (k.module, k.name.clone()), KernelProfile::add);
+        join(
+            &mut self.kernels,
+            kernels,
+            |k| (k.module, k.name.clone(), k.configuration.clone()),
+            KernelProfile::add,
+        );
         join(&mut self.skipped, other.skipped, Skipped::key, Skipped::add);
     }
 

@@ -14,6 +14,9 @@ use super::sizes::{Size, add_sizes};
 pub struct Skipped {
     /// Its name.
     pub name: String,
+    /// As for [`KernelProfile`](super::KernelProfile::configuration).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configuration: Vec<String>,
     /// How often it was launched.
     pub launches: u64,
     /// Why it has no counts, for programs.
@@ -38,12 +41,20 @@ impl Skipped {
     /// A kernel whose time is not known.
     pub fn with_code(name: &str, launches: u64, code: SkipCode, reason: &str) -> Self {
         let (name, reason) = (name.into(), reason.into());
-        Self { name, launches, code, reason, time_ns: None, sizes: Vec::new() }
+        Self {
+            name,
+            configuration: Vec::new(),
+            launches,
+            code,
+            reason,
+            time_ns: None,
+            sizes: Vec::new(),
+        }
     }
 
     /// What the entries that a merge sums have in common.
-    pub(super) fn key(&self) -> (String, SkipCode, String) {
-        (self.name.clone(), self.code.clone(), self.reason.clone())
+    pub(super) fn key(&self) -> (String, Vec<String>, SkipCode, String) {
+        (self.name.clone(), self.configuration.clone(), self.code.clone(), self.reason.clone())
     }
 
     pub(super) fn add(&mut self, more: Self) {

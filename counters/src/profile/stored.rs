@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::packed::{self, Packed};
 use super::{
-    Attribution, Build, KernelProfile, Launch, Module, Profile, RangeSpan, Region, Skipped,
-    Transfers,
+    Attribution, Build, KernelProfile, KernelTimes, Launch, Module, Profile, RangeSpan, Region,
+    Skipped, Transfers, Trials,
 };
 use crate::{FileId, FunctionId, Listing, ModuleId, Placement};
 
@@ -39,6 +39,10 @@ pub(super) struct StoredProfile<'a> {
     timeline: &'a [Launch],
     timeline_dropped: &'a u64,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    times: &'a [KernelTimes],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    trials: &'a [Trials],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     attributions: &'a [Attribution],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     range_spans: &'a [RangeSpan],
@@ -59,6 +63,8 @@ impl<'a> StoredProfile<'a> {
             transfers,
             timeline,
             timeline_dropped,
+            times,
+            trials,
             attributions,
             range_spans,
             modules,
@@ -91,6 +97,8 @@ impl<'a> StoredProfile<'a> {
             transfers,
             timeline,
             timeline_dropped,
+            times,
+            trials,
             attributions,
             range_spans,
             modules,

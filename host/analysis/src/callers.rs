@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use bbprof_counters::{Attribution, Profile, StackFrame};
 
 use crate::kernel::KernelFigures;
-use crate::names::{demangle, file_name};
+use crate::names::{Variant, demangle, file_name};
+use crate::times::by_time;
 
 /// What some launches cost.
 #[derive(Clone, Copy, Debug)]
@@ -60,8 +61,8 @@ impl Cost {
 pub struct CallerRow<'a, Step> {
     /// From the outermost in. It is empty for the launches that have none.
     pub path: &'a [Step],
-    /// The kernel's name, still mangled.
-    pub symbol: &'a str,
+    /// The kernel's symbol and configuration.
+    pub variant: Variant<'a>,
     /// What they cost.
     pub cost: Cost,
 }
@@ -87,41 +88,36 @@ fn rows<'a, Step: Ord>(
     kernels: &[KernelFigures<'a>],
     path_of: fn(&Attribution) -> &[Step],
 ) -> Vec<CallerRow<'a, Step>> {
-    let (mut rows, mut named) = (BTreeMap::<_, Cost>::new(), BTreeMap::<&str, Cost>::new());
+    let (mut rows, mut named) = (BTreeMap::<_, Cost>::new(), BTreeMap::<Variant, Cost>::new());
     for one in profile.attributions.iter().filter(|one| !path_of(one).is_empty()) {
         let instructions =
             one.counts.as_ref().map(|counts| KernelFigures::new(profile, counts).work.instructions);
         let cost = Cost::new(one.launches, one.time_ns, instructions);
-        rows.entry((path_of(one), &*one.kernel)).or_default().add(cost);
-        named.entry(&one.kernel).or_default().add(cost);
+        let variant = (&*one.kernel, &*one.configuration);
+        rows.entry((path_of(one), variant)).or_default().add(cost);
+        named.entry(variant).or_default().add(cost);
     }
     if rows.is_empty() {
         return Vec::new();
     }
-    let mut whole = BTreeMap::<&str, Cost>::new();
-    for KernelFigures { counts, work, .. } in kernels {
-        whole.entry(&counts.name).or_default().add(Cost::new(
-            counts.launches,
-            counts.time_ns,
-            Some(work.instructions),
-        ));
-    }
-    for skipped in &profile.skipped {
-        whole.entry(&skipped.name).or_default().add(Cost::new(
-            skipped.launches,
-            skipped.time_ns,
-            None,
-        ));
-    }
-    for (symbol, all) in whole {
-        let rest = all.without(named.remove(symbol).unwrap_or_default());
+    for row in
+        by_time(profile, kernels).iter().filter(|row| row.counted.len() + row.skipped.len() > 0)
+    {
+        let all = Cost {
+            launches: row.launches,
+            time_ns: row.whole_ns(),
+            instructions: row.instructions(),
+        };
+        let variant = row.variant;
+        let rest = all.without(named.remove(&variant).unwrap_or_default());
         rows.extend(
-            (rest.launches > 0 || rest.instructions > Some(0)).then_some(((&[][..], symbol), rest)),
+            (rest.launches > 0 || rest.instructions > Some(0))
+                .then_some(((&[][..], variant), rest)),
         );
     }
-    let mut rows = Vec::from_iter(rows.into_iter().map(|((path, symbol), cost)| CallerRow {
+    let mut rows = Vec::from_iter(rows.into_iter().map(|((path, variant), cost)| CallerRow {
         path,
-        symbol,
+        variant,
         cost,
     }));
     rows.sort_by_key(|row| row.cost.rank());

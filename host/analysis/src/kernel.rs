@@ -16,7 +16,7 @@ use crate::credit::is_runtime;
 use crate::divergence;
 use crate::lanes::Lanes;
 use crate::lines::{Line, Place, add_lines};
-use crate::names::{brief, clipped, demangle, file_name, title};
+use crate::names::{KernelNames, Variant, brief, clipped, demangle, file_name, title};
 use crate::work::{Work, add};
 
 /// Everything that is known of one kernel.
@@ -67,6 +67,8 @@ pub fn kernels(profile: &Profile) -> Vec<KernelFigures<'_>> {
     let has_shared: FxHashSet<_> = shared.map(|counts| counts.module).collect();
     let mut kernels: Vec<_> =
         profile.kernels.iter().map(|k| KernelFigures::new(profile, k)).collect();
+    let names = KernelNames::new(profile);
+    kernels.iter_mut().for_each(|kernel| kernel.name += names.suffix(kernel.variant()));
     let alone = kernels.iter_mut().filter(|kernel| !has_shared.contains(&kernel.counts.module));
     alone.for_each(KernelFigures::add_idle_callees);
     kernels.sort_by_key(|kernel| {
@@ -99,6 +101,11 @@ impl<'a> KernelFigures<'a> {
         kernel.inlined = inlined.into_iter().map(|(name, sum)| (demangle(name), sum)).collect();
         kernel.inlined.sort_by_key(|&(_, instructions)| Reverse(instructions));
         kernel
+    }
+
+    /// Its symbol and its configuration.
+    pub fn variant(&self) -> Variant<'a> {
+        (&self.counts.name, &self.counts.configuration)
     }
 
     fn add_function(&mut self, counts: &'a FunctionCounts, inlined: &mut BTreeMap<&'a str, u128>) {

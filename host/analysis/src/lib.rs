@@ -9,6 +9,7 @@
 //! | Work by kernel, function, line, loop and branch | [`kernels`] gives [`KernelFigures`] |
 //! | What to act on, and what the counts leave out | [`findings()`], [`caveats()`] |
 //! | OpenMP and OpenACC regions | [`credit_regions`], [`regions()`] |
+//! | Where the time went | [`by_time`] |
 //! | Who launched what | [`by_range`], [`by_stack`] |
 //! | What never ran | [`coverage()`] |
 //! | Two profiles | [`mod@compare`] |
@@ -39,6 +40,7 @@ pub mod names;
 mod regions;
 mod select;
 mod sources;
+mod times;
 mod work;
 
 pub use callers::{CallerRow, Cost, by_range, by_stack, spell_frame};
@@ -54,4 +56,5 @@ pub use lines::{Line, Place, frames, own_places};
 pub use regions::{RegionFigures, regions};
 pub use select::select;
 pub use sources::{SourceMap, SourceWarning, find_sources};
+pub use times::{TimeRow, by_time, counted_share};
 pub use work::{CLASSES, PRECISIONS, SPACES, Traffic, WARP, Work, add, total};

@@ -6,18 +6,53 @@ use bbprof_counters::Profile;
 use bbprof_text::escape::printable;
 
 use crate::Error;
-use crate::names::{brief, clipped, demangle, title};
+use crate::names::{KernelNames, Variant, brief, clipped, demangle, launched, title};
 
 /// Keeps only the kernels named `name`: mangled, demangled, without namespaces and template
-/// arguments, or by a start that no other has.
+/// arguments, or by a start that no other has. One variant is named with its suffix.
 pub fn select(profile: &mut Profile, name: &str) -> Result<(), Error> {
-    let chosen = symbols_named(profile, name)?;
-    keep(profile, |symbol| chosen.contains(symbol));
+    let chosen = Chosen::new(profile, name)?;
+    keep(profile, |variant| chosen.has(variant));
     Ok(())
 }
 
-/// The symbols that [`select`] would keep. There is at least one.
-pub(crate) fn symbols_named(profile: &Profile, name: &str) -> Result<BTreeSet<String>, Error> {
+/// The kernels that a name stands for. There is at least one.
+pub(crate) struct Chosen {
+    pub(crate) symbols: BTreeSet<String>,
+    /// Unless it is all of theirs.
+    configuration: Option<Vec<String>>,
+    /// What tells that from the others.
+    pub(crate) suffix: String,
+}
+
+impl Chosen {
+    pub(crate) fn new(profile: &Profile, name: &str) -> Result<Self, Error> {
+        let names = KernelNames::new(profile);
+        Ok(
+            match launched(profile)
+                .find(|&one| !names.suffix(one).is_empty() && names.of(one) == name)
+            {
+                Some(one) => Self {
+                    symbols: [one.0.into()].into(),
+                    configuration: Some(one.1.into()),
+                    suffix: names.suffix(one).into(),
+                },
+                None => Self {
+                    symbols: symbols_named(profile, name)?,
+                    configuration: None,
+                    suffix: String::new(),
+                },
+            },
+        )
+    }
+
+    pub(crate) fn has(&self, (symbol, configuration): Variant) -> bool {
+        self.symbols.contains(symbol)
+            && self.configuration.as_ref().is_none_or(|own| own == configuration)
+    }
+}
+
+fn symbols_named(profile: &Profile, name: &str) -> Result<BTreeSet<String>, Error> {
     let counted = profile.kernels.iter().map(|kernel| &kernel.name);
     let symbols: BTreeSet<String> =
         counted.chain(profile.skipped.iter().map(|skipped| &skipped.name)).cloned().collect();
@@ -46,15 +81,17 @@ pub(crate) fn symbols_named(profile: &Profile, name: &str) -> Result<BTreeSet<St
     }
 }
 
-pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(&String) -> bool) {
+pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(Variant) -> bool) {
     profile.kernels.retain(|kernel| {
-        let mut callers = kernel.shared.iter().flat_map(|sharing| &sharing.kernels);
-        is_chosen(&kernel.name) || callers.any(&is_chosen)
+        let callers = kernel.shared.iter().flat_map(|sharing| &sharing.kernels);
+        callers.chain([&kernel.name]).any(|name| is_chosen((name, &kernel.configuration)))
     });
-    profile.skipped.retain(|skipped| is_chosen(&skipped.name));
-    profile.attributions.retain(|one| is_chosen(&one.kernel));
-    profile.regions.retain(|region| is_chosen(&region.name));
-    profile.timeline.retain(|launch| is_chosen(&launch.kernel));
+    profile.skipped.retain(|one| is_chosen((&one.name, &one.configuration)));
+    profile.times.retain(|one| is_chosen((&one.kernel, &one.configuration)));
+    profile.trials.retain(|one| is_chosen((&one.kernel, &[])));
+    profile.attributions.retain(|one| is_chosen((&one.kernel, &one.configuration)));
+    profile.regions.retain(|region| is_chosen((&region.name, &[])));
+    profile.timeline.retain(|one| is_chosen((&one.kernel, &one.configuration)));
 }
 
 /// `full` without its namespaces and template arguments.

@@ -21,11 +21,13 @@ use crate::terminal;
 Examples:
   bbprof run -- ./app --size 4096
   bbprof run --kernel 'gemm|scan' -o gemm.json -- python train.py
+  bbprof run --stacks --time-pass --capture step -- python train.py
   bbprof run --verify -- ./app        checks that counters change no result
   mpirun -n 4 bbprof run -- ./app     writes bbprof.rank0.json and so on, for `bbprof merge`
 
 Environment:
   BBPROF_CACHE        the folder for rewritten modules [default: ~/.cache/bbprof]
+  BBPROF_CUPTI        the CUPTI library that times CUDA kernels, or `off`
   BBPROF_CLANG, BBPROF_LLVM_SPIRV, BBPROF_SPIRV_LINK
                       the tools for OpenCL programs that come as source or in parts")]
 pub(crate) struct Run {
@@ -57,6 +59,21 @@ pub(crate) struct Run {
     /// Run the original kernels, without counters, for their times
     #[arg(long, conflicts_with_all = ["kernel", "exclude", "verify", "placement", "detail", "per_launch"])]
     time_only: bool,
+    /// Run the command a second time, without counters, and take all times from that run
+    #[arg(long, conflicts_with = "time_only")]
+    time_pass: bool,
+    /// Record only while a range of this name is open
+    #[arg(long, value_name = "RANGE")]
+    capture: Option<String>,
+    /// Record all launches, though the application calls cudaProfilerStart or bbprof.capture
+    #[arg(long, conflicts_with = "capture")]
+    capture_all: bool,
+    /// Leave out the first N launches of each process, or of its capture window
+    #[arg(long, value_name = "N", default_value_t)]
+    skip_launches: u64,
+    /// Record at most N launches of each process
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_launches: Option<u64>,
     /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX
     #[arg(long)]
     provide_il: bool,
@@ -69,14 +86,41 @@ impl Run {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let named: Vec<&Path> = self.command.iter().map(Path::new).collect();
         let output = Output::new(&for_this_rank(&self.output), &named)?;
-        let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]);
-        let (mut relay, progress) = (SignalRelay::new()?, Arc::new(terminal::OnTerminal));
-        let Recording { status, profile, .. } =
-            match bbprof_record::run(&mut command, self.options(), &mut relay, progress) {
-                Ok(recording) => recording,
-                Err(error) => return failed(error),
+        let mut relay = SignalRelay::new()?;
+        let record = |options, relay: &mut SignalRelay| {
+            let mut command = Command::new(&self.command[0]);
+            bbprof_record::run(
+                command.args(&self.command[1..]),
+                options,
+                relay,
+                Arc::new(terminal::OnTerminal),
+            )
+        };
+        let Recording { mut status, mut profile, .. } = match record(self.options(), &mut relay) {
+            Ok(recording) => recording,
+            Err(error) => return failed(error),
+        };
+        if self.time_pass {
+            let mut options = self.options();
+            (options.time_only, options.verify, options.per_launch) = (true, false, false);
+            let failure = match (status.success() && relay.stop().is_none())
+                .then(|| record(options, &mut relay))
+            {
+                Some(Ok(timed)) if timed.status.success() => {
+                    bbprof_record::take_times(&mut profile, timed.profile);
+                    None
+                }
+                Some(Ok(timed)) => {
+                    status = timed.status;
+                    Some(format!("the second run ended with {status}"))
+                }
+                Some(Err(error)) => Some(error.to_string()),
+                None => Some("the first run failed or was stopped, so there was no second".into()),
             };
+            profile
+                .notes
+                .splice(..0, failure.map(|why| format!("Times are with counters: {why}.")));
+        }
         match output.write_profile(profile) {
             Err(error) if status.success() => return Err(error),
             Err(error) => drop(terminal::conclude(Err(error))),
@@ -94,6 +138,10 @@ impl Run {
         options.verify = self.verify;
         options.per_launch = self.per_launch;
         options.stacks = self.stacks;
+        options.capture.clone_from(&self.capture);
+        options.capture_all = self.capture_all;
+        options.skip_launches = self.skip_launches;
+        options.max_launches = self.max_launches;
         options.time_only = self.time_only;
         options.provide_il = self.provide_il;
         options

@@ -9,11 +9,13 @@
 //! | Ask `bbprof run` | [`core::client`] |
 //! | Collect in the background, and at the exit | [`core::collector`] |
 //! | Report before `_exit`, `exec` or a signal | `core::exits`, `core::signals` |
-//! | Add up launches and copies, and report them | [`core::report`] |
+//! | Add up launches and copies, and report them | [`core::totals`], [`core::report`] |
+//! | Leave out trials, and what is outside the capture window | [`core::capture`] |
 //! | Tell who launches: ranges and stacks | [`core::callers`], with `api::nvtx` and `api::ranges` |
 //! | Mark what is running, in case the process dies | [`core::in_flight`] |
 //! | Slow an application down to the speed of collecting | [`core::throttle`] |
 //! | Stand between the application and a driver | `api::opencl`, `api::cuda` |
+//! | Have Python's frameworks say what a driver cannot see | `api::frameworks` |
 //! | Tell the regions of OpenMP and OpenACC apart, and time them | `api::offload` |
 //!
 //! ```

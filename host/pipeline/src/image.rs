@@ -35,7 +35,7 @@ pub fn ptx_for_devices(
     if let Some(own) = ptx::cubin_architecture(image) {
         let text = triton_ptx(image).or_else(|| only_ptx(image));
         let text = text.ok_or_else(|| Error::OnlyMachineCode(vec![format!("sm_{own}")]))?;
-        return DevicePtx::new(text, ptx::cubin_options(image), &[Symbols::of_cubin(image)]);
+        return DevicePtx::of_cubin(image, text);
     }
     let fatbin = Fatbin::parse(image)?;
     let best = |kind, devices: &[u32]| {
@@ -73,6 +73,11 @@ pub fn ptx_for_devices(
 }
 
 impl DevicePtx {
+    /// For a `cubin` that is known to have been compiled from `text`.
+    pub fn of_cubin(cubin: &[u8], text: Vec<u8>) -> Result<Self, Error> {
+        Self::new(text, ptx::cubin_options(cubin), &[Symbols::of_cubin(cubin)])
+    }
+
     /// `natives` are the symbols of the code that would run in place of `text`.
     fn new(text: Vec<u8>, mut options: String, natives: &[Symbols]) -> Result<Self, Error> {
         const IDLE: [&str; 6] =

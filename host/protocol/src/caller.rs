@@ -23,6 +23,17 @@ pub enum Call {
     },
 }
 
+/// Where a launch lies against the capture window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerBin, DeBin)]
+pub enum Phase {
+    /// It is not recorded.
+    Outside,
+    /// It is recorded unless the process opens a window later.
+    #[default]
+    BeforeAnyWindow,
+    Inside,
+}
+
 /// A range that has ended.
 #[derive(Debug, SerBin, DeBin)]
 pub struct ClosedRange {

@@ -82,6 +82,9 @@ pub enum Device {
     Cuda { architecture: u32 },
 }
 
+/// What a framework compiled a kernel with, as in `BLOCK=64`. The most telling items come first.
+pub type Configuration = Vec<String>;
+
 /// Names a prepared module for the length of one run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerBin, DeBin)]
 pub struct ModuleKey(pub u32);

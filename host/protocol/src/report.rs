@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Caller, ClosedRange, ModuleKey, Offload, Reason, TensorMap};
+use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Reason, TensorMap};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -12,6 +12,10 @@ pub struct Report {
     pub kernels: Vec<KernelTotals>,
     /// Who launched all of those, if there is more to say than the process.
     pub caller: Option<Caller>,
+    /// Of those launches, their counts and the timeline.
+    pub phase: Phase,
+    /// An autotuner's launches of each kernel, which are in nothing else.
+    pub trials: Vec<(String, u64)>,
     pub timeline: Vec<Span>,
     pub ranges: Vec<ClosedRange>,
     /// Launches that the timeline had no room for.
@@ -67,16 +71,52 @@ pub enum Outcome {
     Skipped(Reason),
 }
 
-/// What the host saw of one kernel's launches.
+/// What the host saw of one kernel's launches. Their times may come in another report.
 #[derive(Debug, SerBin, DeBin)]
 pub struct KernelTotals {
     pub name: String,
+    pub configuration: Configuration,
     pub outcome: Outcome,
-    pub launches: u64,
-    /// Unknown unless each launch was timed.
-    pub time_ns: Option<u64>,
     /// How many launches had each shape.
     pub shapes: Vec<(Shape, u64)>,
+    pub times: Vec<AlikeTimes>,
+    /// Why some launch has no time.
+    pub untimed: Option<Untimed>,
+}
+
+impl KernelTotals {
+    pub fn launches(&self) -> u64 {
+        self.shapes.iter().map(|(_, launches)| launches).sum()
+    }
+}
+
+/// Launches of one shape that took nearly the same time.
+#[derive(Debug, SerBin, DeBin)]
+pub struct AlikeTimes {
+    pub shape: Shape,
+    pub source: TimeSource,
+    pub launches: u64,
+    pub total_ns: u64,
+}
+
+/// As `bbprof_counters::TimeSource`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum TimeSource {
+    Cupti,
+    CudaEvents,
+    OpenClEvents,
+    Estimate,
+}
+
+/// Why a launch has no time.
+#[derive(Clone, Copy, Debug, SerBin, DeBin)]
+pub enum Untimed {
+    InGraph,
+    InCommandBuffer,
+    InConditionalNode,
+    SlowCall,
+    NoRecord,
+    Failed,
 }
 
 /// The size of a launch, in work-items.
@@ -88,14 +128,21 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// From the sizes of a CUDA grid, in blocks, and of a block.
+    pub fn of_blocks(sizes: [u32; 6]) -> Self {
+        let [blocks, local] = [0, 3].map(|first| [0, 1, 2].map(|n| u64::from(sizes[first + n])));
+        Self { global: [0, 1, 2].map(|n| blocks[n] * local[n]), local: Some(local) }
+    }
+
     pub fn work_items(&self) -> u64 {
         self.global.into_iter().fold(1, u64::saturating_mul)
     }
 }
 
 /// When and where a launch ran.
-#[derive(Clone, Copy, Debug, Default, SerBin, DeBin)]
+#[derive(Clone, Copy, Debug, SerBin, DeBin)]
 pub struct Timing {
+    pub source: TimeSource,
     /// Tells apart the queues or streams of a process.
     pub queue: u64,
     /// Since the Unix epoch.

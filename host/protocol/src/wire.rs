@@ -6,8 +6,8 @@ use std::io::{self, Read, Write};
 use nanoserde::{DeBin, SerBin};
 
 use crate::{
-    BuildInput, Device, KernelKey, Obstacle, OpenClDevice, Prepared, Probe, Ptx, Reason,
-    RegionTimer, Report, Round, Source, WhichPlacement,
+    BuildInput, Configuration, Device, KernelKey, Obstacle, OpenClDevice, Prepared, Probe, Ptx,
+    Reason, RegionTimer, Report, Round, Source, WhichPlacement,
 };
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
@@ -23,12 +23,19 @@ pub enum Request {
     Overtaken { library: String },
     /// Gets `Done`.
     Report(Report),
+    /// The process opens its first capture window, so what it launched before is dropped. Gets `Done`.
+    FirstWindow { number: Option<u32> },
     /// All that ran has been reported. Gets `Done`.
     Goodbye,
     /// Gets `Done` if the user wants counts of any of these kernels.
     Wants { kernels: Vec<String> },
-    /// Gets `Prepared`.
-    Prepare { input: BuildInput, device: Device, placement: WhichPlacement },
+    /// Gets `Prepared`. Equal code of two configurations is counted apart.
+    Prepare {
+        input: BuildInput,
+        device: Device,
+        placement: WhichPlacement,
+        configuration: Configuration,
+    },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
     /// What a `Probe` with these options wrote, or why it did not run. Gets `Done`.
@@ -68,7 +75,7 @@ pub enum Reply {
 }
 
 /// What the user chose, as far as the library acts on it.
-#[derive(Clone, Copy, Debug, Default, SerBin, DeBin)]
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
 pub struct Settings {
     /// Report each launch alone, while the timeline has room.
     pub per_launch: bool,
@@ -82,6 +89,13 @@ pub struct Settings {
     pub region_timer: Option<RegionTimer>,
     /// Take the call stack of each launch.
     pub stacks: bool,
+    /// Record only while a range of this name is open.
+    pub capture: Option<String>,
+    /// Let the application's own calls open and close the capture window.
+    pub follows_capture_calls: bool,
+    /// How many launches of the window to leave out, and the most to record after those.
+    pub skip_launches: u64,
+    pub max_launches: Option<u64>,
     /// The most callers that one process tells apart.
     pub callers: u64,
     /// The most launches that one process puts on the timeline.

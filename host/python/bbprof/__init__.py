@@ -7,6 +7,6 @@
 """
 
 from ._profile import Profile, ProfileError, load
-from ._ranges import include_folder, range
+from ._ranges import capture, include_folder, range
 
-__all__ = ["Profile", "ProfileError", "include_folder", "load", "range"]
+__all__ = ["Profile", "ProfileError", "capture", "include_folder", "load", "range"]

@@ -38,6 +38,10 @@ def _work(entry: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _variant(entry: dict[str, Any]) -> tuple[str, ...]:
+    return (entry["symbol"], *entry.get("configuration", []))
+
+
 class Profile:
     """A profile. Each table is a list of flat rows, which `pandas.DataFrame` takes as it is.
 
@@ -51,19 +55,35 @@ class Profile:
 
     @property
     def kernels(self) -> list[dict[str, Any]]:
-        """A row for each kernel. One without counts has the reason in `skipped`."""
-        counted = [
-            {"kernel": one["name"], "launches": one["launches"], "time_ns": one.get("time_with_counters_ns")}
-            | _work(one)
-            | {"skipped": None}
-            for one in self.report["kernels"]
+        """A row for each kernel, the costliest first. One without counts has the reason in `skipped`.
+
+        Its time is missing unless each launch has one.
+        """
+        rows = {
+            _variant(one): {
+                "kernel": one["name"],
+                "launches": one["launches"],
+                "time_ns": None if one["missing"] else one["time_ns"],
+                "with_counters": one["with_counters"],
+            }
+            | dict.fromkeys(["instructions", "flops", "global_bytes", "skipped"])
+            for one in self.report["times"]
+        }
+        for one in self.report["kernels"]:
+            row = rows.setdefault(_variant(one), {"kernel": one["name"], "launches": one["launches"]})
+            row.update({field: (row.get(field) or 0) + more for field, more in _work(one).items()})
+        for one in self.report["skipped"]:
+            rows.get(_variant(one), {})["skipped"] = one["reason"]
+        return list(rows.values())
+
+    @property
+    def sizes(self) -> list[dict[str, Any]]:
+        """A row for each launch size of each kernel, with the median and the spread of its time."""
+        return [
+            {"kernel": kernel["name"]} | one | {side: one[side] and tuple(one[side]) for side in ("global", "local")}
+            for kernel in self.report["times"]
+            for one in kernel["sizes"]
         ]
-        listed = [
-            {"kernel": one["name"], "launches": one["launches"], "time_ns": one.get("time_ns")}
-            | {"instructions": None, "flops": None, "global_bytes": None, "skipped": one["reason"]}
-            for one in self.report["skipped"]
-        ]
-        return counted + listed
 
     @property
     def lines(self) -> list[dict[str, Any]]:

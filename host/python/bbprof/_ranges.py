@@ -1,4 +1,4 @@
-"""Ranges, which reach the library that `bbprof run` has put into this process."""
+"""Ranges and the capture window, which reach the library that `bbprof run` has put into this process."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from pathlib import Path
 _PROCESS = ctypes.PyDLL(None)
 _PUSH = getattr(_PROCESS, "bbprof_range_push_v1", None)
 _POP = getattr(_PROCESS, "bbprof_range_pop_v1", None)
+_START = getattr(_PROCESS, "bbprof_capture_start_v1", None)
+_STOP = getattr(_PROCESS, "bbprof_capture_stop_v1", None)
 
 
 class range(ContextDecorator):
@@ -29,6 +31,21 @@ class range(ContextDecorator):
             _POP()
 
 
+class capture(ContextDecorator):
+    """Has only the launches inside it recorded, on all threads: a context manager, or a decorator.
+
+    It can be entered many times. Outside `bbprof run` it does nothing.
+    """
+
+    def __enter__(self) -> None:
+        if _START is not None:
+            _START()
+
+    def __exit__(self, *exception: object) -> None:
+        if _STOP is not None:
+            _STOP()
+
+
 def include_folder() -> Path:
-    """The folder of `bbprof.h`, which has the same ranges for C and C++."""
+    """The folder of `bbprof.h`, which has the same calls for C and C++."""
     return Path(__file__).with_name("include")

@@ -66,6 +66,6 @@ pub use launch::{FoundKernel, Launch, LaunchError, LaunchOptions, Launched, Valu
 pub use progress::Progress;
 pub use run::{
     Offloads, Recording, RegionRun, RegionTimer, RunError, RunOptions, SignalRelay, die_of,
-    end_like, run,
+    end_like, run, take_times,
 };
 pub use source::tools_found;

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Placement, Profile, limits};
 use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Registers, Target};
 use bbprof_protocol::{
-    BuildInput, Device, ModuleKey, Prepared, Probe, Reason, SkipCode, WhichPlacement, decode,
-    encode,
+    BuildInput, Configuration, Device, ModuleKey, Prepared, Probe, Reason, SkipCode,
+    WhichPlacement, decode, encode,
 };
 
 use crate::binary_caches::{self, UNKNOWN_BINARY};
@@ -37,6 +37,8 @@ pub(crate) struct CountedModule {
 
 type Slot = Arc<OnceLock<Result<Arc<CountedModule>, Reason>>>;
 
+type Slots = (HashMap<(Key, Configuration), ModuleKey>, Vec<(Slot, Configuration)>);
+
 pub(crate) struct Modules {
     pub(crate) compiler: Compiler,
     options: Options,
@@ -48,7 +50,7 @@ pub(crate) struct Modules {
     /// Why the cache is of no use, for the profile.
     trouble: OnceLock<String>,
     /// Threads and processes that load one module share a slot, and so wait for one rewrite.
-    slots: Mutex<(HashMap<Key, ModuleKey>, Vec<Slot>)>,
+    slots: Mutex<Slots>,
 }
 
 impl Modules {
@@ -91,6 +93,7 @@ impl Modules {
         input: BuildInput,
         device: &Device,
         placement: WhichPlacement,
+        configuration: Configuration,
     ) -> Result<Prepared, Reason> {
         let mut options = self.options;
         options.placement = match (placement, options.placement) {
@@ -104,11 +107,11 @@ impl Modules {
         let key = Key::of(&[how.as_bytes(), &encode(device), &encode(&input)]);
         let (module, slot) = {
             let (keys, slots) = &mut *lock(&self.slots);
-            let module = *keys.entry(key).or_insert_with(|| {
-                slots.push(Slot::default());
+            let module = *keys.entry((key, configuration.clone())).or_insert_with(|| {
+                slots.push((Slot::default(), configuration));
                 ModuleKey(slots.len() as u32 - 1)
             });
-            (module, slots[module.0 as usize].clone())
+            (module, slots[module.0 as usize].0.clone())
         };
         let counted = slot.get_or_init(|| {
             if let Some(found) = self.load(key).and_then(|bytes| CountedModule::from_bytes(&bytes))
@@ -234,7 +237,11 @@ impl Modules {
     }
 
     pub(crate) fn get(&self, module: ModuleKey) -> Option<Arc<CountedModule>> {
-        lock(&self.slots).1.get(module.0 as usize)?.get()?.clone().ok()
+        lock(&self.slots).1.get(module.0 as usize)?.0.get()?.clone().ok()
+    }
+
+    pub(crate) fn configuration(&self, module: ModuleKey) -> Configuration {
+        lock(&self.slots).1.get(module.0 as usize).map(|slot| slot.1.clone()).unwrap_or_default()
     }
 
     /// Trims the cache, and gives a note for the profile if it could not be used.

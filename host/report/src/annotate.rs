@@ -55,7 +55,7 @@ fn render(
             kernel.functions.iter().for_each(|body| ir(&mut page, kernel, body));
         }
     }
-    closing(page, profile, &kernels, usize::MAX)
+    closing(page, profile, &kernels, usize::MAX, Vec::new())
 }
 
 fn runs(times: u128) -> Cell {

@@ -127,7 +127,8 @@ fn times(page: &mut Page, pairs: &[Pair]) {
     let timed = pairs.iter().filter_map(|pair| {
         let [old, new] = &pair.sides;
         let both = [old.time_ns()?, new.time_ns()?];
-        (old.is_counted() == new.is_counted()).then_some((&pair.name, old.is_counted(), both))
+        let with_counters = old.is_timed_with_counters();
+        (with_counters == new.is_timed_with_counters()).then_some((&pair.name, with_counters, both))
     });
     let mut timed = Vec::from_iter(timed);
     timed.sort_by_key(|&(_, _, [old, new])| Reverse(old.abs_diff(new)));

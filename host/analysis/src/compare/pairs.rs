@@ -10,6 +10,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use super::metric::Metric;
 use crate::kernel::{self, KernelFigures};
 use crate::names::{brief, clipped, demangle, file_name};
+use crate::times::by_time;
 use crate::work::{Work, total};
 
 /// All that one profile has under one name: a kernel can be in several modules.
@@ -21,6 +22,8 @@ pub struct Side<'a> {
     pub skipped: Vec<&'a Skipped>,
     /// The sum of the counted ones.
     pub work: Work,
+    /// The time of each variant, if all its launches have one, and whether that is with counters.
+    times: Vec<(Option<u128>, bool)>,
 }
 
 impl Side<'_> {
@@ -31,9 +34,13 @@ impl Side<'_> {
 
     /// Its time on the device, if it ran and all its launches were timed.
     pub fn time_ns(&self) -> Option<u128> {
-        let counted = self.kernels.iter().map(|kernel| kernel.counts.time_ns);
-        let all = counted.chain(self.skipped.iter().map(|skipped| skipped.time_ns));
+        let all = self.times.iter().map(|&(ns, _)| ns);
         all.collect::<Option<Vec<_>>>().filter(|times| !times.is_empty()).map(total)
+    }
+
+    /// Whether that time is with counters.
+    pub fn is_timed_with_counters(&self) -> bool {
+        self.times.iter().any(|&(_, with_counters)| with_counters)
     }
 
     /// Its launches and work-items.
@@ -84,7 +91,15 @@ pub(super) fn kernels(profiles: [&Profile; 2]) -> Vec<Pair<'_>> {
     let key = |symbol| (demangle(symbol), old.get(&symbol.to_owned()).filter(|s| new.contains(*s)));
     let mut pairs = BTreeMap::<_, [Side; 2]>::new();
     for (at, profile) in profiles.into_iter().enumerate() {
-        for kernel in kernel::kernels(profile) {
+        let kernels = kernel::kernels(profile);
+        for row in by_time(profile, &kernels)
+            .iter()
+            .filter(|row| row.launches > 0 && row.counted.len() + row.skipped.len() > 0)
+        {
+            let side = &mut pairs.entry(key(row.variant.0)).or_default()[at];
+            side.times.push((row.whole_ns(), row.times.with_counters));
+        }
+        for kernel in kernels {
             let side = &mut pairs.entry(key(kernel.counts.name.as_str())).or_default()[at];
             side.work.merge(&kernel.work);
             side.kernels.push(kernel);

@@ -1,13 +1,12 @@
 //! Has a kernel compared with a successor of another name.
 
-use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use bbprof_counters::Profile;
 
 use crate::Error;
-use crate::names::{brief, clipped, demangle};
-use crate::select::{keep, symbols_named};
+use crate::names::{Variant, brief, clipped, demangle};
+use crate::select::{Chosen, keep};
 
 /// A kernel and its successor, written `OLD=NEW`. Each is named as for [`select`](crate::select).
 #[derive(Clone, Debug)]
@@ -17,7 +16,13 @@ impl FromStr for Renaming {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let names = text.split_once('=').filter(|(old, new)| !old.is_empty() && !new.is_empty());
+        // The name of a variant has an `=` of its own, in brackets.
+        let is_outside = |&(at, _): &(usize, _)| text[..at].rfind('[') <= text[..at].rfind(']');
+        let names = text
+            .match_indices('=')
+            .find(is_outside)
+            .map(|(at, _)| (&text[..at], &text[at + 1..]))
+            .filter(|(old, new)| !old.is_empty() && !new.is_empty());
         names.map(|(old, new)| Self([old.into(), new.into()])).ok_or(Error::Renaming)
     }
 }
@@ -28,9 +33,10 @@ pub fn pair(old: &mut Profile, new: &mut Profile, renamings: &[Renaming]) -> Res
     let is_one_profile = old == new && !renamings.is_empty();
     let mut pairs = Vec::new();
     for Renaming([before, after]) in renamings {
-        let symbols = [symbols_named(old, before)?, symbols_named(new, after)?];
-        let shown =
-            |side: &BTreeSet<String>| side.first().map(|one| clipped(&brief(&demangle(one)), 38));
+        let symbols = [Chosen::new(old, before)?, Chosen::new(new, after)?];
+        let shown = |side: &Chosen| {
+            side.symbols.first().map(|one| clipped(&brief(&(demangle(one) + &side.suffix)), 38))
+        };
         pairs.push((
             symbols.each_ref().map(|side| shown(side).unwrap_or_default()).join(" → "),
             symbols,
@@ -38,23 +44,35 @@ pub fn pair(old: &mut Profile, new: &mut Profile, renamings: &[Renaming]) -> Res
     }
     for (at, profile) in [old, new].into_iter().enumerate() {
         // One kernel may be compared with several.
-        let mut renamed = Profile::default();
+        let mut renamed = Vec::new();
         for (label, symbols) in &pairs {
-            let counted = profile.kernels.iter().filter(|one| symbols[at].contains(&one.name));
-            let skipped = profile.skipped.iter().filter(|one| symbols[at].contains(&one.name));
-            let (mut counted, mut skipped) =
-                (Vec::from_iter(counted.cloned()), Vec::from_iter(skipped.cloned()));
-            counted.iter_mut().for_each(|one| one.name.clone_from(label));
-            skipped.iter_mut().for_each(|one| one.name.clone_from(label));
-            renamed.kernels.extend(counted);
-            renamed.skipped.extend(skipped);
+            let mut one = Profile::default();
+            let is_own =
+                |name: &str, configuration: &[String]| symbols[at].has((name, configuration));
+            one.kernels.extend(
+                profile.kernels.iter().filter(|one| is_own(&one.name, &one.configuration)).cloned(),
+            );
+            one.skipped.extend(
+                profile.skipped.iter().filter(|one| is_own(&one.name, &one.configuration)).cloned(),
+            );
+            one.times.extend(
+                profile.times.iter().filter(|one| is_own(&one.kernel, &one.configuration)).cloned(),
+            );
+            renamed.push((label, one));
         }
-        let is_paired = |symbol: &String| {
-            pairs.iter().flat_map(|pair| &pair.1).any(|side| side.contains(symbol))
-        };
-        keep(profile, |symbol| !is_one_profile && !is_paired(symbol));
-        profile.kernels.extend(renamed.kernels);
-        profile.skipped.extend(renamed.skipped);
+        let is_paired =
+            |variant: Variant| pairs.iter().flat_map(|pair| &pair.1).any(|side| side.has(variant));
+        keep(profile, |variant| !is_one_profile && !is_paired(variant));
+        for (label, mut one) in renamed {
+            let counted = one.kernels.iter_mut().map(|one| &mut one.name);
+            let names = counted.chain(one.skipped.iter_mut().map(|one| &mut one.name));
+            names
+                .chain(one.times.iter_mut().map(|one| &mut one.kernel))
+                .for_each(|name| name.clone_from(label));
+            profile.kernels.extend(one.kernels);
+            profile.skipped.extend(one.skipped);
+            profile.times.extend(one.times);
+        }
     }
     Ok(())
 }

@@ -1,10 +1,13 @@
 //! Names and other text that comes from users' modules.
 
 mod outlined;
+mod variants;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
 pub use outlined::{Outlined, title};
+pub(crate) use variants::launched;
+pub use variants::{KernelNames, Variant};
 
 /// The name that a programmer wrote, with template arguments but without parameters.
 pub fn demangle(symbol: &str) -> String {

@@ -97,6 +97,8 @@ functions! {
     cuFuncGetName(name: *mut *const c_char, function: Handle);
     cuFuncGetModule(module: *mut Handle, function: Handle);
     cuKernelGetAttribute(value: *mut c_int, attribute: c_int, kernel: Handle, device: c_int);
+    cuFuncLoad(function: Handle);
+    cuKernelGetFunction(function: *mut Handle, kernel: Handle);
     cuKernelGetName(name: *mut *const c_char, kernel: Handle);
     cuKernelGetLibrary(library: *mut Handle, kernel: Handle);
     cuLinkCreate_v2(count: c_uint, options: *const c_int, values: *mut usize, link: *mut Handle);

@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use bbprof_driver::cuda::text;
 
 use crate::core::callers::ranges;
+use crate::core::capture::{self, Switch};
 use crate::core::guard;
 
 /// No domain of NVTX has this address.
@@ -19,4 +20,14 @@ unsafe extern "C" fn bbprof_range_push_v1(name: *const c_char) {
 #[unsafe(no_mangle)]
 extern "C" fn bbprof_range_pop_v1() {
     guard(|| ranges::pop(DOMAIN));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bbprof_capture_start_v1() {
+    guard(|| capture::switch(Switch::Own, true));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bbprof_capture_stop_v1() {
+    guard(|| capture::switch(Switch::Own, false));
 }

@@ -9,8 +9,8 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use bbprof_protocol::{
-    BuildInput, Device, Prepared, Reason, Reply, Report, Request, SOCKET, Settings, SkipCode,
-    WhichPlacement,
+    BuildInput, Configuration, Device, Prepared, Reason, Reply, Report, Request, SOCKET, Settings,
+    SkipCode, WhichPlacement,
 };
 
 use super::connection::Connection;
@@ -104,20 +104,29 @@ pub fn wants(kernels: Vec<String>) -> Result<(), Reason> {
 }
 
 /// The code of `input`, with counters for `device`.
-pub fn prepare(input: BuildInput, device: Device) -> Result<Prepared, Reason> {
-    match ask(&Request::Prepare { input, device, placement: WhichPlacement::Chosen })? {
+pub fn prepare(
+    input: BuildInput,
+    device: Device,
+    configuration: Configuration,
+) -> Result<Prepared, Reason> {
+    match ask(&Request::Prepare {
+        input,
+        device,
+        placement: WhichPlacement::Chosen,
+        configuration,
+    })? {
         Reply::Prepared(prepared) => Ok(prepared),
         _ => Err(unreachable()),
     }
 }
 
 /// What the user chose.
-pub fn settings() -> Settings {
+pub fn settings() -> &'static Settings {
     let session = SESSION.get();
     if session.settings.get().is_none() {
         say_hello();
     }
-    *session.settings.get_or_init(Settings::default)
+    session.settings.get_or_init(Settings::default)
 }
 
 /// Opens the lasting connection, by whose end `bbprof run` learns of that of the process.

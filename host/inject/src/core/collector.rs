@@ -60,8 +60,7 @@ impl Collector {
         client::say_hello();
         let state = STATE.get();
         lock(&state.collectors).push(self);
-        // SAFETY: the library is preloaded, so it is never unloaded.
-        unsafe { libc::atexit(at_exit) };
+        precede_at_exit();
         let mut thread = lock(&state.thread);
         if thread.is_none() {
             *thread = spawn_without_signals(keep_collecting);
@@ -69,6 +68,12 @@ impl Collector {
             signals::watch(last_snapshot);
         }
     }
+}
+
+/// Has the collectors run at the exit ahead of the handlers of a library that has just been started.
+pub fn precede_at_exit() {
+    // SAFETY: the library is preloaded, so it is never unloaded.
+    unsafe { libc::atexit(at_exit) };
 }
 
 /// Has the collectors called soon, with [`Moment::Woken`].

@@ -149,7 +149,8 @@ pub fn is_ours(address: Address) -> bool {
     base(address) == base(is_ours as Address)
 }
 
-fn loaded() -> Vec<CString> {
+/// The paths of the libraries of this process.
+pub(crate) fn loaded() -> Vec<CString> {
     let mut paths = Vec::new();
     each_library(&mut |path, _| paths.push(path.to_owned()));
     paths

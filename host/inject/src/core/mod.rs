@@ -1,6 +1,7 @@
 //! All that the APIs share. Nothing here knows any of them.
 
 pub mod callers;
+pub mod capture;
 pub mod client;
 pub mod collector;
 mod connection;
@@ -9,9 +10,11 @@ pub mod in_flight;
 pub mod lookup;
 mod panics;
 mod process;
+pub mod python;
 pub mod report;
 mod signals;
 pub mod throttle;
+pub mod totals;
 
 pub use collector::{Collector, Moment};
 pub use panics::guard;

@@ -32,5 +32,15 @@ static inline void bbprof_range_pop(void) {
     BBPROF_CALL_("bbprof_range_pop_v1", (void), ());
 }
 
+/* Opens the capture window of this process: only launches inside such windows are recorded. */
+static inline void bbprof_capture_start(void) {
+    BBPROF_CALL_("bbprof_capture_start_v1", (void), ());
+}
+
+/* Closes it, unless an outer call still holds it open. */
+static inline void bbprof_capture_stop(void) {
+    BBPROF_CALL_("bbprof_capture_stop_v1", (void), ());
+}
+
 #undef BBPROF_CALL_
 #endif

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::{Attribution, Profile, StackFrame};
-use bbprof_protocol::{Caller, Counters, ModuleKey, Outcome, Report};
+use bbprof_protocol::{Caller, Configuration, Counters, ModuleKey, Outcome, Report};
 
+use super::kernel_totals::KernelId;
 use super::stacks::StackNames;
 use crate::modules::CountedModule;
 
@@ -16,13 +17,26 @@ struct CallerTotals {
     stack: Vec<StackFrame>,
     /// Only the words that are not zero, by their place.
     counters: BTreeMap<ModuleKey, BTreeMap<u32, u64>>,
-    /// Launches and their time.
-    kernels: BTreeMap<(Outcome, String), (u64, Option<u64>)>,
+    kernels: BTreeMap<KernelId, Seen>,
 }
 
-fn attribution(caller: &Caller, stack: &[StackFrame], kernel: &str) -> Attribution {
+#[derive(Default)]
+struct Seen {
+    launches: u64,
+    timed: u64,
+    time_ns: u64,
+}
+
+impl Seen {
+    fn time_of(&self, launches: u64) -> Option<u64> {
+        (self.timed == launches).then_some(self.time_ns)
+    }
+}
+
+fn attribution(caller: &Caller, stack: &[StackFrame], kernel: KernelId) -> Attribution {
     let mut new = Attribution::default();
-    (new.kernel, new.range, new.stack) = (kernel.into(), caller.ranges.clone(), stack.into());
+    (new.kernel, new.configuration) = (kernel.name, kernel.configuration);
+    (new.range, new.stack) = (caller.ranges.clone(), stack.into());
     new
 }
 
@@ -38,10 +52,12 @@ impl Attributions {
             }
         }
         for kernel in &report.kernels {
-            let key = (kernel.outcome.clone(), kernel.name.clone());
-            let (launches, time_ns) = totals.kernels.entry(key).or_insert((0, Some(0)));
-            *launches += kernel.launches;
-            *time_ns = time_ns.zip(kernel.time_ns).map(|(own, more)| own + more);
+            let seen = totals.kernels.entry(KernelId::of(kernel)).or_default();
+            seen.launches += kernel.launches();
+            for alike in &kernel.times {
+                seen.timed += alike.launches;
+                seen.time_ns = seen.time_ns.saturating_add(alike.total_ns);
+            }
         }
     }
 
@@ -53,7 +69,13 @@ impl Attributions {
     }
 
     /// Moves the launches that the `profile` of one module has counted into it, with their counts.
-    pub(super) fn split(&mut self, key: ModuleKey, module: &CountedModule, profile: &mut Profile) {
+    pub(super) fn split(
+        &mut self,
+        key: ModuleKey,
+        module: &CountedModule,
+        configuration: &Configuration,
+        profile: &mut Profile,
+    ) {
         // Such functions may be credited to a kernel in a part, and to none in the whole.
         if profile.kernels.iter().any(|kernel| kernel.shared.is_some()) {
             return;
@@ -66,11 +88,14 @@ impl Attributions {
                 if !profile.kernels.iter().any(|whole| whole.name == counts.name) {
                     continue;
                 }
-                let seen = totals.kernels.remove(&(Outcome::Counted(key), counts.name.clone()));
-                let mut part = attribution(caller, &totals.stack, &counts.name);
-                part.time_ns = seen.and_then(|(launches, time_ns)| {
-                    time_ns.filter(|_| launches == counts.launches)
-                });
+                let id = KernelId {
+                    outcome: Outcome::Counted(key),
+                    name: counts.name.clone(),
+                    configuration: configuration.clone(),
+                };
+                let seen = totals.kernels.remove(&id);
+                let mut part = attribution(caller, &totals.stack, id);
+                part.time_ns = seen.and_then(|seen| seen.time_of(counts.launches));
                 (part.launches, part.counts) = (counts.launches, Some(counts));
                 profile.attributions.push(part);
             }
@@ -81,9 +106,9 @@ impl Attributions {
     pub(super) fn into_rest(self) -> Vec<Attribution> {
         let mut rest = Vec::new();
         for (caller, totals) in self.0 {
-            for ((_, name), seen) in totals.kernels {
-                let mut part = attribution(&caller, &totals.stack, &name);
-                (part.launches, part.time_ns) = seen;
+            for (id, seen) in totals.kernels.into_iter().filter(|(_, seen)| seen.launches > 0) {
+                let mut part = attribution(&caller, &totals.stack, id);
+                (part.launches, part.time_ns) = (seen.launches, seen.time_of(seen.launches));
                 rest.push(part);
             }
         }

@@ -23,6 +23,14 @@ pub struct RunOptions {
     pub per_launch: bool,
     /// Keep launches, times and counts by call stack too.
     pub stacks: bool,
+    /// Record only while a range of this name is open, on any thread of the process.
+    pub capture: Option<String>,
+    /// Record all launches, though the application calls `cudaProfilerStart` or `bbprof.capture`.
+    pub capture_all: bool,
+    /// Leave out so many launches of each process, counted inside the capture window.
+    pub skip_launches: u64,
+    /// Record at most so many after those.
+    pub max_launches: Option<u64>,
     /// Run the original kernels, without counters, for their times.
     pub time_only: bool,
     /// Let NVIDIA's OpenCL take SPIR-V, by lowering it to PTX.
@@ -52,6 +60,10 @@ impl Default for RunOptions {
             verify: false,
             per_launch: false,
             stacks: false,
+            capture: None,
+            capture_all: false,
+            skip_launches: 0,
+            max_launches: None,
             time_only: false,
             provide_il: false,
             region_timer: None,
@@ -63,6 +75,10 @@ impl Default for RunOptions {
 impl RunOptions {
     pub(super) fn has_counters(&self) -> bool {
         !self.time_only && self.region_timer.is_none()
+    }
+
+    pub(super) fn has_window(&self) -> bool {
+        self.capture.is_some() || self.skip_launches > 0 || self.max_launches.is_some()
     }
 
     /// The reason to run `kernel` as the original, if `exclude` gives one.
@@ -112,6 +128,12 @@ impl RunOptions {
                 RegionTimer::Inline => protocol::RegionTimer::Inline,
             }),
             stacks: self.stacks,
+            capture: self.capture.clone(),
+            follows_capture_calls: !self.capture_all
+                && self.capture.is_none()
+                && self.region_timer.is_none(),
+            skip_launches: self.skip_launches,
+            max_launches: self.max_launches,
             callers: limits::CALLERS,
             timeline: self.timeline,
             process_number: Some(process_number),

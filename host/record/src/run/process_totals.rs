@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_counters::{KernelProfile, Launch, Profile, RangeSpan, Size, Skipped, limits};
+use bbprof_counters::{KernelProfile, Launch, Profile, RangeSpan, Trials};
 use bbprof_protocol::in_flight::Activity;
-use bbprof_protocol::{Counters, KernelKey, ModuleKey, Outcome, Reason, Report, Shape, SkipCode};
+use bbprof_protocol::{Counters, KernelKey, ModuleKey, Outcome, Phase, Report, SkipCode};
 
 use super::attributions::Attributions;
 use super::in_flight::{self, Marks};
+use super::kernel_totals::{KernelId, KernelTotals};
 use super::options::RunOptions;
 use super::verifier::Verifier;
 use crate::boxes::Boxes;
@@ -38,37 +39,19 @@ pub(super) struct ProcessTotals {
     /// Those that are open. The application may close one, and the process then opens another.
     connections: u32,
     has_said_goodbye: bool,
+    has_window: bool,
     end: Option<End>,
     /// Until its end, when they are read into `in_flight`.
     marks: Option<Marks>,
     in_flight: Vec<Activity>,
     counters: BTreeMap<ModuleKey, Vec<u8>>,
-    kernels: BTreeMap<(Outcome, String), KernelTotals>,
+    kernels: BTreeMap<KernelId, KernelTotals>,
     /// The launches that were reported alone, each with its counts.
     singles: BTreeMap<ModuleKey, Vec<Launch>>,
     boxes: Boxes,
     attributions: Attributions,
     /// All that needs no decoding.
     rest: Profile,
-}
-
-struct KernelTotals {
-    enqueued: Enqueued,
-    time_ns: Option<u64>,
-    shapes: BTreeMap<Shape, u64>,
-}
-
-impl KernelTotals {
-    fn sizes(&self) -> Vec<Size> {
-        let size = |(&Shape { global, local }, &launches)| Size { global, local, launches };
-        self.shapes.iter().map(size).collect()
-    }
-
-    fn skipped(&self, name: &str, reason: &Reason) -> Skipped {
-        let mut skipped = reasons::skipped(name, self.enqueued.launches, reason);
-        (skipped.time_ns, skipped.sizes) = (self.time_ns, self.sizes());
-        skipped
-    }
 }
 
 impl ProcessTotals {
@@ -79,6 +62,7 @@ impl ProcessTotals {
             per_launch,
             connections: 1,
             has_said_goodbye: false,
+            has_window: false,
             end: None,
             marks,
             in_flight,
@@ -98,6 +82,14 @@ impl ProcessTotals {
     pub(super) fn reconnect(&mut self) {
         (self.connections, self.has_said_goodbye) = (self.connections + 1, false);
         (self.end, self.in_flight) = (None, Vec::new());
+    }
+
+    /// Drops the launches and copies so far, and those of them that are still to be reported.
+    pub(super) fn open_first_window(&mut self) {
+        self.has_window = true;
+        (self.counters, self.kernels, self.singles, self.attributions) = Default::default();
+        let Profile { devices, notes, partial, .. } = std::mem::take(&mut self.rest);
+        (self.rest.devices, self.rest.notes, self.rest.partial) = (devices, notes, partial);
     }
 
     pub(super) fn say_goodbye(&mut self) {
@@ -128,12 +120,21 @@ impl ProcessTotals {
     }
 
     pub(super) fn add(&mut self, mut report: Report, modules: &Modules) {
+        let has_launches = report.counters.is_some() || !report.kernels.is_empty();
+        if self.has_window && has_launches && report.phase == Phase::BeforeAnyWindow {
+            return;
+        }
         self.attributions.add(&mut report);
         let mut more = Profile::default();
         (more.devices, more.notes, more.partial) = (report.devices, report.notes, report.partial);
         (more.transfers.to_device, more.transfers.to_host) = (report.to_device, report.to_host);
         more.timeline_dropped = report.timeline_dropped;
         self.boxes.add(report.boxes);
+        for seen in report.trials {
+            let mut trials = Trials::default();
+            (trials.kernel, trials.launches) = seen;
+            more.trials.push(trials);
+        }
         for closed in report.ranges {
             let mut span = RangeSpan::default();
             (span.name, span.process, span.thread) = (closed.name, self.process, closed.thread);
@@ -146,13 +147,14 @@ impl ProcessTotals {
             (launch.kernel, launch.process) = (kernel.name.clone(), self.process);
             (launch.global, launch.local) = (span.shape.global, span.shape.local);
             (launch.start_ns, launch.duration_ns) = (span.timing.start_ns, span.timing.duration_ns);
+            launch.configuration.clone_from(&kernel.configuration);
             launch.queue = span.timing.queue;
             more.timeline.push(launch);
         }
         if let Some(counters) = report.counters {
             counters.add_to(self.counters.entry(counters.module).or_default());
             if self.per_launch
-                && matches!(&report.kernels[..], [only] if only.launches == 1)
+                && matches!(&report.kernels[..], [only] if only.launches() == 1)
                 && let Some(mut launch) = more.timeline.pop()
             {
                 launch.counts = counts_of(&launch.kernel, &counters, modules);
@@ -160,22 +162,7 @@ impl ProcessTotals {
             }
         }
         for kernel in report.kernels {
-            let none = || KernelTotals {
-                enqueued: Enqueued::default(),
-                time_ns: Some(0),
-                shapes: BTreeMap::new(),
-            };
-            let totals = self.kernels.entry((kernel.outcome, kernel.name)).or_insert_with(none);
-            totals.enqueued.launches += kernel.launches;
-            totals.time_ns = totals.time_ns.zip(kernel.time_ns).map(|(own, more)| own + more);
-            for (shape, launches) in kernel.shapes {
-                let work_items = &mut totals.enqueued.work_items;
-                *work_items = work_items.wrapping_add(shape.work_items().wrapping_mul(launches));
-                if totals.shapes.len() < limits::KERNEL_SIZES || totals.shapes.contains_key(&shape)
-                {
-                    *totals.shapes.entry(shape).or_default() += launches;
-                }
-            }
+            self.kernels.entry(KernelId::of(&kernel)).or_default().add(kernel);
         }
         self.rest.merge(more);
     }
@@ -184,19 +171,23 @@ impl ProcessTotals {
         let Solver { modules, options, .. } = *solver;
         let mut profile = std::mem::take(&mut self.rest);
         self.attributions.name_stacks();
+        let mut timed = Profile::default();
+        timed.times = self.kernels.iter().map(|(id, totals)| totals.times(id)).collect();
+        timed.times.retain(|times| !times.sizes.is_empty() || times.untimed.is_some());
+        profile.merge(timed);
         for (module, bytes) in std::mem::take(&mut self.counters) {
             profile.merge(self.decode(module, &bytes, solver));
         }
         let mut uncounted = Profile::default();
         uncounted.attributions = std::mem::take(&mut self.attributions).into_rest();
-        for ((outcome, name), totals) in &self.kernels {
-            uncounted.skipped.push(match outcome {
+        for (id, totals) in &self.kernels {
+            uncounted.skipped.extend(match &id.outcome {
                 // The reason may be that of its whole module.
                 Outcome::Skipped(reason) => {
-                    totals.skipped(name, options.exclusion(name).as_ref().unwrap_or(reason))
+                    totals.skipped(id, options.exclusion(&id.name).as_ref().unwrap_or(reason))
                 }
                 Outcome::Counted(key) => totals.skipped(
-                    name,
+                    id,
                     &SkipCode::NoCounts
                         .because(no_counts(modules.get(*key).map(|module| module.loaded_as()))),
                 ),
@@ -221,12 +212,10 @@ impl ProcessTotals {
         let Some((mut profile, module)) = module.and_then(|one| Some((one.decode(bytes)?, one)))
         else {
             let mut profile = Profile::default();
-            self.kernels.retain(|(own, name), totals| {
-                profile
-                    .skipped
-                    .extend((*own == outcome).then(|| totals.skipped(name, &reasons::stray())));
-                *own != outcome
-            });
+            let lost = self.kernels.extract_if(.., |id, _| id.outcome == outcome);
+            profile
+                .skipped
+                .extend(lost.filter_map(|(id, totals)| totals.skipped(&id, &reasons::stray())));
             profile.timeline.extend(singles.into_iter().map(|mut launch| {
                 launch.counts = None;
                 launch
@@ -234,6 +223,12 @@ impl ProcessTotals {
             return profile;
         };
         profile.modules.iter_mut().for_each(|one| self.boxes.size_copies(key, &mut one.listing));
+        let configuration = solver.modules.configuration(key);
+        let id_of = |name: &str| KernelId {
+            outcome: outcome.clone(),
+            name: name.into(),
+            configuration: configuration.clone(),
+        };
         let key_of = |name: &str| KernelKey { module: key, name: name.into() };
         let is_rejected = |name: &&str| solver.verifier.check(&key_of(name)).is_err();
         let names = profile.kernels.iter().map(|kernel| kernel.name.as_str());
@@ -246,7 +241,7 @@ impl ProcessTotals {
             ));
         }
         // On CUDA, graphs and kernels launch what the host does not see.
-        let enqueued = |name: &str| match self.kernels.get(&(outcome.clone(), name.into())) {
+        let enqueued = |name: &str| match self.kernels.get(&id_of(name)) {
             _ if module.is_for_cuda() => None,
             Some(totals) => Some(totals.enqueued),
             None => (!module.prepared.shares_pointer).then(Enqueued::default),
@@ -262,20 +257,21 @@ impl ProcessTotals {
             kernel.launches = enqueued(&kernel.name).map_or(kernel.launches, |own| own.launches);
         }
         let mut seen = |name: &str, launches: u64| {
-            let totals = self.kernels.remove(&(outcome.clone(), name.into()));
-            // The time of some launches must not pass for that of all.
-            totals.map_or((None, Vec::new()), |totals| {
-                (totals.time_ns.filter(|_| totals.enqueued.launches == launches), totals.sizes())
-            })
+            let totals = self.kernels.remove(&id_of(name));
+            let (time_ns, sizes) =
+                totals.map(|totals| (totals.time_ns(launches), totals.sizes())).unwrap_or_default();
+            (time_ns, sizes, configuration.clone())
         };
         for kernel in &mut profile.kernels {
-            (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);
+            (kernel.time_ns, kernel.sizes, kernel.configuration) =
+                seen(&kernel.name, kernel.launches);
             solver.counted.extend(kernel.shared.is_none().then(|| key_of(&kernel.name)));
         }
         for kernel in &mut profile.skipped {
-            (kernel.time_ns, kernel.sizes) = seen(&kernel.name, kernel.launches);
+            (kernel.time_ns, kernel.sizes, kernel.configuration) =
+                seen(&kernel.name, kernel.launches);
         }
-        self.attributions.split(key, &module, &mut profile);
+        self.attributions.split(key, &module, &configuration, &mut profile);
         for mut launch in singles {
             let is_counted = profile.kernels.iter().any(|kernel| kernel.name == launch.kernel);
             launch.counts = launch.counts.filter(|_| is_counted);

@@ -61,7 +61,10 @@ pub fn run(
     source_files::find(&mut profile, command);
     let words = [command.get_program()].into_iter().chain(command.get_args());
     profile.command = words.map(|word| word.to_string_lossy().into()).collect();
-    let has_launched = !profile.kernels.is_empty() || !profile.skipped.is_empty();
+    let has_launched = !profile.kernels.is_empty()
+        || !profile.skipped.is_empty()
+        || !profile.trials.is_empty()
+        || server.has_window();
     if let Some(survivors) = survivors {
         profile.notes.insert(0, format!(
             "Still running when the command ended: {survivors}. What they launch from now on is not \

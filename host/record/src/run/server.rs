@@ -13,7 +13,8 @@ use std::time::Instant;
 
 use bbprof_counters::Profile;
 use bbprof_protocol::{
-    BuildInput, Device, Prepared, Reason, Reply, Request, SkipCode, WhichPlacement, receive, send,
+    BuildInput, Configuration, Device, Prepared, Reason, Reply, Request, SkipCode, WhichPlacement,
+    receive, send,
 };
 
 use super::in_flight::{self, Marks};
@@ -42,6 +43,7 @@ pub(super) struct Server {
     /// A library that takes OpenCL calls ahead of ours.
     pub(super) overtaken_by: OnceLock<String>,
     has_lowered: AtomicBool,
+    has_window: AtomicBool,
 }
 
 impl Server {
@@ -64,6 +66,7 @@ impl Server {
             ended,
             overtaken_by: OnceLock::new(),
             has_lowered: AtomicBool::new(false),
+            has_window: AtomicBool::new(false),
         });
         let shared = server.clone();
         thread::Builder::new().spawn(move || {
@@ -115,16 +118,23 @@ impl Server {
                 lock(&self.offloads).add(std::mem::take(&mut report.offload));
                 self.with_totals(*own, |totals| totals.add(report, &self.modules));
             }
+            Request::FirstWindow { number } => {
+                self.has_window.store(true, Relaxed);
+                self.with_totals(
+                    number.map(|number| number as usize),
+                    ProcessTotals::open_first_window,
+                );
+            }
             Request::Goodbye => self.with_totals(*own, ProcessTotals::say_goodbye),
             Request::Wants { kernels } => self.options.wants(kernels.iter().map(String::as_str))?,
-            Request::Prepare { input, device, placement } => {
+            Request::Prepare { input, device, placement, configuration } => {
                 if !self.options.has_counters() {
                     return Err(reasons::time_only());
                 }
                 if let Some(probe) = self.modules.probe_for(&input, &device)? {
                     return Ok(Reply::Probe(probe));
                 }
-                return self.prepare(input, &device, placement).map(Reply::Prepared);
+                return self.prepare(input, &device, placement, configuration).map(Reply::Prepared);
             }
             Request::Expand { source, device } => {
                 return Ok(match self.modules.compiler.expand(&source, &device)? {
@@ -159,6 +169,7 @@ impl Server {
         input: BuildInput,
         device: &Device,
         placement: WhichPlacement,
+        configuration: Configuration,
     ) -> Result<Prepared, Reason> {
         let (is_linked, missing) = match &input {
             BuildInput::Ptx(ptx) => (ptx.is_linked, ptx.missing_kernels.clone()),
@@ -166,7 +177,9 @@ impl Server {
         };
         let (mut input, mut prepared) = (Some(input), None);
         self.progress.beside_application("adding counters to a module", &mut || {
-            prepared = input.take().map(|input| self.modules.prepare(input, device, placement));
+            prepared = input
+                .take()
+                .map(|input| self.modules.prepare(input, device, placement, configuration.clone()));
         });
         let mut prepared = prepared.ok_or_else(failure)??;
         let names = || prepared.kernels.iter().map(|(name, _)| name.as_str());
@@ -190,6 +203,11 @@ impl Server {
             .excluded
             .extend(missing.into_iter().map(|name| (name, reasons::only_machine_code())));
         Ok(prepared)
+    }
+
+    /// Whether launches may have been left out on purpose.
+    pub(super) fn has_window(&self) -> bool {
+        self.has_window.load(Relaxed) || self.options.has_window()
     }
 
     /// The profile of all that has been reported. Call it when the command has ended with `status`.
@@ -226,8 +244,22 @@ impl Server {
         }
         let offloads = std::mem::take(&mut *lock(&self.offloads));
         offloads.add_to(&mut profile);
+        if self.has_window() {
+            profile.notes.extend(window_notes(&profile, options));
+        }
         (profile, offloads)
     }
+}
+
+fn window_notes(profile: &Profile, options: &RunOptions) -> impl Iterator<Item = String> + use<> {
+    let is_empty = profile.kernels.is_empty() && profile.skipped.is_empty();
+    let empty = is_empty.then(|| match &options.capture {
+        Some(range) => format!("No launch was recorded while a range named {range} was open."),
+        None => "No launch was in the capture window.".into(),
+    });
+    let regions = (!profile.regions.is_empty())
+        .then(|| "The runs and copies of regions are not all from inside the capture window. Their counts are.".into());
+    empty.into_iter().chain(regions)
 }
 
 fn failure() -> Reason {

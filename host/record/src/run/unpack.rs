@@ -1,6 +1,6 @@
 //! Finds the PTX of what a CUDA application loads.
 
-use bbprof_pipeline::{Module, ptx_for_devices};
+use bbprof_pipeline::{DevicePtx, Module, ptx_for_devices};
 use bbprof_protocol::{BuildInput, Ptx, Reason, SkipCode};
 
 use crate::modules::Modules;
@@ -14,28 +14,23 @@ pub(super) fn unpack(
     architecture: u32,
     others: &[u32],
 ) -> Result<Ptx, Reason> {
-    // NVRTC's own PTX comes first, since the copy in a cubin has no lines.
+    // A compiler's own PTX comes first, since the copy in a cubin has no lines.
     let remembered =
         image.starts_with(b"\x7fELF").then(|| modules.recall(BuildInput::Binary(image.clone())));
-    let found = ptx_for_devices(&image, architecture, others).map_err(refused);
-    let (mut ptx, machine_code) = match remembered {
-        Some(Ok(BuildInput::Ptx(ptx))) => {
-            let compiler_options = found.map(|found| found.compiler_options).unwrap_or_default();
-            (Ptx { compiler_options, ..ptx }, None)
-        }
-        _ => {
-            let found = found?;
-            if let Some(variable) = found.missing.variables.first() {
-                return Err(SkipCode::NoPtx.because(format!(
-                    "its module has the variable {variable} as machine code and not as PTX; add \
-                     `-gencode arch=compute_{architecture},code=compute_{architecture}`"
-                )));
-            }
-            let missing_kernels = found.missing.kernels.into_iter().collect();
-            let (code, compiler_options) = (found.text, found.compiler_options);
-            (Ptx { code, missing_kernels, compiler_options, ..Ptx::default() }, found.machine_code)
-        }
+    let (found, sources) = match remembered {
+        Some(Ok(BuildInput::Ptx(ptx))) => (DevicePtx::of_cubin(&image, ptx.code), ptx.sources),
+        _ => (ptx_for_devices(&image, architecture, others), Vec::new()),
     };
+    let DevicePtx { text: code, machine_code, compiler_options, missing, .. } =
+        found.map_err(refused)?;
+    if let Some(variable) = missing.variables.first() {
+        return Err(SkipCode::NoPtx.because(format!(
+            "its module has the variable {variable} as machine code and not as PTX; add \
+             `-gencode arch=compute_{architecture},code=compute_{architecture}`"
+        )));
+    }
+    let missing_kernels = missing.kernels.into_iter().collect();
+    let mut ptx = Ptx { code, missing_kernels, compiler_options, sources, ..Ptx::default() };
     let Module::Ptx(module) = Module::parse(&ptx.code).map_err(refused)? else {
         return Err(not_ptx());
     };

@@ -1,6 +1,6 @@
 //! One row for each kernel.
 
-use bbprof_analysis::names::demangle;
+use bbprof_analysis::names::{KernelNames, Variant};
 use bbprof_analysis::{CLASSES, KernelFigures, PRECISIONS, SPACES, total};
 use bbprof_counters::{Class, Profile, Skipped, Space, Unit};
 use bbprof_text::escape::printable;
@@ -11,6 +11,7 @@ pub fn csv(profile: &Profile) -> String {
     let lead = ["kernel", "symbol", "status", "reason", "launches", "time_ns"].map(String::from);
     let mut rows =
         vec![[&lead[..], &columns.iter().map(|c| c.0.clone()).collect::<Vec<_>>()].concat()];
+    let names = KernelNames::new(profile);
     for kernel in bbprof_analysis::kernels(profile) {
         let missing: Vec<_> =
             kernel.uncounted().map(|(name, why)| format!("{name}: {why}")).collect();
@@ -21,12 +22,14 @@ pub fn csv(profile: &Profile) -> String {
         };
         let reason = profile.partial.iter().cloned().chain(missing).collect::<Vec<_>>().join("; ");
         let counts = kernel.counts;
-        let mut row = leading(&counts.name, status, &reason, counts.launches, counts.time_ns);
+        let mut row =
+            leading(&names, kernel.variant(), status, &reason, counts.launches, counts.time_ns);
         row.extend(columns.iter().map(|(_, value)| value(&kernel)));
         rows.push(row);
     }
-    for Skipped { name, reason, launches, time_ns, .. } in &profile.skipped {
-        let mut row = leading(name, "skipped", reason, *launches, *time_ns);
+    for Skipped { name, configuration, reason, launches, time_ns, .. } in &profile.skipped {
+        let mut row =
+            leading(&names, (name, configuration), "skipped", reason, *launches, *time_ns);
         row.resize(lead.len() + columns.len(), String::new());
         rows.push(row);
     }
@@ -36,8 +39,15 @@ pub fn csv(profile: &Profile) -> String {
     String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
 }
 
-fn leading(symbol: &str, status: &str, why: &str, launches: u64, ns: Option<u64>) -> Vec<String> {
-    let words = [&demangle(symbol), symbol, status, why].map(inert);
+fn leading<'a>(
+    names: &KernelNames<'a>,
+    variant: Variant<'a>,
+    status: &str,
+    why: &str,
+    launches: u64,
+    ns: Option<u64>,
+) -> Vec<String> {
+    let words = [&names.of(variant), variant.0, status, why].map(inert);
     words.into_iter().chain([launches.to_string(), optional(ns)]).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bbprof_analysis::KernelFigures;
-use bbprof_analysis::names::demangle;
+use bbprof_analysis::names::KernelNames;
 use bbprof_counters::{Launch, Profile, Space};
 use bbprof_text::escape::inert_json;
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ pub fn trace(profile: &Profile) -> String {
         .chain(profile.range_spans.iter().map(|span| span.start_ns))
         .min()
         .unwrap_or(0);
-    let mut events = Vec::new();
+    let (names, mut events) = (KernelNames::new(profile), Vec::new());
     // Slices of one track must not overlap, so an out-of-order queue gets as many as it needs.
     let mut queues = BTreeMap::<(u32, u64), (usize, Vec<Track>)>::new();
     let mut track_count = 0;
@@ -39,7 +39,7 @@ pub fn trace(profile: &Profile) -> String {
         events.push(json!({
             "ph": "X",
             "cat": "kernel",
-            "name": demangle(&launch.kernel),
+            "name": names.of((&launch.kernel, &launch.configuration)),
             "pid": pid,
             "tid": tracks[at].id,
             "ts": (launch.start_ns - origin) as f64 / 1e3,
@@ -58,11 +58,14 @@ pub fn trace(profile: &Profile) -> String {
         let (ts, dur) = ((span.start_ns - origin) as f64 / 1e3, span.duration_ns as f64 / 1e3);
         events.push(json!({"ph": "X", "cat": "range", "name": span.name, "pid": span.process, "tid": tid, "ts": ts, "dur": dur}));
     }
+    let is_of_originals = !profile.times.is_empty()
+        && profile.times.iter().all(|one| !one.with_counters)
+        && profile.timeline.iter().all(|launch| launch.counts.is_none());
     let about = json!({
         "command": profile.command,
         "partial": profile.partial,
         "dropped_launches": profile.timeline_dropped,
-        "time": "of counted kernels, measured with counters",
+        "time": if is_of_originals { "of the original kernels" } else { "of counted kernels, measured with counters" },
     });
     let trace = json!({"traceEvents": events, "displayTimeUnit": "ns", "otherData": about});
     inert_json(&trace.to_string())

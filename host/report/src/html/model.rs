@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_analysis::names::{brief, demangle};
+use bbprof_analysis::names::{KernelNames, brief};
 use bbprof_analysis::{FunctionFigures, KernelFigures, Place, caveats, frames};
 use bbprof_counters::graph::Flow;
 use bbprof_counters::{
@@ -148,7 +148,7 @@ struct Shared<'a> {
 
 impl<'a> Model<'a> {
     pub(super) fn new(profile: &'a Profile, kernels: &'a [KernelFigures<'a>]) -> Self {
-        let mut shared = Shared::default();
+        let (names, mut shared) = (KernelNames::new(profile), Shared::default());
         let views = kernels.iter().map(|kernel| shared.kernel(kernel)).collect();
         let file = |(path, text): (&str, Option<&str>)| FileView {
             path: printable(path),
@@ -164,7 +164,7 @@ impl<'a> Model<'a> {
             kernels: views,
             skipped: (profile.skipped.iter())
                 .map(|skipped| SkippedView {
-                    name: printable(&brief(&demangle(&skipped.name))),
+                    name: printable(&brief(&names.of((&skipped.name, &skipped.configuration)))),
                     launches: skipped.launches,
                     time: skipped.time_ns,
                     reason: &skipped.reason,

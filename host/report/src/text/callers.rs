@@ -2,38 +2,70 @@
 
 use std::collections::BTreeMap;
 
-use bbprof_analysis::names::{brief, demangle};
+use bbprof_analysis::names::{KernelNames, Variant, brief};
 use bbprof_analysis::{Cost, KernelFigures, by_range, by_stack, spell_frame, total};
-use bbprof_counters::Profile;
+use bbprof_counters::{Profile, StackFrame};
 use bbprof_text::page::Column::{Bar, Number, Text};
 use bbprof_text::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
 use bbprof_text::units::{count, percent, share, time};
 
 use super::more;
 
-pub(super) fn tables(page: &mut Page, profile: &Profile, kernels: &[KernelFigures], limit: usize) {
-    let (mut ranges, mut lines) = (BTreeMap::<_, Cost>::new(), BTreeMap::<_, Cost>::new());
+/// The user's own lines that launched each kernel.
+pub(super) struct Launchers<'a>(BTreeMap<Variant<'a>, BTreeMap<Option<&'a StackFrame>, Cost>>);
+
+impl<'a> Launchers<'a> {
+    pub(super) fn new(profile: &'a Profile, kernels: &[KernelFigures<'a>]) -> Self {
+        let mut all = BTreeMap::<_, BTreeMap<_, Cost>>::new();
+        for row in by_stack(profile, kernels) {
+            let own = row.path.iter().rfind(|frame| !frame.is_library).or(row.path.last());
+            all.entry(row.variant).or_default().entry(own).or_default().add(row.cost);
+        }
+        Self(all)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The costliest line of a kernel, and how many others it has.
+    pub(super) fn of(&self, variant: Variant<'a>) -> String {
+        let Some(lines) = self.0.get(&variant) else { return String::new() };
+        let costliest =
+            lines.iter().min_by_key(|(_, cost)| cost.rank()).and_then(|(frame, _)| *frame);
+        let others = if lines.len() > 1 { format!(" +{}", lines.len() - 1) } else { String::new() };
+        costliest.map_or(String::new(), |frame| spell_frame(frame) + &others)
+    }
+
+    /// A row for each line and kernel.
+    pub(super) fn table(&self, page: &mut Page, profile: &'a Profile) {
+        let (names, mut rows) = (KernelNames::new(profile), Vec::new());
+        for (&variant, lines) in &self.0 {
+            rows.extend(lines.iter().map(|(frame, &cost)| {
+                let place =
+                    frame.map_or(cell("(unknown)", DIM), |frame| cell(spell_frame(frame), PLACE));
+                (vec![place, cell(brief(&names.of(variant)), BOLD)], cost)
+            }));
+        }
+        table(page, profile, &["launched from", "kernel"], rows, usize::MAX, "launching lines");
+    }
+}
+
+pub(super) fn ranges(page: &mut Page, profile: &Profile, kernels: &[KernelFigures], limit: usize) {
+    let mut ranges = BTreeMap::<_, Cost>::new();
     for row in by_range(profile, kernels) {
         ranges.entry(row.path).or_default().add(row.cost);
-    }
-    for row in by_stack(profile, kernels) {
-        let own = row.path.iter().rfind(|frame| !frame.is_library).or(row.path.last());
-        lines.entry((own, row.symbol)).or_default().add(row.cost);
     }
     let range = |path: &[String]| {
         if path.is_empty() { cell("(none)", DIM) } else { cell(path.join(" / "), BOLD) }
     };
     let ranges = Vec::from_iter(ranges.into_iter().map(|(path, cost)| (vec![range(path)], cost)));
-    let lines = Vec::from_iter(lines.into_iter().map(|((frame, symbol), cost)| {
-        let place = frame.map_or(cell("(unknown)", DIM), |frame| cell(spell_frame(frame), PLACE));
-        (vec![place, cell(brief(&demangle(symbol)), BOLD)], cost)
-    }));
-    table(page, &["range"], ranges, limit, "ranges");
-    table(page, &["launched from", "kernel"], lines, limit, "launching lines");
+    table(page, profile, &["range"], ranges, limit, "ranges");
 }
 
 fn table(
     page: &mut Page,
+    profile: &Profile,
     titles: &[&str],
     mut rows: Vec<(Vec<Cell>, Cost)>,
     limit: usize,
@@ -44,7 +76,7 @@ fn table(
     }
     rows.sort_by_key(|(_, cost)| cost.rank());
     let (all, whole) = (rows.len(), total(rows.iter().filter_map(|(_, cost)| cost.time_ns)));
-    let is_counted = rows.iter().any(|(_, cost)| cost.instructions.is_some());
+    let with_counters = profile.times.iter().any(|times| times.with_counters);
     let row = |(mut cells, cost): (Vec<Cell>, Cost)| {
         let part = cost.time_ns.map(|ns| share(ns, whole));
         cells.extend([
@@ -58,14 +90,14 @@ fn table(
         ]);
         cells
     };
-    let timed = if is_counted { "time*" } else { "time" };
+    let timed = if with_counters { "time*" } else { "time" };
     let figures =
         [("launches", Number), (timed, Number), ("", Number), ("", Bar), ("instructions", Number)];
     let columns = Vec::from_iter(titles.iter().map(|&title| (title, Text)).chain(figures));
     page.gap();
     page.table(0, &columns, rows.into_iter().take(limit).map(row).collect());
     more(page, all, limit, what);
-    if is_counted {
-        page.line([cell("* of counted kernels, measured with counters", DIM)]);
+    if with_counters {
+        page.line([cell("* with counters", DIM)]);
     }
 }

@@ -3,28 +3,34 @@
 mod callers;
 pub(crate) mod detail;
 mod regions;
+mod times;
 
 use std::cmp::Reverse;
 
-use bbprof_analysis::names::{brief, clipped, demangle};
-use bbprof_analysis::{KernelFigures, Work, caveats, findings, total};
+use bbprof_analysis::names::{KernelNames, brief, clipped, demangle};
+use bbprof_analysis::{KernelFigures, Work, by_time, caveats, findings, total};
 use bbprof_counters::{Profile, Space};
-use bbprof_text::page::Column::{Bar, Extra, Number, Text};
-use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, bar, cell, plain};
-use bbprof_text::units::{bytes, count, counted, decimal, percent, share, time};
+use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, cell, plain};
+use bbprof_text::units::{bytes, count, counted, decimal};
+use callers::Launchers;
 
 /// How many rows of each kind are shown.
 struct Shown {
     kernels: usize,
+    sizes: usize,
     details: usize,
     lines: usize,
     rows: usize,
     findings: usize,
 }
 
-/// One screen: the hottest kernels, the hottest of all in detail, and a few findings.
+/// One screen: the costliest kernels, the hottest counted one in detail, and a few findings.
 pub fn text(profile: &Profile, options: &TextOptions) -> String {
-    render(profile, options, &Shown { kernels: 6, details: 1, lines: 5, rows: 3, findings: 4 })
+    render(
+        profile,
+        options,
+        &Shown { kernels: 6, sizes: 3, details: 1, lines: 5, rows: 3, findings: 4 },
+    )
 }
 
 /// Like [`text`], with every kernel in detail and longer tables.
@@ -33,7 +39,7 @@ pub fn full_text(profile: &Profile, options: &TextOptions) -> String {
     render(
         profile,
         options,
-        &Shown { kernels: all, details: all, lines: 20, rows: 12, findings: all },
+        &Shown { kernels: all, sizes: all, details: all, lines: 20, rows: 12, findings: all },
     )
 }
 
@@ -41,17 +47,35 @@ fn render(profile: &Profile, options: &TextOptions, shown: &Shown) -> String {
     let kernels = bbprof_analysis::kernels(profile);
     let mut page = Page::new(options);
     heading(&mut page, profile, &kernels);
-    if profile.regions.is_empty() {
-        overview(&mut page, &kernels, shown);
-    } else {
+    let (rows, launchers) = (by_time(profile, &kernels), Launchers::new(profile, &kernels));
+    // With nothing counted, as under --time-only, the table is the report.
+    let limit = shown.kernels.saturating_mul(if kernels.is_empty() { 3 } else { 1 });
+    if !profile.regions.is_empty() {
         regions::table(&mut page, profile, &kernels, shown);
     }
-    callers::tables(&mut page, profile, &kernels, shown.kernels);
-    for kernel in kernels.iter().take(shown.details) {
+    // The detail says all that a table of one row would.
+    let has_others = rows.iter().any(|row| !row.skipped.is_empty())
+        || rows.len() > 1 && profile.regions.is_empty();
+    let is_of_originals =
+        rows.iter().all(|row| !row.times.with_counters) && !profile.times.is_empty();
+    if has_others || is_of_originals || !launchers.is_empty() {
+        times::kernels(&mut page, &rows, &launchers, limit);
+    }
+    times::sizes(&mut page, &rows, shown.sizes);
+    callers::ranges(&mut page, profile, &kernels, shown.kernels);
+    if shown.kernels == usize::MAX {
+        launchers.table(&mut page, profile);
+    }
+    // Counters slow kernels unevenly, so only the originals' times say which one matters most.
+    let hottest = match is_of_originals {
+        true => Vec::from_iter(rows.iter().flat_map(|row| row.counted.iter().copied())),
+        false => Vec::from_iter(&kernels),
+    };
+    for kernel in hottest.into_iter().take(shown.details) {
         detail::kernel(&mut page, kernel, shown);
     }
     remarks(&mut page, &kernels, shown);
-    closing(page, profile, &kernels, shown.kernels)
+    closing(page, profile, &kernels, shown.kernels, times::gaps(&rows))
 }
 
 /// Ends `page` with what the counts leave out, in at most `limit` rows of each kind.
@@ -60,10 +84,12 @@ pub(crate) fn closing(
     profile: &Profile,
     kernels: &[KernelFigures],
     limit: usize,
+    more_notes: Vec<String>,
 ) -> String {
-    skipped(&mut page, profile, limit);
     page.gap();
-    let notes = caveats(profile, kernels);
+    skipped(&mut page, profile, limit);
+    trials(&mut page, profile, limit);
+    let notes = [caveats(profile, kernels), more_notes].concat();
     for note in notes.iter().take(limit) {
         page.paragraph(vec![cell("note: ", WARNING)], &plain(note));
     }
@@ -77,11 +103,13 @@ pub(crate) fn heading(page: &mut Page, profile: &Profile, kernels: &[KernelFigur
     }
     let real = || kernels.iter().filter(|kernel| kernel.counts.shared.is_none());
     let mut facts = vec![match (real().count(), profile.skipped.len()) {
+        (0, 0) if !profile.trials.is_empty() => "No kernel was recorded".into(),
         (0, 0) => "No kernel was launched".into(),
         (0, _) => "No kernel was counted".into(),
-        (number, _) => format!(
-            "{}, {}, {}",
+        (number, skipped) => format!(
+            "{}{}, {}, {}",
             counted(number as u64, "kernel", "kernels"),
+            if skipped > 0 { " counted" } else { "" },
             counted(total(real().map(|kernel| kernel.counts.launches)), "launch", "launches"),
             counted(instructions(kernels), "IR instruction", "IR instructions"),
         ),
@@ -117,50 +145,6 @@ fn intensity(work: &Work) -> Option<String> {
         .map(|intensity| format!("{bound}{}", decimal(intensity)))
 }
 
-fn overview(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
-    // The detail says all that a table of one row would.
-    if kernels.len() < 2 {
-        return;
-    }
-    let all = instructions(kernels);
-    let listed = || kernels.iter().take(shown.kernels);
-    let row = |kernel: &KernelFigures| {
-        let KernelFigures { work, counts, .. } = kernel;
-        let part = share(work.instructions, all);
-        let bound = if counts.uncounted.is_empty() { "" } else { "≥ " };
-        vec![
-            cell(brief(&kernel.name), BOLD),
-            plain(if counts.shared.is_some() { String::new() } else { count(counts.launches) }),
-            plain(format!("{bound}{}", count(work.instructions))),
-            plain(percent(part)),
-            bar(part, 10),
-            plain(counts.time_ns.map(time).unwrap_or_default()),
-            plain(count(work.all_flops())),
-            plain(global_bytes(work)),
-            plain(work.lane_utilisation().map(percent).unwrap_or_default()),
-            plain(intensity(work).unwrap_or_default()),
-        ]
-    };
-    let columns = [
-        ("kernel", Text),
-        ("launches", Number),
-        ("instructions", Number),
-        ("", Number),
-        ("", Bar),
-        ("time*", Extra),
-        ("flops", Extra),
-        ("global", Extra),
-        ("lanes", Extra),
-        ("flop/B", Extra),
-    ];
-    page.gap();
-    page.table(0, &columns, listed().map(row).collect());
-    more(page, kernels.len(), shown.kernels, "kernels");
-    if listed().any(|kernel| kernel.counts.time_ns.is_some()) {
-        page.line([cell("* measured with counters", DIM)]);
-    }
-}
-
 fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
     if all > shown {
         let text = format!("… {shown} of {all} {what}; `bbprof report --all` shows the rest");
@@ -191,26 +175,52 @@ fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
     }
 }
 
+/// As in `a, b and 3 more`.
+fn first_few(names: &[String], limit: usize) -> String {
+    match names.split_at_checked(limit) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
 /// Kernels without counts, under their reasons, which are few and long.
 fn skipped(page: &mut Page, profile: &Profile, limit: usize) {
-    let mut all: Vec<_> = profile.skipped.iter().collect();
-    all.sort_by_key(|skipped| Reverse((skipped.time_ns, skipped.launches)));
-    // With nothing counted, as under --time-only, these are the report.
-    let limit = limit.saturating_mul(if profile.kernels.is_empty() { 4 } else { 1 });
-    let whole = total(all.iter().filter_map(|skipped| skipped.time_ns));
-    let mut left: Vec<_> = all.iter().take(limit).collect();
+    let mut left: Vec<_> = profile.skipped.iter().collect();
+    left.sort_by_key(|skipped| Reverse((skipped.time_ns, skipped.launches)));
+    let (names, mut reasons) = (KernelNames::new(profile), 0);
     while let Some(reason) = left.first().map(|skipped| &skipped.reason) {
-        let rows = left.extract_if(.., |skipped| skipped.reason == *reason).map(|skipped| {
-            vec![
-                plain(brief(&demangle(&skipped.name))),
-                plain(counted(skipped.launches, "launch", "launches")),
-                plain(skipped.time_ns.map(time).unwrap_or_default()),
-                skipped.time_ns.map(|ns| bar(share(ns, whole), 10)).unwrap_or_default(),
-            ]
-        });
-        page.gap();
-        page.paragraph(vec![cell("Skipped: ", WARNING.bold())], &plain(reason));
-        page.table(2, &[("", Text), ("", Number), ("", Number), ("", Bar)], rows.collect());
+        let own = left.extract_if(.., |skipped| skipped.reason == *reason);
+        let own =
+            Vec::from_iter(own.map(|one| {
+                clipped(&brief(&names.of((&one.name, &one.configuration))), limit.max(30))
+            }));
+        reasons += 1;
+        if reasons <= limit {
+            page.paragraph(
+                vec![cell("Skipped: ", WARNING.bold())],
+                &plain(format!("{}: {reason}", first_few(&own, limit / 2))),
+            );
+        }
     }
-    more(page, all.len(), limit, "skipped kernels");
+    more(page, reasons, limit, "reasons to skip");
+}
+
+fn trials(page: &mut Page, profile: &Profile, limit: usize) {
+    let mut all = Vec::from_iter(&profile.trials);
+    all.sort_by_key(|one| Reverse(one.launches));
+    let launches = counted(total(all.iter().map(|one| one.launches)), "launch", "launches");
+    let names = Vec::from_iter(all.iter().map(|one| {
+        format!(
+            "{} ({})",
+            clipped(&brief(&demangle(&one.kernel)), limit.max(30)),
+            count(one.launches)
+        )
+    }));
+    if !all.is_empty() {
+        let text = format!(
+            "{launches} by autotuners ran as originals, and are left out: {}",
+            first_few(&names, limit / 2)
+        );
+        page.paragraph(vec![cell("Trials: ", WARNING.bold())], &plain(text));
+    }
 }

@@ -9,7 +9,7 @@ use bbprof_driver::cuda::{Handle, out};
 use super::context;
 use super::driver::{self, CUDA};
 use crate::api::offload;
-use crate::core::report;
+use crate::core::{capture, report};
 
 /// `CUmemorytype`
 const HOST: c_uint = 1;
@@ -123,13 +123,18 @@ impl Moved {
 
     /// Records copies that the driver has accepted. Those that are captured have not happened.
     pub(super) fn record(self, stream: Option<Handle>) {
-        if self.is_none() || stream.is_some_and(driver::is_capturing) {
-            return;
+        if !self.is_none() && !stream.is_some_and(driver::is_capturing) {
+            self.record_if(capture::is_recording());
         }
-        report::copied_to_device(self.to_device);
-        report::copied_to_host(self.to_host);
-        offload::copied(self.to_device, self.to_host);
-        context::COLLECTOR.arm();
+    }
+
+    /// The same for copies that have been admitted to the profile, or not.
+    pub(super) fn record_if(self, is_recorded: bool) {
+        if is_recorded && !self.is_none() {
+            report::copied(self.to_device, self.to_host);
+            offload::copied(self.to_device, self.to_host);
+            context::COLLECTOR.arm();
+        }
     }
 }
 

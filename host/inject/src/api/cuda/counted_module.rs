@@ -7,7 +7,8 @@ use bbprof_driver::cuda::function_attribute::{MAX_THREADS, REGISTERS};
 use bbprof_driver::cuda::input_kind::{FATBIN, PTX};
 use bbprof_driver::cuda::{ErrorLog, Handle, JitOption, LinkInput, Status, out};
 use bbprof_protocol::{
-    BuildInput, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode, TensorMap,
+    BuildInput, Configuration, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode,
+    TensorMap,
 };
 use rustc_hash::FxHashMap;
 
@@ -56,6 +57,8 @@ pub(super) struct CountedModule {
     /// The kernels that are taken from the original instead, and why.
     pub(super) excluded: FxHashMap<String, Reason>,
     pub(super) needs_more_stack: bool,
+    /// Whether it may hold state that the original does not share.
+    pub(super) has_variables: bool,
     pub(super) tensor_maps: Vec<TensorMap>,
 }
 
@@ -143,7 +146,12 @@ fn unpack(image: &Image, architecture: u32, others: &[u32]) -> Vec<Unpacked> {
 
 impl CountedModule {
     /// The counted module of `original`, or why its kernels are skipped.
-    pub(super) fn build(original: Handle, kind: Kind, image: &Image) -> Result<Self, Reason> {
+    pub(super) fn build(
+        original: Handle,
+        kind: Kind,
+        image: &Image,
+        configuration: &Configuration,
+    ) -> Result<Self, Reason> {
         if client::settings().time_only {
             client::wants(Vec::new())?;
         }
@@ -161,7 +169,10 @@ impl CountedModule {
         let architecture = CUDA.architecture(device);
         let mut parts = unpack(image, architecture, &all[1..]);
         if let Some(Err(reason)) = parts.first().filter(|_| parts.iter().all(Result::is_err)) {
-            return Err(reason.clone());
+            let package = image.package().filter(|_| reason.code == SkipCode::NoPtx);
+            return Err(package.map_or(reason.clone(), |package| {
+                SkipCode::NoPtx.because(format!("{package} comes as machine code, with no PTX, so its own kernels are timed and not counted"))
+            }));
         }
         client::wants(parts.iter().flatten().flat_map(|part| part.kernels.clone()).collect())?;
         for part in parts.iter_mut().flatten() {
@@ -171,7 +182,8 @@ impl CountedModule {
             };
             part.registers = part.kernels.iter().filter_map(registers).collect();
         }
-        let attempt = |cap| Self::attempt(original, kind, image, &parts, architecture, cap);
+        let attempt =
+            |cap| Self::attempt(original, kind, image, &parts, (architecture, configuration), cap);
         if !image.is_linked {
             return attempt(Cap::Kernels);
         }
@@ -190,12 +202,13 @@ impl CountedModule {
         kind: Kind,
         image: &Image,
         parts: &[Unpacked],
-        architecture: u32,
+        (architecture, configuration): (u32, &Configuration),
         cap: Cap,
     ) -> Result<Self, Reason> {
         let (mut variables, mut inputs, mut rewritten) = (Vec::new(), Vec::new(), Vec::new());
         let (mut kernels, mut excluded) = (FxHashMap::default(), FxHashMap::default());
-        let (mut is_deep, mut tensor_maps) = (false, Vec::new());
+        let (mut is_deep, mut has_variables, mut tensor_maps) =
+            (false, image.is_linked, Vec::new());
         for (given, part) in image.parts.iter().zip(parts) {
             let Ok(part) = part else {
                 inputs.push(given.clone());
@@ -203,11 +216,13 @@ impl CountedModule {
             };
             let registers = if cap == Cap::Kernels { part.registers.clone() } else { Vec::new() };
             let input = BuildInput::Ptx(Ptx { registers, ..part.clone() });
-            let prepared = client::prepare(input, Device::Cuda { architecture })?;
+            let prepared =
+                client::prepare(input, Device::Cuda { architecture }, configuration.clone())?;
             let Prepared { module, mut code, counter_bytes, variable, needs_more_stack, .. } =
                 prepared;
             excluded.extend(prepared.excluded);
             tensor_maps.extend(prepared.tensor_maps);
+            has_variables |= prepared.has_variables;
             is_deep |= needs_more_stack;
             // Equal modules have only weak definitions, of which the linker would keep one set.
             if variables.iter().any(|known: &Variable| known.module == module) {
@@ -259,6 +274,8 @@ impl CountedModule {
             kernels,
             excluded,
             needs_more_stack: is_deep,
+            // Only Triton gives a configuration, and its variables are constant strings and tables.
+            has_variables: has_variables && configuration.is_empty(),
             tensor_maps,
         };
         match counted.takes_all_launches_of(original) {

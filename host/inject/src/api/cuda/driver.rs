@@ -37,6 +37,13 @@ pub(super) fn owner(context: Handle) -> Handle {
     contexts_of(Handle::LEGACY_STREAM).map_or_else(|_| CUDA.current_context(), |(owner, _)| owner)
 }
 
+/// Unlike the handle, this differs between the default streams of two threads.
+pub(super) fn id_of(stream: Handle) -> u64 {
+    // SAFETY: it takes no arguments.
+    let thread = || unsafe { libc::pthread_self() } as u64;
+    if stream == Handle::PER_THREAD_STREAM { thread() } else { stream.0 as u64 }
+}
+
 /// Whether work on `stream` is recorded into a graph, or refused, rather than run.
 pub(super) fn is_capturing(stream: Handle) -> bool {
     // SAFETY: the application is about to pass the same stream.

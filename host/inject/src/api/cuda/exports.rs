@@ -19,11 +19,12 @@ use super::driver::{self, CUDA};
 use super::graphs::{self, NodeParameters, Task};
 use super::image::{self, Image, Part};
 use super::jit::Jit;
-use super::launches::{self, Arguments, Config, DeviceLaunch, stream};
+use super::launches::{self, Arguments, Call, Config, DeviceLaunch, stream};
 use super::tensor_maps::{self, Encoded};
 use super::units::{self, substitute};
-use super::{context, functions};
+use super::{context, functions, originals};
 use crate::api::offload;
+use crate::core::capture::{self, Switch};
 use crate::core::lookup::{Address, Hooks, Symbol};
 use crate::core::{client, guard};
 
@@ -249,27 +250,47 @@ hooks! {
     cuKernelGetAttribute 12000: (value: *mut c_int, attribute: c_int, kernel: Handle, device: c_int) {
         then(real(value, attribute, kernel, device), || keep_registers(&mut *value, attribute, kernel))
     }
+    cuFuncSetAttribute 9000: (function: Handle, attribute: c_int, value: c_int) {
+        then(real(function, attribute, value), || originals::repeat(function, |other| real(other, attribute, value)))
+    }
+    cuFuncSetCacheConfig 3000: (function: Handle, choice: c_int) {
+        then(real(function, choice), || originals::repeat(function, |other| real(other, choice)))
+    }
+    cuKernelSetAttribute 12000: (attribute: c_int, value: c_int, kernel: Handle, device: c_int) {
+        let set = |kernel| real(attribute, value, kernel, device);
+        then(set(kernel), || originals::repeat(kernel, set))
+    }
+    cuKernelSetCacheConfig 12000: (kernel: Handle, choice: c_int, device: c_int) {
+        then(real(kernel, choice, device), || originals::repeat(kernel, |other| real(other, choice, device)))
+    }
+
+    cuProfilerStart 4000: () {
+        then(real(), || capture::switch(Switch::Cuda, true))
+    }
+    cuProfilerStop 4000: () {
+        then(real(), || capture::switch(Switch::Cuda, false))
+    }
 
     cuLaunchKernel 4000 LEGACY, cuLaunchKernel_ptsz 7000 OWN: (
         function: Handle, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint, depth: c_uint,
         shared: c_uint, on: Handle, arguments: Arguments, extra: Address
     ) {
-        let call = &mut || real(function, x, y, z, width, height, depth, shared, on, arguments, extra);
+        let call = Call::Any(&mut |function| real(function, x, y, z, width, height, depth, shared, on, arguments, extra));
         launches::kernel(function, [x, y, z, width, height, depth], stream(on, null), arguments, call)
     }
     cuLaunchCooperativeKernel 9000 LEGACY, cuLaunchCooperativeKernel_ptsz 9000 OWN: (
         function: Handle, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint, depth: c_uint,
         shared: c_uint, on: Handle, arguments: Arguments
     ) {
-        let call = &mut || real(function, x, y, z, width, height, depth, shared, on, arguments);
+        let call = Call::Any(&mut |function| real(function, x, y, z, width, height, depth, shared, on, arguments));
         launches::kernel(function, [x, y, z, width, height, depth], stream(on, null), arguments, call)
     }
     cuLaunchKernelEx 11060 LEGACY, cuLaunchKernelEx_ptsz 11060 OWN: (
         config: *const Config, function: Handle, arguments: Arguments, extra: Address
     ) {
-        let call = &mut || real(config, function, arguments, extra);
-        let Some(config) = config.as_ref() else { return call() };
-        launches::kernel(function, config.sizes, stream(config.stream, null), arguments, call)
+        let call = &mut |function| real(config, function, arguments, extra);
+        let Some(config) = config.as_ref() else { return call(function) };
+        launches::kernel(function, config.sizes, stream(config.stream, null), arguments, Call::Any(call))
     }
     cuLaunchCooperativeKernelMultiDevice 9000: (list: *const DeviceLaunch, count: c_uint, flags: c_uint) {
         let each = if list.is_null() { &[] } else { slice::from_raw_parts(list, count as usize) };
@@ -277,13 +298,13 @@ hooks! {
     }
     // These take their block's size from earlier calls, so the device alone records it.
     cuLaunch 2000: (function: Handle) {
-        launches::kernel(function, [0; 6], LEGACY, no_arguments(), &mut || real(function))
+        launches::kernel(function, [0; 6], LEGACY, no_arguments(), Call::Fixed(&mut || real(function)))
     }
     cuLaunchGrid 2000: (function: Handle, x: c_int, y: c_int) {
-        launches::kernel(function, [0; 6], LEGACY, no_arguments(), &mut || real(function, x, y))
+        launches::kernel(function, [0; 6], LEGACY, no_arguments(), Call::Fixed(&mut || real(function, x, y)))
     }
     cuLaunchGridAsync 2000: (function: Handle, x: c_int, y: c_int, on: Handle) {
-        launches::kernel(function, [0; 6], stream(on, LEGACY), no_arguments(), &mut || real(function, x, y, on))
+        launches::kernel(function, [0; 6], stream(on, LEGACY), no_arguments(), Call::Fixed(&mut || real(function, x, y, on)))
     }
 
     cuGraphInstantiate 10000, cuGraphInstantiate_v2 11000: (

@@ -13,7 +13,7 @@ use super::sampling::Sampling;
 use super::tensor_maps::TensorMaps;
 use super::units;
 use crate::api::offload;
-use crate::core::report::Kernel;
+use crate::core::totals::Kernel;
 use crate::core::{PerProcess, guard, lock};
 
 const UNSEEN: &str =
@@ -75,7 +75,7 @@ pub(super) fn substitute_among(originals: &mut [Handle], code: Handle, are_kerne
     }
 }
 
-fn named(code: Handle, name: &CStr, is_library: bool) -> Result<Handle, Status> {
+pub(super) fn named(code: Handle, name: &CStr, is_library: bool) -> Result<Handle, Status> {
     // SAFETY: `code` is loaded, and of that kind.
     out(|found| unsafe {
         match is_library {
@@ -91,14 +91,16 @@ fn describe(code: Handle, name: String) -> Arc<Function> {
     let exclusion = counted.as_ref().and_then(|counted| counted.excluded.get(&name).cloned());
     let counted = counted.filter(|_| exclusion.is_none());
     let found = counted.as_ref().and_then(|counted| counted.kernels.get(&name).copied());
-    let kernel = match (found, unit.as_ref().and_then(|unit| unit.counted.get())) {
-        (Some((module, _)), _) => Kernel::counted(&name, module),
+    let outcome = match (found, unit.as_ref().and_then(|unit| unit.counted.get())) {
+        (Some((module, _)), _) => Outcome::Counted(module),
         (None, Some(Ok(_))) => {
-            Kernel::skipped(&name, &exclusion.unwrap_or_else(|| SkipCode::NoPtx.because(NO_PTX)))
+            Outcome::Skipped(exclusion.unwrap_or_else(|| SkipCode::NoPtx.because(NO_PTX)))
         }
-        (None, Some(Err(reason))) => Kernel::skipped(&name, reason),
-        (None, None) => Kernel::skipped(&name, &SkipCode::Unseen.because(UNSEEN)),
+        (None, Some(Err(reason))) => Outcome::Skipped(reason.clone()),
+        (None, None) => Outcome::Skipped(SkipCode::Unseen.because(UNSEEN)),
     };
+    let configuration = unit.as_ref().map(|unit| unit.configuration.clone());
+    let kernel = Kernel::new(&name, configuration.unwrap_or_default(), outcome);
     let tensor_maps = match (&kernel.outcome, &counted) {
         (&Outcome::Counted(module), Some(counted)) => {
             TensorMaps::of(module, &name, &counted.tensor_maps)

@@ -55,6 +55,8 @@ pub(super) struct Image {
     pub(super) is_linked: bool,
     /// The file name of the closed library that it belongs to. Then it has no parts.
     pub(super) closed_library: Option<String>,
+    /// Where the application had it, if that was in memory.
+    pub(super) address: usize,
 }
 
 /// `__fatBinC_Wrapper_t`
@@ -140,7 +142,10 @@ impl Image {
                 jit: Jit::default(),
             }
         };
-        Self::new(starts.iter().map(part).collect(), is_linked, jit)
+        Self {
+            address: start as usize,
+            ..Self::new(starts.iter().map(part).collect(), is_linked, jit)
+        }
     }
 
     /// # Safety
@@ -159,7 +164,15 @@ impl Image {
         {
             return linked.clone();
         }
-        Self { parts, jit, is_linked, closed_library: None }
+        Self { parts, jit, is_linked, closed_library: None, address: 0 }
+    }
+
+    /// The installed Python package, or the LibTorch, whose library holds it.
+    pub(super) fn package(&self) -> Option<String> {
+        let library = lookup::library_of(self.address as lookup::Address)?;
+        let path = library.to_string_lossy();
+        let package = path.rsplit_once("-packages/").and_then(|(_, rest)| rest.split('/').next());
+        if path.contains("/libtorch") { Some("PyTorch") } else { package }.map(Into::into)
     }
 
     /// An image that is left unread, if a closed library holds it at `address` or is loading it.

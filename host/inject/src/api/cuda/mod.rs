@@ -8,17 +8,23 @@
 mod context;
 mod copies;
 mod counted_module;
+mod cupti;
 mod driver;
 mod exports;
 mod functions;
 mod graphs;
+mod hold;
 mod image;
 mod jit;
 mod launches;
 mod nvrtc;
+mod originals;
 mod sampling;
 mod tensor_maps;
 mod units;
+mod work;
 
+pub(crate) use cupti::HOOKS as CUPTI;
 pub(crate) use exports::HOOKS as DRIVER;
-pub(crate) use nvrtc::HOOKS as NVRTC;
+pub(crate) use nvrtc::{HOOKS as NVRTC, remember};
+pub(crate) use units::set_configuration;

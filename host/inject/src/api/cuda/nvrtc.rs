@@ -123,14 +123,14 @@ unsafe fn compile(real: Compile, program: Handle, count: c_int, options: Strings
         let Some(Some(options)) = with_lines else { return real(program, count, options) };
         let status = real(program, options.len() as c_int, options.as_ptr());
         if status == Status::SUCCESS {
-            guard(|| remember(real as Address, program));
+            guard(|| remember_program(real as Address, program));
         }
         status
     }
 }
 
 /// Tells `bbprof run` the PTX and the source behind the cubin of `program`.
-fn remember(compiler: Address, program: Handle) -> Option<()> {
+fn remember_program(compiler: Address, program: Handle) -> Option<()> {
     let library = lookup::pin(&lookup::library_of(compiler)?)?;
     // SAFETY: both functions take a program and a pointer, and the second writes as many bytes as
     // the first says.
@@ -145,7 +145,12 @@ fn remember(compiler: Address, program: Handle) -> Option<()> {
     let code = fetch([c"nvrtcGetPTXSize", c"nvrtcGetPTX"])?;
     let (made, name, source) = NEWEST.take();
     let sources = Vec::from_iter((made == program).then_some((name, source)));
-    let binary = super::image::as_loaded(&cubin)?.to_vec();
+    remember(&cubin, code, sources)
+}
+
+/// Tells `bbprof run` that `cubin` was compiled from the PTX `code`.
+pub(crate) fn remember(cubin: &[u8], code: Vec<u8>, sources: Vec<(String, String)>) -> Option<()> {
+    let binary = super::image::as_loaded(cubin)?.to_vec();
     client::ask(&Request::Remember {
         binary,
         input: BuildInput::Ptx(Ptx { code, sources, ..Ptx::default() }),

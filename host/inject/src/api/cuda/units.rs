@@ -1,9 +1,10 @@
 //! The modules and libraries that the application has loaded.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bbprof_driver::cuda::{Handle, Status, out};
-use bbprof_protocol::Reason;
+use bbprof_protocol::{Configuration, Reason};
 use rustc_hash::FxHashMap;
 
 use super::counted_module::{CountedModule, Kind, fault};
@@ -15,6 +16,7 @@ use crate::core::{PerProcess, guard, lock};
 pub(super) struct Unit {
     pub(super) original: Handle,
     pub(super) kind: Kind,
+    pub(super) configuration: Configuration,
     image: Mutex<Option<Image>>,
     /// Decided once, before any address in it is handed out.
     pub(super) counted: OnceLock<Result<Arc<CountedModule>, Reason>>,
@@ -22,6 +24,13 @@ pub(super) struct Unit {
 
 /// By the original's handle, the counted module's, and those of a library's modules.
 static UNITS: PerProcess<Mutex<FxHashMap<Handle, Arc<Unit>>>> = PerProcess::new();
+
+thread_local!(static CONFIGURATION: RefCell<Configuration> = RefCell::default());
+
+/// Says what the modules that this thread loads from now on were compiled with.
+pub(crate) fn set_configuration(configuration: Configuration) {
+    CONFIGURATION.set(configuration);
+}
 
 pub(super) fn find(code: Handle) -> Option<Arc<Unit>> {
     lock(UNITS.get()).get(&code).cloned()
@@ -34,8 +43,11 @@ impl Unit {
                 if let Kind::Module(context) = self.kind { context } else { Handle::NULL };
             let (_scope, image) = (Scope::enter(context), lock(&self.image).take());
             // After a panic the original is used, and so it must be from then on.
-            let built = image
-                .and_then(|image| guard(|| CountedModule::build(self.original, self.kind, &image)));
+            let built = image.and_then(|image| {
+                guard(|| {
+                    CountedModule::build(self.original, self.kind, &image, &self.configuration)
+                })
+            });
             let counted = built.unwrap_or_else(|| Err(fault()))?;
             lock(UNITS.get()).insert(counted.handle, self.clone());
             Ok(Arc::new(counted))
@@ -49,7 +61,9 @@ impl Unit {
 
 /// Notes a load that has succeeded. Nothing more is done for a module that is never used.
 pub(super) fn loaded(original: Handle, kind: Kind, image: Image) {
-    let unit = Unit { original, kind, image: Some(image).into(), counted: OnceLock::new() };
+    let configuration = CONFIGURATION.try_with(|own| own.borrow().clone()).unwrap_or_default();
+    let unit =
+        Unit { original, kind, configuration, image: Some(image).into(), counted: OnceLock::new() };
     lock(UNITS.get()).insert(original, Arc::new(unit));
 }
 

@@ -16,9 +16,11 @@ use super::kernels::{self, CountedKernel};
 use super::owned::{Owned, check};
 use super::range::Range;
 use super::substitute::{accepted, try_counted};
+use crate::core::capture;
+use crate::core::totals;
 use crate::core::{PerProcess, callers, client, guard, lock, report};
 
-type Launches = Vec<(Arc<report::Kernel>, Shape)>;
+type Launches = Vec<(Arc<totals::Kernel>, Shape)>;
 
 /// The launches of one counted program.
 struct Counted {
@@ -174,7 +176,7 @@ impl Recorded {
     }
 
     /// Hands the launches of one run, which ends with `run`, to batches.
-    fn collect(&mut self, queue: Queue, caller: report::CallerId, run: Owned<Event>) -> Option<()> {
+    fn collect(&mut self, queue: Queue, caller: totals::CallerId, run: Owned<Event>) -> Option<()> {
         let hand_over = |batch: batches::Reservation, launches: &Launches, event: Event| {
             for (entry, shape) in launches.iter().cloned() {
                 // SAFETY: the event is ours.
@@ -232,7 +234,7 @@ pub(super) unsafe fn enqueue(
         return real(waits, list, event);
     };
     guard(|| batches::COLLECTOR.arm());
-    let caller = guard(callers::current).unwrap_or_default();
+    let caller = guard(|| callers::current(capture::admit().phase())).unwrap_or_default();
     let mut recorded = lock(&known.recorded);
     // SAFETY: by the caller.
     let mut all = unsafe { array(list, waits as usize) }.to_vec();

@@ -135,7 +135,8 @@ impl Build {
                 described.local_bytes = 0;
             }
             let (input, described) = (input.clone(), protocol::Device::OpenCl(described));
-            let request = Request::Prepare { input, device: described, placement };
+            let request =
+                Request::Prepare { input, device: described, placement, configuration: Vec::new() };
             match probe::ask(&request, context, device)? {
                 Reply::Prepared(prepared) => Ok(prepared),
                 _ => Err(SkipCode::Internal.because("bbprof gave no module for it")),

@@ -11,6 +11,7 @@ use super::counted_program::{self, CountedProgram, LocalMemory};
 use super::driver::*;
 use super::owned::check;
 use super::programs::{self, AppProgram};
+use crate::core::totals;
 use crate::core::{PerProcess, client, guard, lock, report};
 
 /// One of the application's kernels.
@@ -22,7 +23,7 @@ pub(super) struct AppKernel {
     /// Each counted kernel, or what to report for launches without one.
     counted_kernels: FxHashMap<
         (Device, LocalMemory, WhichPlacement),
-        Result<CountedKernel, Arc<report::Kernel>>,
+        Result<CountedKernel, Arc<totals::Kernel>>,
     >,
 }
 
@@ -30,7 +31,7 @@ pub(super) struct AppKernel {
 pub(super) struct CountedKernel {
     pub(super) kernel: Kernel,
     pub(super) program: Arc<CountedProgram>,
-    pub(super) entry: Arc<report::Kernel>,
+    pub(super) entry: Arc<totals::Kernel>,
     /// The most work-items that a group of the original may have.
     pub(super) largest_group: u64,
     pub(super) verification: Verification,
@@ -200,7 +201,7 @@ impl AppKernel {
         device: Device,
         local_memory: LocalMemory,
         placement: WhichPlacement,
-    ) -> Result<(&mut CountedKernel, &Settings), Arc<report::Kernel>> {
+    ) -> Result<(&mut CountedKernel, &Settings), Arc<totals::Kernel>> {
         let Self { original, program, name, settings, counted_kernels } = self;
         let counted_kernel =
             counted_kernels.entry((device, local_memory, placement)).or_insert_with(|| {
@@ -208,7 +209,7 @@ impl AppKernel {
                 (programs::build_for(program.as_deref(), device))
                     .and_then(|build| build.counted(local_memory, placement))
                     .and_then(|program| CountedKernel::new(program, *original, name))
-                    .map_err(|reason| report::Kernel::skipped(name, &reason))
+                    .map_err(|reason| totals::Kernel::skipped(name, &reason))
             });
         counted_kernel
             .as_mut()
@@ -229,7 +230,7 @@ impl AppKernel {
 
     /// Has the original run on `device` from now on.
     pub(super) fn reject(&mut self, device: Device, reason: &Reason) {
-        let entry = report::Kernel::skipped(&self.name, reason);
+        let entry = totals::Kernel::skipped(&self.name, reason);
         for local_memory in [LocalMemory::Allowed, LocalMemory::Avoided] {
             self.counted_kernels
                 .insert((device, local_memory, WhichPlacement::Chosen), Err(entry.clone()));
@@ -254,7 +255,7 @@ impl CountedKernel {
             return Err(SkipCode::DriverRefused
                 .because(format!("the driver did not create it with counters (error {status})")));
         }
-        let entry = report::Kernel::counted(name, program.facts.module);
+        let entry = totals::Kernel::counted(name, program.facts.module);
         let largest_group =
             (original, program.device).get(KERNEL_WORK_GROUP_SIZE).unwrap_or(u64::MAX);
         let verification =

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use bbprof_protocol::WhichPlacement;
+
 use super::batches::{self, Enqueued, Launch, Reservation};
+use super::counted_program::LocalMemory;
 use super::driver::*;
 use super::kernels::{self, AppKernel};
 use super::range::Range;
 use super::substitute::{accepted, try_counted};
 use super::verify;
-use crate::core::{callers, guard, lock, now_ns, report};
+use crate::core::totals;
+use crate::core::{callers, capture, guard, lock, now_ns};
 
 /// The application's call, with another kernel, size of group or event in it.
 type Enqueue<'a> = &'a dyn Fn(Kernel, *const usize, *mut Event) -> Status;
@@ -58,7 +62,7 @@ pub(super) unsafe extern "C" fn task(
 /// One launch that the application asked for.
 struct Call<'a> {
     queue: Queue,
-    caller: report::CallerId,
+    caller: totals::CallerId,
     range: &'a Range<'a>,
     enqueue: Enqueue<'a>,
     /// Set as soon as the driver has taken a launch, so that not even a panic leads to a second.
@@ -76,7 +80,7 @@ unsafe fn launch(
     event: *mut Event,
     enqueue: Enqueue,
 ) -> Status {
-    let caller = guard(callers::current).unwrap_or_default();
+    let caller = guard(|| callers::current(capture::admit().phase())).unwrap_or_default();
     let mut call =
         Call { queue, caller, range, enqueue, taken: None, shares_event: !event.is_null() };
     let refusal = guard(|| call.run(kernel)).flatten();
@@ -97,6 +101,16 @@ impl Call<'_> {
         let device = self.queue.get(QUEUE_DEVICE)?;
         let known = kernels::find(kernel)?;
         batches::COLLECTOR.arm();
+        // Outside the window, only a kernel with variables runs with counters: the original has its own.
+        let has_variables = || {
+            let mut known = lock(&known);
+            let counted =
+                known.counted_kernel(device, LocalMemory::Allowed, WhichPlacement::Chosen);
+            counted.is_ok_and(|(counted, _)| counted.program.facts.has_variables)
+        };
+        if !self.caller.is_recorded() && !has_variables() {
+            return None;
+        }
         batches::unmark_finished();
         let (queue, shape) = (self.queue, self.range.shape);
         let range = self.range.clone().in_groups_of(kernel, queue, device);
@@ -122,7 +136,7 @@ impl Call<'_> {
     fn submit(
         &mut self,
         (kernel, local): (Kernel, *const usize),
-        entry: &Arc<report::Kernel>,
+        entry: &Arc<totals::Kernel>,
         reservation: Reservation,
     ) -> Status {
         let (mut event, mark, queued_ns) = (Event::default(), entry.mark(), now_ns());

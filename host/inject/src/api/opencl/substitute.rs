@@ -10,10 +10,11 @@ use super::counted_program::LocalMemory;
 use super::driver::*;
 use super::kernels::{AppKernel, CountedKernel};
 use crate::core::report;
+use crate::core::totals;
 
 /// Why the original must run.
 pub(super) struct Fallback {
-    pub(super) entry: Arc<report::Kernel>,
+    pub(super) entry: Arc<totals::Kernel>,
     /// Whether other launches use a counted program's copy of the program's variables.
     splits_variables: bool,
 }
@@ -96,7 +97,7 @@ pub(super) fn try_counted(
             || program.form == Form::Ptx
             || reason.code == SkipCode::UnsupportedCode
         {
-            let entry = report::Kernel::skipped(&known.name, &reason);
+            let entry = totals::Kernel::skipped(&known.name, &reason);
             return Err(Fallback { entry, splits_variables });
         }
         local_memory = LocalMemory::Avoided;

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::batches::COLLECTOR;
 use super::driver::*;
+use crate::core::capture;
 use crate::core::{PerProcess, guard, lock, report};
 
 /// The flags of a map, which serve here for the direction of any copy.
@@ -19,8 +20,8 @@ pub(super) fn record(succeeded: bool, ways: u64, bytes: impl FnOnce() -> usize) 
         if succeeded && ways != 0 {
             let bytes = bytes() as u64;
             COLLECTOR.arm();
-            report::copied_to_host(if ways & TO_HOST != 0 { bytes } else { 0 });
-            report::copied_to_device(if ways & TO_DEVICE != 0 { bytes } else { 0 });
+            let moved = |way| if ways & way != 0 && capture::is_recording() { bytes } else { 0 };
+            report::copied(moved(TO_DEVICE), moved(TO_HOST));
         }
     });
 }

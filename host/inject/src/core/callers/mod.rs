@@ -1,5 +1,6 @@
 //! Who is launching: the ranges that are open on a thread, and its call stack.
 
+pub mod backward;
 mod python;
 pub mod ranges;
 mod stacks;
@@ -7,56 +8,66 @@ mod stacks;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bbprof_protocol::Caller;
+use bbprof_protocol::{Caller, Phase};
 use rustc_hash::FxHashMap;
 
-use super::report::{self, CallerId};
-use super::{PerProcess, client, lock};
+use super::totals::CallerId;
+use super::{PerProcess, client, lock, report};
 use stacks::Stack;
 
 #[derive(Default)]
 struct Known {
-    callers: FxHashMap<Stack, FxHashMap<Vec<String>, CallerId>>,
+    callers: FxHashMap<Stack, FxHashMap<Vec<String>, &'static Caller>>,
     count: u64,
 }
 
 static KNOWN: PerProcess<Mutex<Known>> = PerProcess::new();
-static IS_ANY_KNOWN: AtomicBool = AtomicBool::new(false);
+static ARE_SEVERAL: AtomicBool = AtomicBool::new(false);
 
-/// Whether any launch so far has had a range or a stack.
-pub fn is_any_known() -> bool {
-    IS_ANY_KNOWN.load(Relaxed)
+/// Whether launches so far may have had different callers.
+pub fn are_several() -> bool {
+    ARE_SEVERAL.load(Relaxed)
 }
 
 /// The caller of a launch on this thread. It may wait for Python's lock, so hold none of ours.
-pub fn current() -> CallerId {
-    let settings = client::settings();
-    let stack = if settings.stacks { Stack::of_this_thread() } else { Stack::default() };
-    ranges::with_open(|open| {
-        if open.is_empty() && !settings.stacks {
-            return CallerId::default();
-        }
-        let find = |known: &Known| known.callers.get(&stack)?.get(open).copied();
-        let (found, count) = {
-            let known = lock(KNOWN.get());
-            (find(&known), known.count)
-        };
-        if found.is_none() && count >= settings.callers {
-            report::note(&format!(
-                "Past the first {count} ranges and stacks of a process, launches are under none."
-            ));
-            return CallerId::default();
-        }
-        found.unwrap_or_else(|| {
-            // Naming calls takes the loader's lock, whose holder may be about to launch.
-            let caller = Caller { ranges: open.into(), stack: stack.calls() };
-            let Known { callers, count } = &mut *lock(KNOWN.get());
-            IS_ANY_KNOWN.store(true, Relaxed);
-            *count += 1;
-            let same_stack = callers.entry(stack.clone()).or_default();
-            *same_stack
-                .entry(open.into())
-                .or_insert_with(|| CallerId(Some(Box::leak(caller.into()))))
-        })
+pub fn current(phase: Phase) -> CallerId {
+    let id = CallerId { caller: (phase != Phase::Outside).then(of_this_thread).flatten(), phase };
+    if id != CallerId::default() {
+        ARE_SEVERAL.store(true, Relaxed);
+    }
+    id
+}
+
+fn of_this_thread() -> Option<&'static Caller> {
+    let stack = Stack::if_wanted();
+    ranges::with_open(|open| match backward::waiter() {
+        Some(waiter) => known(stack.below(&waiter.stack), &[&waiter.ranges, open].concat()),
+        None => known(stack, open),
     })
+}
+
+fn known(stack: Stack, ranges: &[String]) -> Option<&'static Caller> {
+    let settings = client::settings();
+    if ranges.is_empty() && !settings.stacks {
+        return None;
+    }
+    let (found, count) = {
+        let known = lock(KNOWN.get());
+        (known.callers.get(&stack).and_then(|same| same.get(ranges)).copied(), known.count)
+    };
+    if found.is_some() {
+        return found;
+    }
+    if count >= settings.callers {
+        report::note(&format!(
+            "Past the first {count} ranges and stacks of a process, launches are under none."
+        ));
+        return None;
+    }
+    // Naming calls takes the loader's lock, whose holder may be about to launch.
+    let caller = Caller { ranges: ranges.into(), stack: stack.calls() };
+    let Known { callers, count } = &mut *lock(KNOWN.get());
+    *count += 1;
+    let same_stack = callers.entry(stack).or_default();
+    Some(same_stack.entry(ranges.into()).or_insert_with(|| Box::leak(caller.into())))
 }

@@ -1,83 +1,16 @@
-//! The calls of a thread that runs Python, read through the C API of CPython 3.9 and later.
+//! The calls of a thread that runs Python.
 
-use std::ffi::{CStr, c_char, c_int};
-use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use bbprof_driver::cuda::text;
 use bbprof_protocol::Call;
 use rustc_hash::FxHashMap;
 
-use crate::core::lookup::{self, Address};
+use crate::core::python::{Api, Object, api};
 use crate::core::{PerProcess, lock};
 
 const DEEPEST: usize = 256;
-
-type Object = Address;
-
-macro_rules! api {
-    ($($name:ident($($argument:ty),*) $(-> $out:ty)?;)*) => {
-        #[allow(non_snake_case)]
-        struct Api {
-            $($name: unsafe extern "C" fn($($argument),*) $(-> $out)?,)*
-            is_finalizing: unsafe extern "C" fn() -> c_int,
-            interpreter: Range<usize>,
-        }
-
-        impl Api {
-            /// # Safety
-            /// Functions of these names are CPython's.
-            unsafe fn find() -> Option<Self> {
-                // SAFETY: by the caller.
-                unsafe {
-                    Some(Self {
-                        $($name: function(concat!(stringify!($name), "\0"))?,)*
-                        is_finalizing: function("Py_IsFinalizing\0").or_else(|| function("_Py_IsFinalizing\0"))?,
-                        interpreter: lookup::extent(function("PyEval_GetFrame\0")?),
-                    })
-                }
-            }
-        }
-    };
-}
-
-api! {
-    PyGILState_GetThisThreadState() -> Address;
-    PyGILState_Ensure() -> c_int;
-    PyGILState_Release(c_int);
-    PyErr_Fetch(*mut Object, *mut Object, *mut Object);
-    PyErr_Restore(Object, Object, Object);
-    PyThreadState_GetFrame(Address) -> Object;
-    PyFrame_GetBack(Object) -> Object;
-    PyFrame_GetCode(Object) -> Object;
-    PyFrame_GetLineNumber(Object) -> c_int;
-    PyObject_GetAttrString(Object, *const c_char) -> Object;
-    PyUnicode_AsUTF8(Object) -> *const c_char;
-    Py_IncRef(Object);
-    Py_DecRef(Object);
-}
-
-/// # Safety
-/// `F` is a pointer to the function `name`, which ends in a NUL.
-unsafe fn function<F: Copy>(name: &str) -> Option<F> {
-    // SAFETY: by the caller, and `RTLD_DEFAULT` is always valid.
-    unsafe {
-        let found =
-            lookup::symbol(libc::RTLD_DEFAULT, CStr::from_bytes_with_nul(name.as_bytes()).ok()?);
-        if found.is_null() {
-            // A search of ours that failed must not show as the application's.
-            libc::dlerror();
-        }
-        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
-    }
-}
-
-fn api() -> Option<&'static Api> {
-    static API: OnceLock<Option<Api>> = OnceLock::new();
-    // SAFETY: no other library has those names.
-    API.get_or_init(|| unsafe { Api::find() }).as_ref()
-}
 
 /// The function and the file of each code object that was seen. Those are kept alive, so that no
 /// other gets the address of one.

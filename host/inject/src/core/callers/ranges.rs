@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bbprof_protocol::ClosedRange;
 use rustc_hash::FxHashMap;
 
-use crate::core::{PerProcess, lock, now_ns, report};
+use crate::core::{PerProcess, capture, lock, now_ns, report};
 
 /// How a range is ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +40,7 @@ pub(super) fn with_open<T: Default>(read: impl FnOnce(&[String]) -> T) -> T {
 }
 
 fn open(open: &Mutex<Open>, name: String, closer: Closer) {
+    capture::range(&name, true);
     let mut open = lock(open);
     open.names.push(name);
     open.details.push((closer, now_ns()));
@@ -51,12 +52,12 @@ fn close(open: &Mutex<Open>, closer: Closer) {
     let (name, (_, start_ns), thread) =
         (open.names.remove(at), open.details.remove(at), open.thread);
     drop(open);
-    report::range(ClosedRange {
-        name,
-        thread,
-        start_ns,
-        duration_ns: now_ns().saturating_sub(start_ns),
-    });
+    let was_recorded = capture::is_open();
+    capture::range(&name, false);
+    if was_recorded {
+        let duration_ns = now_ns().saturating_sub(start_ns);
+        report::range(ClosedRange { name, thread, start_ns, duration_ns });
+    }
 }
 
 /// Opens a range that [`pop`] ends.

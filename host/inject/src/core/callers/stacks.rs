@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use bbprof_protocol::Call;
 
 use super::python;
+use crate::core::client;
 use crate::core::lookup::{self, Address};
 
 const DEEPEST: usize = 96;
@@ -19,7 +20,11 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub(super) fn of_this_thread() -> Self {
+    /// That of this thread, or an empty one.
+    pub(super) fn if_wanted() -> Self {
+        if !client::settings().stacks {
+            return Self::default();
+        }
         let python = python::frames();
         let mut found = [std::ptr::null_mut(); DEEPEST];
         let room = if python.is_empty() { DEEPEST } else { DEEPEST_BELOW_PYTHON };
@@ -28,6 +33,12 @@ impl Stack {
         let addresses = found.iter().take(count as usize).map(|&address| address as usize);
         let is_below = |address: &usize| python.is_empty() || !python::is_interpreter(*address);
         Self { return_addresses: addresses.take_while(is_below).collect(), python }
+    }
+
+    /// These calls, as if the Python of `outer` had made them.
+    pub(super) fn below(mut self, outer: &Self) -> Self {
+        self.python.extend_from_slice(&outer.python);
+        self
     }
 
     /// From the outermost in, without our own.

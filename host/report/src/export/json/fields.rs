@@ -1,9 +1,9 @@
 //! The fields of the JSON report. Their names are fixed, whatever the analysis becomes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bbprof_counters::{
-    Build, Class, Ir, Precision, Sharing, Size, SkipCode, Space, Standard, Transfers,
+    Build, Class, Ir, Precision, Sharing, Size, SkipCode, Space, Standard, TimeSource, Transfers,
 };
 use serde::Serialize;
 
@@ -25,6 +25,52 @@ pub(super) struct Report<'a> {
     pub ranges: Vec<RangeEntry<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<StackEntry<'a>>,
+    pub times: Vec<TimeEntry<'a>>,
+    pub counted_time_share: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<TrialsEntry<'a>>,
+}
+
+/// The time of one kernel, counted or not.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct TimeEntry<'a> {
+    pub name: &'a str,
+    pub symbol: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub configuration: &'a [String],
+    pub is_counted: bool,
+    pub launches: u128,
+    pub timed_launches: u128,
+    /// Of the timed launches.
+    pub time_ns: Option<u128>,
+    pub with_counters: bool,
+    pub sources: &'a BTreeSet<TimeSource>,
+    /// Why some launches are not timed.
+    pub missing: Option<&'a str>,
+    pub sizes: Vec<SizeTimeEntry>,
+}
+
+/// The time of the launches of one size.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct SizeTimeEntry {
+    pub global: [u64; 3],
+    pub local: Option<[u64; 3]>,
+    pub launches: u64,
+    pub time_ns: u64,
+    pub median_ns: u64,
+    pub p10_ns: u64,
+    pub p90_ns: u64,
+}
+
+/// An autotuner's launches of one kernel.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct TrialsEntry<'a> {
+    pub name: String,
+    pub symbol: &'a str,
+    pub launches: u64,
 }
 
 /// The launches of one kernel in one range.
@@ -98,6 +144,8 @@ pub(super) struct ShareEntry {
 pub(super) struct SkippedEntry<'a> {
     pub name: String,
     pub symbol: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub configuration: &'a [String],
     pub launches: u64,
     pub code: &'a SkipCode,
     pub reason: &'a str,
@@ -111,6 +159,8 @@ pub(super) struct SkippedEntry<'a> {
 pub(super) struct KernelEntry<'a> {
     pub name: &'a str,
     pub symbol: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub configuration: &'a [String],
     pub ir: Ir,
     pub launches: u64,
     pub work_items: u64,

@@ -4,10 +4,10 @@ mod fields;
 #[cfg(test)]
 mod schemas;
 
-use bbprof_analysis::names::{Outlined, demangle};
+use bbprof_analysis::names::{KernelNames, Outlined, demangle};
 use bbprof_analysis::{
-    CallerRow, Cost, FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, Work,
-    by_range, by_stack, findings, frames, regions,
+    CallerRow, Cost, FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, TimeRow, Work,
+    by_range, by_stack, by_time, counted_share, findings, frames, regions,
 };
 use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, StackFrame, Unit};
 use bbprof_text::escape::inert_json;
@@ -22,6 +22,7 @@ const NO_FLOPS: [(Precision, u128); 3] =
 /// Every figure of `profile`, as JSON. Kernels, functions and lines come hottest first.
 pub fn json(profile: &Profile) -> String {
     let kernels = bbprof_analysis::kernels(profile);
+    let (names, times) = (KernelNames::new(profile), by_time(profile, &kernels));
     let report = Report {
         format: 1,
         command: &profile.command,
@@ -33,15 +34,28 @@ pub fn json(profile: &Profile) -> String {
         kernels: kernels.iter().map(kernel).collect(),
         ranges: by_range(profile, &kernels)
             .iter()
-            .map(|row| RangeEntry { path: row.path, cost: cost(row) })
+            .map(|row| RangeEntry { path: row.path, cost: cost(row, &names) })
             .collect(),
         stacks: by_stack(profile, &kernels)
             .iter()
-            .map(|row| StackEntry { frames: row.path.iter().map(frame).collect(), cost: cost(row) })
+            .map(|row| StackEntry {
+                frames: row.path.iter().map(frame).collect(),
+                cost: cost(row, &names),
+            })
+            .collect(),
+        times: times.iter().filter(|row| row.launches > 0).map(time).collect(),
+        counted_time_share: counted_share(&times),
+        trials: (profile.trials.iter())
+            .map(|one| TrialsEntry {
+                name: demangle(&one.kernel),
+                symbol: &one.kernel,
+                launches: one.launches,
+            })
             .collect(),
         skipped: (profile.skipped.iter())
             .map(|skipped| SkippedEntry {
-                name: demangle(&skipped.name),
+                name: names.of((&skipped.name, &skipped.configuration)),
+                configuration: &skipped.configuration,
                 symbol: &skipped.name,
                 launches: skipped.launches,
                 code: &skipped.code,
@@ -55,9 +69,41 @@ pub fn json(profile: &Profile) -> String {
     inert_json(&serde_json::to_string_pretty(&report).unwrap_or_default())
 }
 
-fn cost<'a, Step>(row: &CallerRow<'a, Step>) -> CostEntry<'a> {
+fn cost<'a, Step>(row: &CallerRow<'a, Step>, names: &KernelNames<'a>) -> CostEntry<'a> {
     let Cost { launches, time_ns, instructions } = row.cost;
-    CostEntry { kernel: demangle(row.symbol), symbol: row.symbol, launches, instructions, time_ns }
+    CostEntry {
+        kernel: names.of(row.variant),
+        symbol: row.variant.0,
+        launches,
+        instructions,
+        time_ns,
+    }
+}
+
+fn time<'a>(row: &'a TimeRow) -> TimeEntry<'a> {
+    TimeEntry {
+        name: &row.name,
+        symbol: row.variant.0,
+        configuration: row.variant.1,
+        is_counted: !row.counted.is_empty(),
+        launches: row.launches,
+        timed_launches: row.timed_launches,
+        time_ns: (row.timed_launches > 0).then_some(row.time_ns),
+        with_counters: row.times.with_counters,
+        sources: &row.times.sources,
+        missing: row.missing.as_deref(),
+        sizes: (row.times.sizes.iter())
+            .map(|size| SizeTimeEntry {
+                global: size.global,
+                local: size.local,
+                launches: size.launches(),
+                time_ns: size.total_ns(),
+                median_ns: size.percentile_ns(50),
+                p10_ns: size.percentile_ns(10),
+                p90_ns: size.percentile_ns(90),
+            })
+            .collect(),
+    }
 }
 
 fn frame(frame: &StackFrame) -> FrameEntry<'_> {
@@ -115,6 +161,7 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
     KernelEntry {
         name: &kernel.name,
         symbol: &counts.name,
+        configuration: &counts.configuration,
         ir: listing.ir,
         launches: counts.launches,
         work_items: counts.work_items,

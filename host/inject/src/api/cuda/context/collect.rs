@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bbprof_driver::cuda::{Handle, Status, out};
-use bbprof_protocol::{Outcome, SkipCode, Timing};
+use bbprof_protocol::{Outcome, SkipCode, TimeSource, Timing, Untimed};
 use rustc_hash::FxHashMap;
 
-use super::queue::{Events, Snapshot, Work};
+use super::queue::{Events, Launch, Snapshot};
 use super::state::Context;
 use super::unreported::{Reading, Unreported};
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{CUDA, Scope};
-use crate::core::report::{self, Kernel};
-use crate::core::{lock, throttle};
+use crate::api::cuda::work::Work;
+use crate::core::{lock, report, throttle};
 
 pub(super) const POLL: Duration = Duration::from_micros(50);
 /// How long kernels get to finish when the application ends or lets go without waiting for them.
@@ -32,6 +32,59 @@ fn nanoseconds(from: Handle, to: Handle) -> Result<u64, Status> {
     // SAFETY: both events are ours.
     let milliseconds = out(|time| unsafe { CUDA.cuEventElapsedTime(time, from, to) })?;
     Ok((f64::from(milliseconds) * 1e6) as u64)
+}
+
+/// The time of `launch`, whose events lie `measured` apart if it has two.
+fn timing(
+    launch: &Launch,
+    work: &Work,
+    measured: Option<u64>,
+    start_ns: u64,
+) -> Result<Timing, Untimed> {
+    /// The host's delay may be this small a part of a time.
+    const TOLERANCE: u32 = 20;
+    let (sampling, shape) = work.sampling();
+    let mut sampling = lock(sampling);
+    let trusted = measured.filter(|&ns| launch.delay * TOLERANCE <= Duration::from_nanos(ns));
+    let (source, duration_ns) = match trusted.inspect(|&ns| sampling.measured(&shape, ns)) {
+        Some(ns) => (TimeSource::CudaEvents, ns),
+        None => (TimeSource::Estimate, sampling.estimate(&shape).ok_or(Untimed::SlowCall)?),
+    };
+    // The host's delay comes before the kernel.
+    let start_ns = start_ns + measured.unwrap_or(0).saturating_sub(duration_ns);
+    Ok(Timing { source, queue: launch.stream_id, start_ns, duration_ns })
+}
+
+/// Adds up a launch that has finished.
+fn take_in(unreported: &mut Unreported, launch: &Launch, measured: Option<u64>, start_ns: u64) {
+    if let Some(handover) = &launch.handover {
+        // SAFETY: the copies came before the launch, and only whoever holds `unreported` clears.
+        unsafe { handover.readings() }.for_each(|reading| unreported.hand_over(reading));
+    }
+    let Some(work) = &launch.work else { return };
+    let timing = launch.needs_time.then(|| timing(launch, work, measured, start_ns));
+    match work {
+        Work::Kernel(function, shape) => {
+            let totals = match (&function.kernel.outcome, &function.counted) {
+                (&Outcome::Counted(module), Some(counted)) => {
+                    unreported.totals(counted.handle, module)
+                }
+                _ => unreported.skipped(launch.caller),
+            };
+            totals.launched_by(launch.caller);
+            totals.add_launch(&function.kernel, *shape);
+            timing.into_iter().for_each(|timing| totals.add_time(&function.kernel, *shape, timing));
+        }
+        Work::Graph(graph) => {
+            unreported.graph_callers.insert(launch.caller);
+            let totals = unreported.skipped(launch.caller);
+            // The counted ones record their own launches.
+            let skipped =
+                work.kernels().filter(|(kernel, _)| matches!(kernel.outcome, Outcome::Skipped(_)));
+            skipped.for_each(|(kernel, shape)| totals.add_launch(kernel, shape));
+            timing.into_iter().for_each(|timing| graph.add_time(totals, timing));
+        }
+    }
 }
 
 impl Context {
@@ -76,27 +129,7 @@ impl Context {
             queue.collected += 1;
             queue.free(events);
             drop(queue);
-            match launch.work {
-                Work::Kernel(function, shape) => {
-                    let duration_ns =
-                        unreported.duration(&mut lock(&function.sampling), &shape, measured);
-                    let totals = match (&function.kernel.outcome, &function.counted) {
-                        (&Outcome::Counted(module), Some(counted)) => {
-                            unreported.totals(counted.handle, module)
-                        }
-                        _ => unreported.skipped(launch.caller),
-                    };
-                    totals.launched_by(launch.caller);
-                    let timing = Timing { queue: launch.stream_id, start_ns, duration_ns };
-                    totals.add(&function.kernel, shape, Some(timing));
-                }
-                Work::Graph(skipped) => {
-                    unreported.graph_callers.insert(launch.caller);
-                    skipped.iter().for_each(|(kernel, shape)| {
-                        unreported.skipped(launch.caller).add(kernel, *shape, None)
-                    });
-                }
-            }
+            take_in(unreported, &launch, measured, start_ns);
         }
     }
 
@@ -163,7 +196,7 @@ impl Context {
             queue.snapshot_is_due = true;
             return Ok(false);
         }
-        queue.callers.clear();
+        queue.owners.clear();
         let _until_entered = queue.unreported.take();
         drop(queue);
         unreported.enter(readings);
@@ -214,14 +247,17 @@ impl Context {
             .because(format!("a launch failed with {status}, and took the counts with it"));
         let mut kernels = FxHashMap::default();
         for launch in std::mem::take(&mut lock(&self.queue).launches) {
-            if let Work::Kernel(function, shape) = launch.work {
+            if let Some(Work::Kernel(function, shape)) = launch.work {
                 let name = &function.kernel.name;
-                let kernel =
-                    kernels.entry(name.clone()).or_insert_with(|| Kernel::skipped(name, &reason));
-                unreported.skipped(launch.caller).add(kernel, shape, None);
+                let kernel = kernels
+                    .entry(name.clone())
+                    .or_insert_with(|| function.kernel.without_counts(&reason));
+                let totals = unreported.skipped(launch.caller);
+                totals.add_launch(kernel, shape);
+                totals.add_time(kernel, shape, Err(Untimed::Failed));
             }
         }
-        unreported.submit_skipped();
+        unreported.submit_settled();
         unreported.is_closed = true;
         report::partial(&format!(
             "CUDA failed with {status}, so the last launches before that are missing"

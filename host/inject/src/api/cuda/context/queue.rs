@@ -5,32 +5,30 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bbprof_driver::cuda::{Handle, Status, out};
-use bbprof_protocol::Shape;
 use rustc_hash::FxHashMap;
 
+use super::handover::{Handover, Owners};
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{CUDA, Scope};
-use crate::api::cuda::functions::Function;
 use crate::api::cuda::units;
+use crate::api::cuda::work::Work;
 use crate::core::in_flight::Mark;
-use crate::core::report::{CallerId, Kernel};
+use crate::core::totals::CallerId;
 
-/// The kernels of a graph that have no counters.
-pub(in crate::api::cuda) type SkippedNodes = Arc<[(Arc<Kernel>, Shape)]>;
-
-pub(in crate::api::cuda) enum Work {
-    Kernel(Arc<Function>, Shape),
-    /// A graph can run any module's kernels.
-    Graph(SkippedNodes),
-}
-
-pub(in crate::api::cuda) struct Launch {
-    pub(super) work: Work,
+pub(super) struct Launch {
+    /// Unless the driver refused it.
+    pub(super) work: Option<Work>,
+    /// What was copied right before it.
+    pub(super) handover: Option<Handover>,
+    /// Whether its time is to come from its events, or from those of launches like it.
+    pub(super) needs_time: bool,
+    /// How long the host may have kept the device waiting between its events.
+    pub(super) delay: Duration,
     pub(super) caller: CallerId,
     pub(super) stream: Handle,
-    /// Unlike the handle, this differs between the default streams of two threads.
     pub(super) stream_id: u64,
     pub(super) events: Result<Events, Status>,
     pub(super) _mark: Option<Mark>,
@@ -68,8 +66,7 @@ pub(super) struct Queue {
     /// The counted modules whose counters may have changed since they were read.
     pub(super) changed: FxHashMap<Handle, Arc<CountedModule>>,
     pub(super) graph_ran: bool,
-    /// Who has last launched in each counted module since all were read. Null is for graphs.
-    pub(super) callers: FxHashMap<Handle, CallerId>,
+    pub(super) owners: Owners,
     pub(super) snapshot_is_due: bool,
     pub(super) snapshot: Option<Snapshot>,
     /// Held until all that was launched has been reported.

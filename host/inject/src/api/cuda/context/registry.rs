@@ -10,7 +10,7 @@ use super::collect::POLL;
 use super::state::Context;
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{self, CUDA, Scope};
-use crate::api::cuda::{functions, units};
+use crate::api::cuda::{cupti, functions, units};
 use crate::core::{Collector, Moment, PerProcess, guard, lock, report};
 
 pub(in crate::api::cuda) static COLLECTOR: Collector = Collector::new(collect);
@@ -47,6 +47,9 @@ fn collect(moment: Moment) {
             }
         }
     }
+    if moment != Moment::Woken {
+        cupti::report(moment == Moment::Exit);
+    }
 }
 
 /// Reads the last counts of `counted`, which is about to be unloaded.
@@ -75,6 +78,7 @@ pub(in crate::api::cuda) fn ending(
 ) -> Status {
     let context = guard(|| lock(CONTEXTS.get()).get(&handle).cloned()).flatten();
     let is_settled = guard(|| context.as_ref().is_none_or(|context| context.settle()));
+    guard(|| cupti::report(false));
     // No collector may use the context while it goes.
     let mut unreported = context.as_ref().map(|context| lock(&context.unreported));
     let status = real();

@@ -1,14 +1,17 @@
 //! One context, and what it notes around each launch.
 
-use std::sync::{Mutex, Once};
+use std::sync::{LazyLock, Mutex, Once};
+use std::time::{Duration, Instant};
 
 use bbprof_driver::cuda::{Handle, Status, out};
 
-use super::queue::{Events, Launch, Queue, Work};
+use super::queue::{Events, Launch, Queue};
 use super::unreported::Unreported;
 use crate::api::cuda::driver::{self, CUDA, Scope};
-use crate::core::report::CallerId;
+use crate::api::cuda::hold::Hold;
+use crate::api::cuda::work::Work;
 use crate::core::throttle::Throttle;
+use crate::core::totals::CallerId;
 use crate::core::{client, collector, in_flight, lock, now_ns, report};
 
 /// The collector is woken after this many launches, so that events are used again soon.
@@ -37,13 +40,41 @@ pub(in crate::api::cuda) enum Place {
     Elsewhere,
 }
 
-fn id_of(stream: Handle) -> u64 {
-    // SAFETY: it takes no arguments.
-    let thread = || unsafe { libc::pthread_self() } as u64;
-    if stream == Handle::PER_THREAD_STREAM { thread() } else { stream.0 as u64 }
+/// Whether a launch is to be timed here.
+#[derive(Clone, Copy)]
+pub(in crate::api::cuda) enum Timer {
+    /// It is of this function, or else null.
+    Events {
+        function: Handle,
+    },
+    None,
 }
 
+/// A launch that is being made.
+pub(in crate::api::cuda) struct Begun {
+    launch: Launch,
+    /// When its first event was recorded.
+    since: Option<Instant>,
+    _hold: Option<Hold>,
+}
+
+/// Then a launch returns only when its kernel has ended.
+static IS_BLOCKING: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
+/// A delay of the host below this is part of any launch.
+const USUAL_DELAY: Duration = Duration::from_micros(50);
+
 impl Context {
+    /// The stream for work in `place`, its id, and whether a copy of ours can go ahead of the work.
+    fn stream_of(&self, place: Place) -> (Handle, u64, bool) {
+        match place {
+            Place::Stream { stream, green } => {
+                (stream, driver::id_of(stream).wrapping_add(green.0 as u64), green == Handle::NULL)
+            }
+            Place::Elsewhere => (self.stream, driver::id_of(self.stream), false),
+        }
+    }
+
     pub(super) fn new(handle: Handle) -> Result<Self, Status> {
         const NON_BLOCKING: u32 = 1;
         let _scope = Scope::enter(handle);
@@ -68,26 +99,29 @@ impl Context {
     }
 
     /// Whether `work` may add to counters that hold unread counts of another than `caller`.
-    pub(in crate::api::cuda) fn would_mix(&self, work: &Work, caller: CallerId) -> bool {
-        let touches = |module: Handle| match work {
-            Work::Kernel(function, _) => function
-                .counted
-                .as_ref()
-                .is_some_and(|own| [own.handle, Handle::NULL].contains(&module)),
-            Work::Graph(_) => true,
-        };
-        lock(&self.queue).callers.iter().any(|(&module, &last)| last != caller && touches(module))
+    pub(in crate::api::cuda) fn would_mix(
+        &self,
+        place: Place,
+        work: &Work,
+        caller: CallerId,
+    ) -> bool {
+        let ((_, stream_id, is_within_reach), queue) = (self.stream_of(place), lock(&self.queue));
+        queue.owners.must_wait(
+            work,
+            caller,
+            (is_within_reach && queue.underway == 0).then_some(stream_id),
+        )
     }
 
     /// Call this right before `work` is put in its `place`, and then [`end`](Self::end).
-    pub(in crate::api::cuda) fn begin(&self, place: Place, work: Work, caller: CallerId) -> Launch {
-        // A snapshot must be on the very stream of the work, which only then is within our reach.
-        let (stream, stream_id, is_within_reach) = match place {
-            Place::Stream { stream, green } => {
-                (stream, id_of(stream).wrapping_add(green.0 as u64), green == Handle::NULL)
-            }
-            Place::Elsewhere => (self.stream, id_of(self.stream), false),
-        };
+    pub(in crate::api::cuda) fn begin(
+        &self,
+        place: Place,
+        work: Work,
+        caller: CallerId,
+        timer: Timer,
+    ) -> Begun {
+        let (stream, stream_id, is_within_reach) = self.stream_of(place);
         let _mark = match &work {
             Work::Kernel(function, _) => Some(function.kernel.mark()),
             Work::Graph(_) => None,
@@ -109,42 +143,53 @@ impl Context {
             // SAFETY: the event is ours.
             snapshot.is_spoiled = unsafe { CUDA.cuEventQuery(snapshot.event) } != Status::SUCCESS;
         }
-        let is_timed = match &work {
-            Work::Kernel(function, shape) => {
+        match &work {
+            Work::Kernel(function, _) => {
                 if let Some(counted) = &function.counted {
                     queue.changed.entry(counted.handle).or_insert_with(|| counted.clone());
-                    queue.callers.insert(counted.handle, caller);
                 }
-                report::timeline_has_room()
-                    || client::settings().time_only
-                    || !lock(&function.sampling).skips(shape)
             }
-            Work::Graph(_) => {
-                queue.graph_ran = true;
-                queue.callers.insert(Handle::NULL, caller);
-                false
-            }
-        };
+            Work::Graph(_) => queue.graph_ran = true,
+        }
+        let may_copy = queue.underway == 0;
+        let on = (stream, is_within_reach.then_some(stream_id));
+        let handover = queue.owners.launch(self.handle, &work, caller, on, may_copy);
+        let (sampling, shape) = work.sampling();
+        let needs_time = matches!(timer, Timer::Events { .. });
+        let is_timed = needs_time
+            && (report::timeline_has_room()
+                || client::settings().time_only
+                || !lock(sampling).skips(&shape));
         queue.underway += 1;
         queue.unreported.get_or_insert_with(in_flight::unreported);
         let mut events = queue.events(self.handle, is_timed);
         drop(queue);
-        if let Ok(Events { start: Some(start), .. }) = events {
+        let (mut since, mut _hold) = (None, None);
+        if let (Ok(Events { start: Some(start), .. }), Timer::Events { function }) = (events, timer)
+        {
+            let is_first = lock(sampling).is_first(shape);
+            _hold = (is_first && !*IS_BLOCKING).then(|| Hold::new(stream, function));
+            since = (!*IS_BLOCKING).then(Instant::now);
             // SAFETY: the event and the stream belong to this context.
             events = unsafe { CUDA.cuEventRecord(start, stream) }.check().and(events);
         }
-        Launch { work, caller, stream, stream_id, events, _mark }
+        let (work, delay) = (Some(work), Duration::ZERO);
+        let launch =
+            Launch { work, handover, needs_time, delay, caller, stream, stream_id, events, _mark };
+        Begun { launch, since, _hold }
     }
 
     /// Returns the event that follows the launch. One that was put elsewhere ends `after` the event
     /// that follows it there.
     pub(in crate::api::cuda) fn end(
         &self,
-        mut launch: Launch,
+        Begun { mut launch, since, _hold }: Begun,
         was_accepted: bool,
         after: Option<Handle>,
     ) -> Option<Handle> {
-        if let (Ok(Events { end, .. }), true) = (launch.events, was_accepted) {
+        launch.work = launch.work.filter(|_| was_accepted);
+        let is_kept = was_accepted || launch.handover.is_some();
+        if let (Ok(Events { end, .. }), true) = (launch.events, is_kept) {
             let _scope = after.map(|_| Scope::enter(self.handle));
             // SAFETY: as in `begin`. A stream can wait for an event of any context.
             launch.events = unsafe {
@@ -154,9 +199,19 @@ impl Context {
                     .and(launch.events)
             };
         }
+        if let (Ok(Events { start: Some(start), .. }), Some(delay)) =
+            (launch.events, since.map(|since| since.elapsed()))
+            && delay > USUAL_DELAY
+        {
+            let _scope = Scope::enter(self.handle);
+            // SAFETY: the event is ours.
+            if unsafe { CUDA.cuEventQuery(start) } == Status::SUCCESS {
+                launch.delay = delay;
+            }
+        }
         let (mut queue, events) = (lock(&self.queue), launch.events.ok());
         queue.underway -= 1;
-        if !was_accepted {
+        if !is_kept {
             events.into_iter().for_each(|events| queue.free(events));
             return None;
         }

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use bbprof_driver::cuda::{Handle, Status};
-use bbprof_protocol::{Outcome, Shape};
+use bbprof_protocol::{Outcome, Phase};
 use rustc_hash::FxHashMap;
 
 use super::nodes::{Node, Task, nodes_of};
-use crate::api::cuda::context::{SkippedNodes, Work};
 use crate::api::cuda::copies::Moved;
+use crate::api::cuda::driver;
 use crate::api::cuda::launches::{self, Needs};
-use crate::core::report::{self, Kernel};
-use crate::core::{PerProcess, guard, lock};
+use crate::api::cuda::work::{Graph, Work};
+use crate::core::capture::{self, Admission};
+use crate::core::{PerProcess, guard, lock, report};
 
 struct Executable {
     nodes: Vec<Node>,
@@ -23,7 +24,7 @@ struct Executable {
 /// What one launch does.
 #[derive(Default)]
 struct Effect {
-    skipped: SkippedNodes,
+    graph: Arc<Graph>,
     needs: Needs,
     moved: Moved,
 }
@@ -31,7 +32,8 @@ struct Effect {
 /// The same, while it is gathered.
 #[derive(Default)]
 struct Walk {
-    skipped: Vec<(Arc<Kernel>, Shape)>,
+    graph: Graph,
+    nodes: usize,
     needs: Needs,
     copies: Vec<Moved>,
     /// What runs an unknown number of times, and does not count itself.
@@ -91,6 +93,7 @@ pub(in crate::api::cuda) fn change_node(
 impl Walk {
     fn add(&mut self, nodes: &[Node], is_conditional: bool) {
         for node in nodes.iter().filter(|node| node.is_enabled) {
+            self.nodes += usize::from(!matches!(node.task, Task::Child(_)));
             match &node.task {
                 Task::Kernel { function, shape, context } => {
                     if let Some(counted) = &function.counted {
@@ -99,12 +102,13 @@ impl Walk {
                             self.needs.contexts.push(*context);
                         }
                     }
+                    let node = (function.kernel.clone(), *shape);
                     match function.kernel.outcome {
-                        Outcome::Counted(_) => {}
-                        _ if is_conditional => {
+                        _ if !is_conditional => self.graph.kernels.push(node),
+                        Outcome::Counted(_) => self.graph.conditional.push(node),
+                        _ => {
                             _ = self.unknown.insert(format!("launches of {}", function.kernel.name))
                         }
-                        _ => self.skipped.push((function.kernel.clone(), *shape)),
                     }
                 }
                 Task::Copy(moved) if is_conditional => {
@@ -130,8 +134,9 @@ fn effect_of(executable: Handle) -> Option<Arc<Effect>> {
                 "The {what} in a graph's conditional node are left out: only the device knows how many there were."
             ));
         }
+        walk.graph.is_one_kernel = walk.nodes == 1 && walk.graph.kernels.len() == 1;
         Arc::new(Effect {
-            skipped: walk.skipped.into(),
+            graph: walk.graph.into(),
             needs: walk.needs,
             moved: walk.copies.into_iter().sum(),
         })
@@ -144,10 +149,24 @@ pub(in crate::api::cuda) fn launch(
     stream: Handle,
     real: &mut dyn FnMut() -> Status,
 ) -> Status {
-    let effect = guard(|| effect_of(executable)).flatten().unwrap_or_default();
-    let status = launches::launch(stream, Work::Graph(effect.skipped.clone()), &effect.needs, real);
+    // What is captured runs when its graph is launched.
+    let admitted =
+        || (!driver::is_capturing(stream)).then(|| (capture::admit(), effect_of(executable)));
+    let Some(Some((admission, known))) = guard(admitted) else { return real() };
+    let has_counters = known.as_ref().is_none_or(|effect| !effect.needs.contexts.is_empty());
+    let effect = known.unwrap_or_default();
+    let work = Work::Graph(effect.graph.clone());
+    let status = match admission.phase() {
+        Phase::Outside if !has_counters => launches::unrecorded(real),
+        phase => launches::launch((stream, Handle::NULL), work.clone(), phase, &effect.needs, real),
+    };
     if status == Status::SUCCESS {
-        guard(|| effect.moved.record(Some(stream)));
+        guard(|| {
+            if admission == Admission::Trial {
+                work.kernels().for_each(|(kernel, _)| report::trial(&kernel.name));
+            }
+            effect.moved.record_if(admission.phase() != Phase::Outside);
+        });
     }
     status
 }

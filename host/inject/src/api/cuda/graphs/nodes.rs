@@ -13,7 +13,7 @@ use crate::api::cuda::copies::Moved;
 use crate::api::cuda::counted_module::Kind;
 use crate::api::cuda::driver::{self, CUDA};
 use crate::api::cuda::functions::{self, Function};
-use crate::api::cuda::{launches, units};
+use crate::api::cuda::units;
 use crate::core::{PerProcess, lock};
 
 /// `CUgraphNodeType`
@@ -156,7 +156,7 @@ impl Task {
             Some(Kind::Module(context)) => context,
             _ => driver::owner(node.context),
         };
-        Self::Kernel { function, shape: launches::shape(node.sizes), context }
+        Self::Kernel { function, shape: Shape::of_blocks(node.sizes), context }
     }
 
     /// The same for a `CUDA_KERNEL_NODE_PARAMS_v1`.

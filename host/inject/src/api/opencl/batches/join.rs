@@ -12,8 +12,8 @@ use super::reader::BatchReader;
 use crate::api::opencl::counted_program::CountedProgram;
 use crate::api::opencl::driver::*;
 use crate::api::opencl::user_events;
-use crate::core::report::CallerId;
 use crate::core::throttle::{self, Throttle};
+use crate::core::totals::CallerId;
 use crate::core::{Collector, Moment, PerProcess, collector, lock, report};
 
 /// The most launches in a batch, which bounds the events that wait to be looked at.

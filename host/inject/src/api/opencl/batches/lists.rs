@@ -11,11 +11,11 @@ use super::recent::Enqueued;
 use crate::api::opencl::driver::{Event, Program, Queue};
 use crate::core::PerProcess;
 use crate::core::in_flight::{self, Mark};
-use crate::core::report::{self, CallerId, Totals};
+use crate::core::totals::{self, CallerId, Totals};
 
 pub(in crate::api::opencl) struct Launch {
     pub(in crate::api::opencl) enqueued: Arc<Enqueued>,
-    pub(in crate::api::opencl) entry: Arc<report::Kernel>,
+    pub(in crate::api::opencl) entry: Arc<totals::Kernel>,
     pub(in crate::api::opencl) caller: CallerId,
     pub(in crate::api::opencl) shape: Shape,
     pub(in crate::api::opencl) queue: Queue,

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bbprof_protocol::{Counters, SkipCode, Timing};
+use bbprof_protocol::{Counters, SkipCode, TimeSource, Timing, Untimed};
 use rustc_hash::FxHashMap;
 
 use super::counter_buffer::Buffer;
@@ -132,21 +132,30 @@ impl BatchReader {
             };
             progress.has_failed |= status < SUCCESS;
             progress.finished.launched_by(launch.caller);
-            progress.finished.add(&launch.entry, launch.shape, self.timing(&launch));
+            progress.finished.add_launch(&launch.entry, launch.shape);
+            let timing = launch.queued_ns.ok_or(Untimed::InCommandBuffer);
+            let timing = timing
+                .and_then(|queued_ns| self.timing(&launch, queued_ns).ok_or(Untimed::NoRecord));
+            progress.finished.add_time(&launch.entry, launch.shape, timing);
         }
     }
 
-    fn timing(&mut self, launch: &Launch) -> Option<Timing> {
+    fn timing(&mut self, launch: &Launch, queued_ns: u64) -> Option<Timing> {
         let time = |what| Times(launch.enqueued.event).get::<u64>(what);
         let (start, end) = (time(PROFILING_START)?, time(PROFILING_END)?);
-        let offset = launch.queued_ns?.wrapping_sub(time(PROFILING_QUEUED)?);
+        let offset = queued_ns.wrapping_sub(time(PROFILING_QUEUED)?);
         let kept = self.offsets.entry(launch.queue).or_insert(offset);
         // One offset keeps a queue's launches in order, unless the handle is now another device's.
         if kept.abs_diff(offset) > 1_000_000_000 {
             *kept = offset;
         }
         let (queue, start_ns) = (launch.queue.0 as u64, start.wrapping_add(*kept));
-        Some(Timing { queue, start_ns, duration_ns: end.saturating_sub(start) })
+        Some(Timing {
+            source: TimeSource::OpenClEvents,
+            queue,
+            start_ns,
+            duration_ns: end.saturating_sub(start),
+        })
     }
 
     fn advance(&mut self, batch: &Arc<Batch>) -> BatchState {
