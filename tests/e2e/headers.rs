@@ -18,10 +18,12 @@ fn ours(file: &str) -> String {
 
 #[test]
 fn each_cuda_hook_has_the_version_and_the_parameters_of_an_entry_point() {
-    let header = installed("cuda", "nvidia/cu13/include/cudaTypedefs.h").unwrap();
-    let types = all(r"\*PFN_(\w+)\)\s*\(([^;]*)\);", &read_to_string(header).unwrap());
-    let arity =
-        BTreeMap::from_iter(types.into_iter().map(|[name, list]| (name, list.split(',').count())));
+    let headers = ["cudaTypedefs.h", "cudaProfilerTypedefs.h"].map(|name| {
+        read_to_string(installed("cuda", "nvidia/cu13/include").unwrap().join(name)).unwrap()
+    });
+    let types = all(r"\*PFN_(\w+)\)\s*\(([^;]*)\);", &headers.concat());
+    let count = |list: String| if list == "void" { 0 } else { list.split(',').count() };
+    let arity = BTreeMap::from_iter(types.into_iter().map(|[name, list]| (name, count(list))));
     let mut checked = 0;
     for [names, list] in
         all(r"((?:cu\w+ \d+(?: [A-Z]+)?,?\s*)+): \(([^)]*)\) \{", &ours("cuda/exports.rs"))

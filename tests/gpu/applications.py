@@ -191,9 +191,11 @@ def test_training_step(here: Folder) -> None:
     assert all(row["missing"] is None and not row["with_counters"] for row in report["times"]), report["times"]
     assert all(row["launches"] % 25 == 0 for row in report["times"]) and not report["notes"][1:], report["notes"]
     assert {tuple(row["path"]) for row in report["ranges"]} == {("forward",), ("backward",), ("update",)}
-    assert all(row["frames"][0]["file"].endswith("training.py") and row["time_ns"] for row in report["stacks"])
+    own = {frame["file"] for row in report["stacks"] for frame in row["frames"] if not frame["is_library"]}
+    assert own == {command[1]} and all(row["time_ns"] for row in report["stacks"]), own
     assert 0 < report["counted_time_share"] < 1
-    print(here.run(BBPROF, "report"))
+    screen = here.run(BBPROF, "report").splitlines()
+    assert sum("(training.py:" in line for line in screen[:12]) >= 5, screen
 
 
 def use_opencl(here: Folder, loader: str) -> None:

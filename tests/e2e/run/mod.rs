@@ -3,8 +3,11 @@
 mod applications;
 mod cache;
 mod callers;
+mod capture;
 mod crashes;
 mod differential;
+mod frameworks;
+mod on_test_driver;
 mod options;
 mod per_launch;
 mod processes;
@@ -14,6 +17,7 @@ mod public;
 mod rebuild;
 mod sources;
 mod surroundings;
+mod times;
 mod unchanged;
 mod values;
 mod verify;
@@ -92,6 +96,16 @@ impl Apps {
 
     fn run(&self, line: &str) -> String {
         tools::output(&mut self.command(line)).unwrap()
+    }
+
+    /// Runs a shell `script`, in which `./python` has pyopencl and the package `bbprof`.
+    fn python(&self, script: &str) -> String {
+        if !self.path("python").exists() {
+            self.link("python", "bin/python", "python");
+        }
+        let mut command = self.equip(self.shell(script));
+        command.env("PYTHONPATH", repository("host/python")).env("PYTHONDONTWRITEBYTECODE", "1");
+        tools::output(&mut command).unwrap()
     }
 
     fn cache_entries(&self) -> Vec<PathBuf> {

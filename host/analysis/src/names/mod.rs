@@ -32,7 +32,13 @@ pub fn brief(name: &str) -> String {
     if name.len() <= 32 {
         return name.into();
     }
-    let name = name.replace("(anonymous namespace)::", "");
+    let mut name = name.replace("(anonymous namespace)::", "");
+    // Numba spells a kernel's options in such tags.
+    while let Some(start) = name.find("[abi:")
+        && let Some(length) = name[start..].find(']')
+    {
+        name.replace_range(start..=start + length, "");
+    }
     let pieces = name.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
         Some(scope) if !scope.ends_with(['>', ')', '}']) => {
             scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
@@ -63,6 +69,7 @@ mod tests {
     fn only_long_names_lose_their_namespaces() {
         assert_eq!(brief("ns::reduce<float>"), "ns::reduce<float>");
         let long = "at::(anonymous namespace)::each<4, at::Hub<c10::Half>::Policy, int>";
+        assert_eq!(brief("__main__::sq[abi:v1][abi:cw51cXTLSUwv]<Array>"), "sq<Array>");
         assert_eq!(brief(long), "each<4, Hub<Half>::Policy, int>");
     }
 

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use bbprof_protocol::Phase;
 
-use super::{PerProcess, client, lock, report};
+use super::{PerProcess, client, lock, python, report};
 
 /// What becomes of one launch.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +39,7 @@ struct Window {
 }
 
 static WINDOW: PerProcess<Mutex<Window>> = PerProcess::new();
+static TRIALS_ON_NATIVE_THREADS: PerProcess<AtomicI32> = PerProcess::new();
 thread_local!(static TRIALS: Cell<u32> = const { Cell::new(0) });
 
 impl Window {
@@ -124,7 +126,15 @@ pub fn trial(begins: bool) {
     TRIALS.set(TRIALS.get().saturating_add_signed(if begins { 1 } else { -1 }));
 }
 
-/// Whether an autotuner on this thread is trying kernels.
+/// Likewise, for one that tries them on threads of its own, which never run Python.
+pub fn trial_on_native_threads(begins: bool) {
+    TRIALS_ON_NATIVE_THREADS.get().fetch_add(if begins { 1 } else { -1 }, Relaxed);
+}
+
+/// Whether this thread is trying kernels for an autotuner.
 pub fn is_in_trial() -> bool {
+    // SAFETY: this needs no lock.
+    let is_native = |api: &python::Api| unsafe { (api.PyGILState_GetThisThreadState)() }.is_null();
     TRIALS.get() > 0
+        || TRIALS_ON_NATIVE_THREADS.get().load(Relaxed) > 0 && python::api().is_some_and(is_native)
 }

@@ -128,16 +128,22 @@ pub fn library_of(address: Address) -> Option<CString> {
     place_of(address).map(|place| unsafe { CStr::from_ptr(place.dli_fname) }.into())
 }
 
+/// The load bias, the path and the dynamic section of the library that holds `address`.
+pub(super) fn link_map<'a>(address: Address) -> Option<&'a [usize; 3]> {
+    const LINK_MAP: c_int = 2;
+    let mut map: *const [usize; 3] = ptr::null();
+    // SAFETY: `dladdr1` takes any address, and a `link_map` starts with those three.
+    unsafe {
+        libc::dladdr1(address, &mut std::mem::zeroed(), (&raw mut map).cast(), LINK_MAP);
+        map.as_ref()
+    }
+}
+
 /// The path of the ELF file that holds `address`, and that address as the file has it.
 pub(crate) fn in_file(address: Address) -> (Vec<u8>, u64) {
-    const LINK_MAP: c_int = 2;
-    let mut map: *const [usize; 2] = ptr::null();
-    // SAFETY: `dladdr1` takes any address. A `link_map` starts with the load bias and the path.
-    let (bias, path) = unsafe {
-        libc::dladdr1(address, &mut std::mem::zeroed(), (&raw mut map).cast(), LINK_MAP);
-        let Some([bias, path]) = map.as_ref() else { return (Vec::new(), address as u64) };
-        (*bias, CStr::from_ptr(*path as *const c_char).to_bytes())
-    };
+    let Some(&[bias, path, _]) = link_map(address) else { return (Vec::new(), address as u64) };
+    // SAFETY: the path is a C string while the library is loaded.
+    let path = unsafe { CStr::from_ptr(path as *const c_char) }.to_bytes();
     let path = OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path });
     let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
     (path.into_os_string().into_encoded_bytes(), (address as usize).wrapping_sub(bias) as u64)

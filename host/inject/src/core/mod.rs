@@ -5,6 +5,7 @@ pub mod capture;
 pub mod client;
 pub mod collector;
 mod connection;
+pub mod deep_binding;
 mod exits;
 pub mod in_flight;
 pub mod lookup;

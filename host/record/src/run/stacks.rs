@@ -20,16 +20,23 @@ const INSTALLED: [&str; 7] = [
     "/include/cuda",
     "/include/crt/",
 ];
-/// Python names code that has no file in angle brackets. These are the user's own.
+/// Python names code that has no file in angle brackets. These are the user's own, unless a library runs them.
 const TYPED: [&str; 4] = ["<string>", "<stdin>", "<python-input", "<ipython-input"];
 /// The start-up code, and what nvcc links in or writes.
 const GENERATED: [&str; 6] =
     ["_start", "cuda", "__cuda", "libcudart", "_Z16cudaLaunch", "__device_stub__"];
 
+/// torch.compile names the modules that it writes after a hash, wherever its cache is.
+fn is_from_torch_compile(file: &str) -> bool {
+    let hash = file.rsplit('/').next().and_then(|name| name.strip_prefix('c')?.strip_suffix(".py"));
+    hash.is_some_and(|hash| hash.len() == 51 && hash.bytes().all(|b| b.is_ascii_alphanumeric()))
+}
+
 fn frame(function: &str, file: &str, line: u32) -> StackFrame {
     let mut frame = StackFrame::default();
     (frame.function, frame.file, frame.line) = (function.into(), file.into(), line);
-    let is_generated = file.starts_with('<') && !TYPED.iter().any(|start| file.starts_with(start));
+    let is_generated = file.starts_with('<') && !TYPED.iter().any(|start| file.starts_with(start))
+        || is_from_torch_compile(file);
     if is_generated {
         // Each copy of such code has a name of its own.
         frame.file = "<generated>".into();
@@ -84,7 +91,9 @@ impl<'a> StackNames<'a> {
             }
         };
         let mut frames = Vec::from_iter(stack.iter().flat_map(frames_of));
-        frames.dedup_by(|inner, outer| inner.is_library && outer.is_library);
+        frames.dedup_by(|inner, outer| {
+            outer.is_library && (inner.is_library || inner.file == "<string>")
+        });
         // Nor is it of interest what called the user's code.
         let start = frames.iter().position(|frame| !frame.is_library).unwrap_or(0);
         frames.split_off(start)
@@ -109,4 +118,28 @@ fn frames_at(address: u64, symbol: &str, binary: &str, lines: Option<&Lines>) ->
             binary.contains(".so") || GENERATED.iter().any(|start| symbol.starts_with(start));
     }
     frames
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_library_generates_is_folded_into_it() {
+        let written = format!("/cache/ab/c{}.py", "ab3".repeat(17));
+        let torch = "/env/site-packages/torch/nn.py";
+        let stack = ["<string>", "train.py", torch, &written, "<string>", "model.py", &written]
+            .map(|file| Call::Python { function: "f".into(), file: file.into(), line: 1 });
+        let frames = StackNames::default().frames(&stack);
+        assert_eq!(
+            Vec::from_iter(frames.iter().map(|frame| (&*frame.file, frame.is_library))),
+            [
+                ("<string>", false),
+                ("train.py", false),
+                (torch, true),
+                ("model.py", false),
+                ("<generated>", true)
+            ]
+        );
+    }
 }

@@ -11,7 +11,7 @@ use bbprof_analysis::names::{KernelNames, brief, clipped, demangle};
 use bbprof_analysis::{KernelFigures, Work, by_time, caveats, findings, total};
 use bbprof_counters::{Profile, Space};
 use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, cell, plain};
-use bbprof_text::units::{bytes, count, counted, decimal};
+use bbprof_text::units::{bytes, count, counted, decimal, share};
 use callers::Launchers;
 
 /// How many rows of each kind are shown.
@@ -19,6 +19,8 @@ struct Shown {
     kernels: usize,
     sizes: usize,
     details: usize,
+    /// No kernel is shown in detail unless a counted one took this much of the time.
+    share_for_detail: f64,
     lines: usize,
     rows: usize,
     findings: usize,
@@ -29,7 +31,15 @@ pub fn text(profile: &Profile, options: &TextOptions) -> String {
     render(
         profile,
         options,
-        &Shown { kernels: 6, sizes: 3, details: 1, lines: 5, rows: 3, findings: 4 },
+        &Shown {
+            kernels: 6,
+            sizes: 3,
+            details: 1,
+            share_for_detail: 0.2,
+            lines: 5,
+            rows: 3,
+            findings: 4,
+        },
     )
 }
 
@@ -39,7 +49,15 @@ pub fn full_text(profile: &Profile, options: &TextOptions) -> String {
     render(
         profile,
         options,
-        &Shown { kernels: all, sizes: all, details: all, lines: 20, rows: 12, findings: all },
+        &Shown {
+            kernels: all,
+            sizes: all,
+            details: all,
+            share_for_detail: 0.0,
+            lines: 20,
+            rows: 12,
+            findings: all,
+        },
     )
 }
 
@@ -71,8 +89,15 @@ fn render(profile: &Profile, options: &TextOptions, shown: &Shown) -> String {
         true => Vec::from_iter(rows.iter().flat_map(|row| row.counted.iter().copied())),
         false => Vec::from_iter(&kernels),
     };
+    let costliest = rows.iter().find(|row| !row.counted.is_empty()).map_or(0, |row| row.time_ns);
+    let is_minor = is_of_originals
+        && share(costliest, total(rows.iter().map(|row| row.time_ns))) < shown.share_for_detail;
     for kernel in hottest.into_iter().take(shown.details) {
-        detail::kernel(&mut page, kernel, shown);
+        if is_minor {
+            page.line([cell("`bbprof report --kernel NAME` shows a kernel's counts", DIM)]);
+        } else {
+            detail::kernel(&mut page, kernel, shown);
+        }
     }
     remarks(&mut page, &kernels, shown);
     closing(page, profile, &kernels, shown.kernels, times::gaps(&rows))

@@ -9,3 +9,4 @@ mod metrics;
 mod random;
 mod sketch;
 mod terminal;
+mod variants;

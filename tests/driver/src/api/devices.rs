@@ -56,6 +56,9 @@ entry_points! {
     cuInit 2000: (flags: c_uint) {
         driver.initialise()
     }
+    cuProfilerStart 4000, cuProfilerStop 4000: () {
+        Ok(())
+    }
     cuDriverGetVersion 2020: (version: Out<c_int>) {
         version.set(VERSION)
     }

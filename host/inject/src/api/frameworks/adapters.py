@@ -10,7 +10,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -46,30 +46,24 @@ def wrap(owner: Any, name: str, call: Callable[..., Any]) -> None:
         setattr(owner, name, type(found)(wrapper) if isinstance(found, (classmethod, staticmethod)) else wrapper)
 
 
-def enclose(owner: Any, name: str, context: Callable[[], AbstractContextManager[None]]) -> None:
+def enclose(owner: Any, name: str, state: str) -> None:
+    """Has bbprof know that this thread is in `state` while a function runs."""
+
     def call(real: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-        with context():
+        with announced(state):
             return real(*arguments, **named)
 
     wrap(owner, name, call)
 
 
 @contextmanager
-def trials() -> Iterator[None]:
-    library().bbprof_adapter_trial(1)
+def announced(state: str) -> Iterator[None]:
+    announce = getattr(library(), f"bbprof_adapter_{state}")
+    announce(1)
     try:
         yield
     finally:
-        library().bbprof_adapter_trial(0)
-
-
-@contextmanager
-def backward_pass() -> Iterator[None]:
-    library().bbprof_adapter_backward(1)
-    try:
-        yield
-    finally:
-        library().bbprof_adapter_backward(0)
+        announce(0)
 
 
 @contextmanager
@@ -96,7 +90,7 @@ def launch_options(holder: Any) -> list[tuple[str, object]]:
 
 @adapts("triton.runtime.autotuner")
 def triton_trials(module: Any) -> None:
-    enclose(module.Autotuner, "_bench", trials)
+    enclose(module.Autotuner, "_bench", "trial")
 
 
 @adapts("triton.compiler.compiler")
@@ -128,7 +122,7 @@ def inductor_kernels(module: Any) -> None:
         with loading(lambda: describe(result)):
             return real(result)
 
-    enclose(module.CachingAutotuner, "bench", trials)
+    enclose(module.CachingAutotuner, "bench", "trial")
     for kind in (module.TritonCompileResult, module.StaticTritonCompileResult):
         wrap(kind, "make_launcher", load)
 
@@ -136,22 +130,22 @@ def inductor_kernels(module: Any) -> None:
 @adapts("torch._inductor.runtime.benchmarking")
 def inductor_timers(module: Any) -> None:
     for kind in (module.TritonBenchmarker, module.InductorBenchmarker):
-        enclose(kind, "benchmark_gpu", trials)
+        enclose(kind, "benchmark_gpu", "trial")
 
 
 @adapts("torch._inductor.select_algorithm")
 def inductor_templates(module: Any) -> None:
-    enclose(module.AlgorithmSelectorCache, "benchmark_in_current_process", trials)
+    enclose(module.AlgorithmSelectorCache, "benchmark_in_current_process", "trial")
 
 
 @adapts("torch._inductor.fx_passes.pad_mm")
 def inductor_padding(module: Any) -> None:
-    enclose(module, "_should_pad", trials)
+    enclose(module, "_should_pad", "trial")
 
 
 @adapts("torch.autograd")
 def torch_backward(module: Any) -> None:
-    enclose(module, "_engine_run_backward", backward_pass)
+    enclose(module, "_engine_run_backward", "backward")
 
 
 @adapts("jax._src.xla_bridge")
@@ -172,7 +166,8 @@ def jax_ptx(module: Any) -> None:
 
 @adapts("jax._src.compiler")
 def jax_trials(module: Any) -> None:
-    enclose(module, "backend_compile_and_load", trials)
+    for state in ("trial", "native_trial"):
+        enclose(module, "backend_compile_and_load", state)
 
 
 @adapts("numba.cuda.dispatcher")

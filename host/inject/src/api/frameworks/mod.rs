@@ -9,16 +9,20 @@ use bbprof_driver::cuda::text;
 use super::cuda;
 use crate::core::callers::backward;
 use crate::core::lookup::Hooks;
-use crate::core::{capture, client, guard, python};
+use crate::core::{capture, client, deep_binding, guard, python};
 
 const ADAPTERS: &str = concat!(include_str!("adapters.py"), "\0");
 /// Python looks these up as it imports NumPy, PyTorch or Triton. Each framework starts with one.
 const EXTENSIONS: [&CStr; 3] = [c"PyInit__multiarray_umath", c"PyInit__C", c"PyInit_libtriton"];
 
 pub(super) const HOOKS: Hooks = Hooks {
-    has: |name| EXTENSIONS.contains(&name),
-    wrap: |_, real| {
-        install();
+    has: |name| name.to_bytes().starts_with(b"PyInit_"),
+    wrap: |name, real| {
+        // Taichi has Python open its module so.
+        deep_binding::redirect_dlsym(real);
+        if EXTENSIONS.contains(&name) {
+            install();
+        }
         real
     },
     libraries: &[],
@@ -46,6 +50,11 @@ fn install() {
 #[unsafe(no_mangle)]
 extern "C" fn bbprof_adapter_trial(begins: c_int) {
     capture::trial(begins != 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bbprof_adapter_native_trial(begins: c_int) {
+    capture::trial_on_native_threads(begins != 0);
 }
 
 #[unsafe(no_mangle)]

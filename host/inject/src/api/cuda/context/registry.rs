@@ -63,7 +63,7 @@ pub(in crate::api::cuda) fn retire(counted: &Arc<CountedModule>) {
         }
         context.collect(|context, unreported| {
             lock(&context.queue).withdraw(counted);
-            unreported.enter(context.read(std::slice::from_ref(counted))?);
+            unreported.enter_some(context.read(std::slice::from_ref(counted))?);
             Ok(())
         });
     }

@@ -33,12 +33,18 @@ impl Unreported {
         (std::mem::take(totals), gained)
     }
 
+    /// Reports the `readings` of all modules that have changed.
     pub(super) fn enter(&mut self, readings: Vec<Reading>) {
+        self.enter_some(readings);
+        self.graph_callers.clear();
+    }
+
+    /// The same for some of them, so that graphs may still have added to others.
+    pub(super) fn enter_some(&mut self, readings: Vec<Reading>) {
         for (counted, module, now) in readings {
             let (mut totals, gained) = self.close_off((counted, module, &now));
             totals.submit(Some(gained).filter(|gained| !gained.words.is_empty()));
         }
-        self.graph_callers.clear();
         self.submit_settled();
     }
 
