@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{CallGraph, Flow};
 use crate::solve::solve;
+use crate::trace::Samples;
 use crate::{
     DecodeError, FunctionId, KernelId, KernelProfile, Map, Module, ModuleId, OwnerId, Profile,
     Sharing, Site, SkipCode, Skipped, Table,
@@ -14,6 +15,9 @@ const OUTSIDE: &str = "(shared functions)";
 
 const FAILED_CHECK: &str = "its counts failed their own check, so the driver may have miscompiled \
     it with counters; `--verify` tells whether its results changed too";
+
+const SEVERAL_LAUNCHES: &str = "a buffer holds the addresses of one launch, and this one saw more: \
+    for memory figures, zero it before each, decode it after each, and merge those profiles";
 
 /// What a counter buffer says of each kernel that was launched.
 #[derive(Debug, Default)]
@@ -30,7 +34,11 @@ impl Decoded {
     pub fn into_profile(self, map: &Map) -> Profile {
         let mut profile = Profile::default();
         (profile.kernels, profile.skipped) = (self.kernels, self.skipped);
-        profile.modules.push(Module::new(map.listing.clone(), map.layout.placement));
+        let mut module = Module::new(map.listing.clone(), map.layout.placement);
+        let is_in_buffer = map.trace.as_ref().is_some_and(|plan| !plan.options.on_demand);
+        let lacks_figures = profile.kernels.iter().any(|kernel| kernel.traced.is_none());
+        module.notes.extend((is_in_buffer && lacks_figures).then(|| SEVERAL_LAUNCHES.into()));
+        profile.modules.push(module);
         profile
     }
 }
@@ -75,6 +83,10 @@ impl Map {
         self.credit_outside(decoder.solve_outside()?, &launched, &mut decoded);
         if decoder.words.iter().any(|&word| word != 0) {
             return Err(DecodeError::Foreign);
+        }
+        if self.trace.as_ref().is_some_and(|plan| !plan.options.on_demand) {
+            let area = buffer.get(self.layout.bytes() as usize..).unwrap_or_default();
+            Samples::read(self, area).apply(self, &mut decoded.kernels);
         }
         Ok(decoded)
     }
@@ -125,7 +137,8 @@ impl<'a> Decoder<'a> {
             return Err(DecodeError::Size { found, expected });
         }
         let mut words = vec![0u64; map.layout.shard_words as usize];
-        for shard in buffer.as_chunks::<8>().0.chunks(words.len()) {
+        for shard in buffer.as_chunks::<8>().0.chunks(words.len()).take(map.layout.shards as usize)
+        {
             for (sum, bytes) in words.iter_mut().zip(shard) {
                 *sum = sum.wrapping_add(u64::from_le_bytes(*bytes));
             }

@@ -20,6 +20,16 @@ pub enum PlanError {
         limits::COUNTER_BYTES
     )]
     TooManyCounters,
+    /// See [`limits::TRACE_EVENTS`].
+    #[error(
+        "the module has more than {} blocks and accesses to record\n\
+         help: split it into modules with fewer kernels, or leave out --detail",
+        limits::TRACE_EVENTS
+    )]
+    TooManyEvents,
+    /// See [`limits::WARP_SIZE`].
+    #[error("a warp has 1 to {} work-items", limits::WARP_SIZE)]
+    WarpSize,
 }
 
 /// A counter buffer does not fit its map.

@@ -39,6 +39,8 @@ ids! {
     CounterId,
     /// An edge of one function.
     EdgeId,
+    /// Something that a module records, other than a count.
+    EventId,
     /// A source file of a listing.
     FileId,
     /// A function of a listing.

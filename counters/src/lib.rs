@@ -5,6 +5,7 @@
 //! | A rewriter describes a module | [`Listing`], with [`graph`] to analyse it |
 //! | Counters are chosen | [`Plan`], from a [`Request`] |
 //! | The rewriter splices them in, and says how to read them | [`Map`] |
+//! | It may record addresses too | [`TraceOptions`], which give [`AccessCounts`] |
 //! | The buffer comes back from the device | [`Map::decode`] gives a [`Profile`] |
 //!
 //! ```
@@ -57,6 +58,8 @@ mod measurement;
 mod plan;
 mod profile;
 mod solve;
+#[doc(hidden)]
+pub mod trace;
 
 pub use decode::Decoded;
 pub use error::{DecodeError, FileError, PlanError};
@@ -66,3 +69,4 @@ pub use map::{Delivery, Map, Pointer};
 pub use measurement::{MeasuredRegion, Measurement, Run, Sample, Side, Times, UsefulWork};
 pub use plan::*;
 pub use profile::*;
+pub use trace::TraceOptions;

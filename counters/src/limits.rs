@@ -60,5 +60,15 @@ pub const MEASURED_SIZES: usize = 100;
 
 /// The largest size in a measurement.
 pub const LARGEST_SIZE: u64 = 1 << 48;
+
 /// The distinct pairs of a range and a stack that one process tells launches apart by.
 pub const CALLERS: u64 = 10_000;
+
+/// The most blocks and accesses of a module whose addresses are recorded.
+pub const TRACE_EVENTS: usize = 1_000_000;
+
+/// The most bytes of one access whose address is recorded. Larger ones are left out, with a note.
+pub const RECORDED_BYTES: u64 = 128;
+
+/// The most work-items that are taken for one warp.
+pub const WARP_SIZE: u32 = 128;

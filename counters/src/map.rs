@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Check, Document, UnknownFields, ensure};
+use crate::trace::TracePlan;
 use crate::{FileError, Layout, Listing};
 
 /// Describes an instrumented module: its buffer, how that gets there, and the original's listing.
@@ -20,6 +21,9 @@ pub struct Map {
     pub layout: Layout,
     /// The original module.
     pub listing: Listing,
+    /// What it records behind the counters, if addresses were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<TracePlan>,
     #[serde(skip)]
     unknown: UnknownFields,
 }
@@ -64,8 +68,16 @@ impl Map {
             delivery,
             layout,
             listing,
+            trace: None,
             unknown: UnknownFields::default(),
         }
+    }
+
+    /// The same map, for a module that also records what `plan` says.
+    #[doc(hidden)]
+    pub fn with_trace(self, plan: Option<TracePlan>) -> Self {
+        let counter_bytes = self.layout.bytes() + plan.as_ref().map_or(0, TracePlan::bytes);
+        Self { counter_bytes, trace: plan, ..self }
     }
 
     /// Opens a stored map.
@@ -94,7 +106,9 @@ impl Document for Map {
     fn check(&self) -> Check {
         self.listing.check()?;
         self.layout.check(&self.listing)?;
-        ensure(self.counter_bytes == self.layout.bytes(), "counter_bytes does not fit its layout")
+        self.trace.iter().try_for_each(|plan| plan.check(&self.listing))?;
+        let bytes = self.layout.bytes() + self.trace.as_ref().map_or(0, TracePlan::bytes);
+        ensure(self.counter_bytes == bytes, "counter_bytes does not fit its layout")
     }
 
     fn unknown(&self) -> UnknownFields {

@@ -80,5 +80,13 @@ pub(crate) fn solve(
     let (blocks, edges) = counts[1..].split_at(function.blocks.len());
     let fits = function.guards.entries().all(|(guard, at)| guards[guard] <= blocks[at.index()]);
     let (blocks, edges) = (blocks.to_vec().into(), edges.to_vec().into());
-    fits.then_some(FunctionCounts { function: id, calls: counts[0], blocks, edges, guards, warps })
+    fits.then_some(FunctionCounts {
+        function: id,
+        calls: counts[0],
+        blocks,
+        edges,
+        guards,
+        warps,
+        accesses: Vec::new(),
+    })
 }

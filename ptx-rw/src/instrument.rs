@@ -1,6 +1,6 @@
 //! A module in, and out the same with counters, and its map.
 
-use bbprof_counters::Map;
+use bbprof_counters::{Map, TraceOptions};
 
 use crate::describe::Description;
 use crate::probe::{self, counts};
@@ -18,18 +18,30 @@ pub struct Instrumented {
 
 /// Splices counters into `module`, and returns it with the map that reads them back.
 pub fn instrument(module: &Module, options: &Options) -> Result<Instrumented, Error> {
-    check(module, options)?;
-    let description = Description::new(module, options.library)?;
-    let (text, layout, delivery) = counts::splice(module, &description, options)?;
-    Ok(Instrumented { text, map: Map::new(description.listing, layout, delivery) })
+    instrument_with(module, options, None)
 }
 
-fn check(module: &Module, options: &Options) -> Result<(), Error> {
+/// The same, with the probe that records addresses too if `memory` asks for it.
+pub fn instrument_with(
+    module: &Module,
+    options: &Options,
+    memory: Option<TraceOptions>,
+) -> Result<Instrumented, Error> {
+    check(module, options, memory.is_some())?;
+    let description = Description::new(module, options.library)?;
+    let (text, layout, delivery, trace) = counts::splice(module, &description, options, memory)?;
+    Ok(Instrumented {
+        text,
+        map: Map::new(description.listing, layout, delivery).with_trace(trace),
+    })
+}
+
+fn check(module: &Module, options: &Options, is_traced: bool) -> Result<(), Error> {
     if probe::is_instrumented(module) {
         Err(Error::AlreadyInstrumented)
     } else if module.header.address_size != 64 {
         Err(Error::NarrowAddresses)
-    } else if options.warps && module.architecture() < 30 {
+    } else if (options.warps || is_traced) && module.architecture() < 30 {
         Err(Error::NoActiveMask(module.architecture()))
     } else if options.buffer == Buffer::Argument {
         probe::check_room(module)

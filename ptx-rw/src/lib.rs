@@ -7,6 +7,7 @@
 //! | List its kernels, blocks and instructions | [`describe`] |
 //! | Size its copies by their tensor maps | [`tensor_maps`], [`size_tensor_copies`] |
 //! | Add counters | [`instrument`], with [`Options`] |
+//! | Record addresses too | [`instrument_with`] |
 //! | Keep a kernel's occupancy | [`register_cap`] |
 //!
 //! Inside, `edit` holds the statements and the edits over them, `describe` makes the listing, and
@@ -52,6 +53,6 @@ pub use extract::{
     Entry, EntryFlags, EntryKind, Extracted, Fatbin, Symbols, cubin_architecture, cubin_options,
     cubin_ptx, extract, parts,
 };
-pub use instrument::{Instrumented, instrument};
+pub use instrument::{Instrumented, instrument, instrument_with};
 pub use occupancy::register_cap;
 pub use options::{Buffer, Options};

@@ -30,8 +30,11 @@ pub fn instrument(module: &Module, options: Options) -> Result<Instrumented, Err
     let boundary = Boundary::new(&index, &description, options);
     let make_plan = if options.is_for_gpu() { Plan::new } else { Plan::with_check };
     let plan = make_plan(&description.listing, &boundary.request(options))?;
-    let (bytes, delivery) = counts::splice(&index, &description, &boundary, &plan, options)?;
-    Ok(Instrumented { bytes, map: Map::new(description.listing, plan.layout, delivery) })
+    let (bytes, delivery, trace) = counts::splice(&index, &description, &boundary, &plan, options)?;
+    Ok(Instrumented {
+        bytes,
+        map: Map::new(description.listing, plan.layout, delivery).with_trace(trace),
+    })
 }
 
 fn index_of_original(module: &Module) -> Result<Index<'_>, Error> {

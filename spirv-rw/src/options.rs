@@ -1,6 +1,6 @@
 //! What the caller of [`instrument`](crate::instrument) can choose.
 
-use bbprof_counters::Placement;
+use bbprof_counters::{Placement, TraceOptions};
 
 bitflags::bitflags! {
     /// Optional device features that counters can use. They are exact without any.
@@ -31,6 +31,8 @@ pub struct Options {
     /// Also count calls that other modules make to exported functions. A module without kernels
     /// always does.
     pub library: bool,
+    /// Also record addresses, for memory figures and idle lanes.
+    pub memory: Option<TraceOptions>,
 }
 
 impl Options {

@@ -111,6 +111,22 @@ fn a_graph_whose_kernels_are_not_counted_lists_their_launches() {
 }
 
 #[test]
+fn launches_of_several_streams_and_threads_record_their_addresses_apart() {
+    for (way, printed, launches, is_estimate) in
+        [("streams", 4, 4, false), ("threads", 3, 3 * 200, true)]
+    {
+        let profile =
+            Launcher::with_case("divergent.ptx").profile(way, "--detail memory", &vec![3; printed]);
+        let traced = profile.kernels[0].traced.unwrap();
+        assert_eq!(
+            (traced.footprint_bytes, traced.is_estimate),
+            (launches * OUT_BYTES, is_estimate),
+            "{way}"
+        );
+    }
+}
+
+#[test]
 fn linked_code_is_counted() {
     Launcher::new(generate::random(1)).check("linked", 1, 1);
 }

@@ -1,6 +1,6 @@
 //! Compiled kernels keep their results, and their flops, bytes and lanes equal the arithmetic.
 
-use bbprof_pipeline::Module;
+use bbprof_pipeline::{Module, Options};
 use bbprof_runtime::{Argument, Device, Grid};
 use bbprof_tests::kit::{self, modes};
 use bbprof_tests::workloads::{NAMES, Scale, Workload};
@@ -108,10 +108,14 @@ fn triton_kernels() {
 
 #[test]
 fn lane_utilisation_equals_the_arithmetic() {
+    modes().into_iter().skip(2).for_each(check_lanes);
+}
+
+fn check_lanes(mode: Options) {
     let device = device();
     let workload = Launch { blocks: 5, threads: 64, ..Launch::SMALL }.workload();
     let module = module("runs/divergent.ptx");
-    let counted = module.instrument(modes()[2], &device.target).unwrap();
+    let counted = module.instrument(mode, &device.target).unwrap();
     let mut session = device.open(&workload.arguments).unwrap();
     let kernel = session.load(&counted, "k", &[]).unwrap();
     session.launch(kernel, &workload.grid).unwrap();

@@ -104,7 +104,7 @@ fn check(cases: &[(Case, Options)]) {
 #[test]
 #[ignore = "needs a GPU, for billions of trips"]
 fn counts_pass_32_bits() {
-    let [tuned, plain, _] = modes();
+    let [tuned, plain, ..] = modes();
     check(&[
         (COUNTED_IN_A_REGISTER, tuned),
         (READ_OFF_A_WIDE_VARIABLE, tuned),

@@ -9,6 +9,7 @@ mod isa;
 mod launches;
 mod long;
 mod lowered;
+mod memory;
 mod offload;
 mod programs;
 mod setting;
@@ -91,13 +92,13 @@ fn agreed_profile(device: &Device, module: &Module, workload: &Workload) -> Prof
         (Vec::from_iter(buffers), build.counts(&mut *session).unwrap())
     };
     let (results, _) = run(None);
-    let [tuned, plain, warps] = modes().map(|options| {
+    let [tuned, others @ ..] = modes().map(|options| {
         let (found, profile) = run(Some(options));
         assert!(found == results, "the results of {} differ under {options:?}", workload.name);
         profile.unwrap()
     });
     assert!(tuned.kernels.len() == 1 && tuned.kernels[0].uncounted.is_empty());
-    assert!(tuned.kernels == plain.kernels && warps.kernels == plain.kernels, "{}", workload.name);
+    assert!(others.iter().all(|other| other.kernels == tuned.kernels), "{}", workload.name);
     tuned
 }
 

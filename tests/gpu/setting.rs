@@ -85,6 +85,7 @@ pub(crate) fn input(name: &str) -> PathBuf {
         _ if is_on_gpu() => return kit::path(name),
         "runs" => return repository("fixtures/ptx").join(name),
         "trap.ptx" => return repository("fixtures/ptx/shapes").join(name),
+        "matrices.ptx" => return repository("fixtures/memory").join(name),
         "libclc.spv" => return installed("libclc", "usr/lib/clc/spirv64-mesa3d-.spv").unwrap(),
         "unchanged" => UNCHANGED.call_once(|| {
             output(script("cuda-unchanged").arg(built("unchanged"))).unwrap();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use bbprof_counters::{Ir, Placement, Profile};
+use bbprof_counters::{Ir, KernelProfile, Placement, Profile};
 use bbprof_pipeline::{Loadable, Module, Options, Target};
 use bbprof_runtime::{Argument, Counted, Device, Grid, KernelHandle, Machine, Session};
 use opencl3::platform::{Platform, get_platforms};
@@ -71,10 +71,10 @@ pub fn offloading(program: &Path) -> Command {
     command
 }
 
-/// The tuned placement, the plain one, and the tuned one with warps.
-pub fn modes() -> [Options; 3] {
-    let mut modes = [Options::default(); 3];
-    (modes[1].placement, modes[2].warps) = (Placement::EveryBlock, true);
+/// The tuned placement, the plain one, and the tuned one with warps and with addresses.
+pub fn modes() -> [Options; 4] {
+    let mut modes = [Options::default(); 4];
+    (modes[1].placement, modes[2].warps, modes[3].memory) = (Placement::EveryBlock, true, true);
     modes
 }
 
@@ -103,15 +103,27 @@ impl Build {
         Ok(Self { handle, loadable })
     }
 
-    /// The counts so far, without those of warps. The original has none.
-    pub fn counts(&self, session: &mut dyn Session) -> Result<Option<Profile>> {
+    /// The profile so far. The original has none.
+    pub fn profile(&self, session: &mut dyn Session) -> Result<Option<Profile>> {
         let Some(map) = &self.loadable.map else { return Ok(None) };
-        let mut profile = map.decode(&session.read_counters(self.handle)?)?;
-        for counts in profile.kernels.iter_mut().flat_map(|kernel| &mut kernel.functions) {
-            counts.warps = Default::default();
-        }
-        Ok(Some(profile))
+        Ok(Some(map.decode(&session.read_counters(self.handle)?)?))
     }
+
+    /// The same, without what warps do.
+    pub fn counts(&self, session: &mut dyn Session) -> Result<Option<Profile>> {
+        let mut profile = self.profile(session)?;
+        profile.iter_mut().flat_map(|own| &mut own.kernels).for_each(forget_warps);
+        Ok(profile)
+    }
+}
+
+/// Leaves the counts that every mode has.
+pub fn forget_warps(kernel: &mut KernelProfile) {
+    kernel.traced = None;
+    kernel
+        .functions
+        .iter_mut()
+        .for_each(|counts| (counts.warps, counts.accesses) = Default::default());
 }
 
 fn halves(count: usize, seed: u64) -> Argument {

@@ -5,6 +5,7 @@ pub mod fixture;
 pub mod kit;
 pub mod lowered;
 pub mod opencl_c;
+pub mod patterns;
 pub mod ptx;
 pub mod random_spirv;
 pub mod scale;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::accesses::{AccessCounts, Traced};
+use super::join::join;
 use super::sizes::{Size, add_sizes};
 use crate::document::{Check, ensure};
 use crate::{
@@ -38,6 +40,9 @@ pub struct KernelProfile {
     /// Functions that it entered and whose counts are missing. The listing says why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uncounted: Vec<FunctionId>,
+    /// Set if its addresses were recorded. Its functions then have their accesses and their warps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced: Option<Traced>,
 }
 
 /// Who may have run the functions that cannot be credited to one kernel.
@@ -69,6 +74,9 @@ pub struct FunctionCounts {
     /// The visits of each block by warps. Empty unless they were asked for.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub warps: Table<BlockId, u64>,
+    /// What its memory instructions requested, if addresses were recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accesses: Vec<AccessCounts>,
 }
 
 impl FunctionCounts {
@@ -81,6 +89,7 @@ impl FunctionCounts {
             edges: Table::filled(0, function.edges.len()),
             guards: Table::filled(0, function.guards.len()),
             warps: Table::default(),
+            accesses: Vec::new(),
         }
     }
 
@@ -101,6 +110,8 @@ impl FunctionCounts {
             self.warps = Table::default();
         }
         add(&mut self.warps, &more.warps);
+        let key = |one: &AccessCounts| (one.block, one.instruction, one.space);
+        join(&mut self.accesses, more.accesses.iter().copied(), key, AccessCounts::add);
     }
 }
 
@@ -123,11 +134,17 @@ impl KernelProfile {
             shared: None,
             functions: Vec::new(),
             uncounted: Vec::new(),
+            traced: None,
         }
     }
 
     /// Adds `more`, whose counts refer to the same listing.
     pub fn add(&mut self, more: Self) {
+        let was_traced = self.traced.or(more.traced).is_some();
+        // Functions that are credited to a kernel bring no launches of their own.
+        if more.launches > 0 || more.shared.is_some() {
+            self.traced = self.traced.zip(more.traced).and_then(|(own, more)| own.plus(more));
+        }
         self.launches = self.launches.saturating_add(more.launches);
         self.work_items = self.work_items.saturating_add(more.work_items);
         self.time_ns = add_times(self.time_ns, more.time_ns);
@@ -149,6 +166,11 @@ impl KernelProfile {
             }
             later.function == first.function
         });
+        if was_traced && self.traced.is_none() {
+            self.functions
+                .iter_mut()
+                .for_each(|counts| (counts.warps, counts.accesses) = Default::default());
+        }
     }
 
     pub(super) fn check(&self, listing: &Listing) -> Check {
@@ -158,7 +180,12 @@ impl KernelProfile {
         self.functions.iter().try_for_each(|counts| {
             ensure(listing.functions.has(counts.function), MISFIT)?;
             let function = &listing.functions[counts.function];
-            let fits = counts.blocks.len() == function.blocks.len()
+            let exists = |one: &AccessCounts| {
+                function.blocks.has(one.block)
+                    && (one.instruction as usize) < function.blocks[one.block].instructions.len()
+            };
+            let fits = counts.accesses.iter().all(exists)
+                && counts.blocks.len() == function.blocks.len()
                 && counts.edges.len() == function.edges.len()
                 && counts.guards.len() == function.guards.len()
                 && [0, function.blocks.len()].contains(&counts.warps.len());

@@ -1,7 +1,9 @@
 //! The profile: listings and their counts, complete in one file.
 
+mod accesses;
 mod callers;
 mod counts;
+mod hardware;
 mod join;
 mod launches;
 mod module;
@@ -16,8 +18,10 @@ use std::io::{self, Write};
 
 use serde::Deserialize;
 
+pub use accesses::{AccessCounts, Pattern, Traced};
 pub use callers::{Attribution, RangeSpan, StackFrame};
 pub use counts::{FunctionCounts, KernelProfile, Sharing};
+pub use hardware::{Capacity, Peaks, Resources};
 pub use launches::{Launch, Transfers};
 pub use module::{Build, Module, read_source};
 pub use regions::{Region, SourceLine, Standard};
@@ -75,6 +79,12 @@ pub struct Profile {
     /// Single ranges, as many as a timeline has room for.
     #[serde(default)]
     pub range_spans: Vec<RangeSpan>,
+    /// What the original of each kernel takes of its device, counted or not.
+    #[serde(default)]
+    pub resources: Vec<Resources>,
+    /// Those of the one device that all kernels ran on, if they were measured.
+    #[serde(default)]
+    pub peaks: Option<Peaks>,
     /// The modules that the counts refer to.
     pub modules: Table<ModuleId, Module>,
     #[serde(skip)]
@@ -100,7 +110,7 @@ impl Profile {
     }
 
     /// Fields of the files behind this profile that only a newer release knows, as paths such as
-    /// `kernels[].memory`. Of many, only the first few are named.
+    /// `kernels[].stage`. Of many, only the first few are named.
     pub fn unknown_fields(&self) -> Vec<String> {
         self.unknown().0.into_iter().collect()
     }
@@ -120,6 +130,8 @@ impl Profile {
         self.partial = self.partial.take().or(other.partial);
         add_new(&mut self.notes, other.notes);
         add_new(&mut self.devices, other.devices);
+        self.peaks = self.peaks.or(other.peaks).filter(|_| self.devices.len() == 1);
+        join(&mut self.resources, other.resources, Resources::key, Resources::add);
         self.transfers.add(other.transfers);
         join(&mut self.regions, other.regions, |region| region.name.clone(), Region::add);
         let modules: Table<ModuleId, ModuleId> =

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::packed::{self, Packed};
 use super::{
-    Attribution, Build, KernelProfile, KernelTimes, Launch, Module, Profile, RangeSpan, Region,
-    Skipped, Transfers, Trials,
+    Attribution, Build, KernelProfile, KernelTimes, Launch, Module, Peaks, Profile, RangeSpan,
+    Region, Resources, Skipped, Transfers, Trials,
 };
 use crate::{FileId, FunctionId, Listing, ModuleId, Placement};
 
@@ -46,6 +46,10 @@ pub(super) struct StoredProfile<'a> {
     attributions: &'a [Attribution],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     range_spans: &'a [RangeSpan],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    resources: &'a [Resources],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    peaks: &'a Option<Peaks>,
     modules: Vec<StoredModule<'a>>,
 }
 
@@ -67,6 +71,8 @@ impl<'a> StoredProfile<'a> {
             trials,
             attributions,
             range_spans,
+            resources,
+            peaks,
             modules,
             unknown: _,
         } = profile;
@@ -101,6 +107,8 @@ impl<'a> StoredProfile<'a> {
             trials,
             attributions,
             range_spans,
+            resources,
+            peaks,
             modules,
         }
     }

@@ -6,6 +6,9 @@ use crate::credit::is_runtime;
 use crate::kernel::KernelFigures;
 use crate::names::{brief, clipped, demangle};
 
+const ESTIMATES: &str =
+    "requests, footprints and lanes that are marked ~ are estimates, from a sample of addresses";
+
 /// What concerns the profile as a whole.
 pub fn notes(profile: &Profile) -> Vec<String> {
     let unknown = profile.unknown_fields().join(", ");
@@ -36,8 +39,16 @@ pub fn caveats(profile: &Profile, kernels: &[KernelFigures]) -> Vec<String> {
                 callers.join(", ")
             ));
         }
+        if !kernel.unrecorded.is_empty() {
+            let opcodes = Vec::from_iter(kernel.unrecorded.keys().take(3).copied()).join(", ");
+            notes.push(format!(
+                "the requests and the footprint of {} leave out {opcodes}",
+                clipped(&brief(&kernel.name), 60)
+            ));
+        }
         notes.extend(kernel.module.notes.iter().cloned());
     }
+    notes.extend(kernels.iter().any(|kernel| kernel.work.is_estimate).then(|| ESTIMATES.into()));
     let mut seen = rustc_hash::FxHashSet::default();
     notes.retain(|note| seen.insert(note.clone()));
     notes

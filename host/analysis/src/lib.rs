@@ -7,6 +7,7 @@
 //! |---|---|
 //! | Narrowing a profile, and finding its sources | [`select()`], [`find_sources`] |
 //! | Work by kernel, function, line, loop and branch | [`kernels`] gives [`KernelFigures`] |
+//! | Requests, occupancy, and what bounds a kernel | [`AccessRow`], [`Occupancy`], [`Roofline`] |
 //! | What to act on, and what the counts leave out | [`findings()`], [`caveats()`] |
 //! | OpenMP and OpenACC regions | [`credit_regions`], [`regions()`] |
 //! | Where the time went | [`by_time`] |
@@ -36,8 +37,11 @@ mod findings;
 mod kernel;
 mod lanes;
 mod lines;
+mod memory;
 pub mod names;
+mod occupancy;
 mod regions;
+mod roofline;
 mod select;
 mod sources;
 mod times;
@@ -49,12 +53,15 @@ pub use control::{Branch, LoopCounts};
 pub use coverage::{FileCoverage, coverage};
 pub use credit::credit_regions;
 pub use error::Error;
-pub use findings::{Finding, findings};
+pub use findings::{Finding, FindingKind, findings, next_step};
 pub use kernel::{FunctionFigures, KernelFigures, kernels};
 pub use lanes::{LaneWork, Lanes};
 pub use lines::{Line, Place, frames, own_places};
+pub use memory::{AccessRow, Verb, piece_name};
+pub use occupancy::{Limit, Occupancy};
 pub use regions::{RegionFigures, regions};
+pub use roofline::{Bound, Roofline};
 pub use select::select;
 pub use sources::{SourceMap, SourceWarning, find_sources};
 pub use times::{TimeRow, by_time, counted_share};
-pub use work::{CLASSES, PRECISIONS, SPACES, Traffic, WARP, Work, add, total};
+pub use work::{CLASSES, PRECISIONS, Requests, SPACES, Traffic, Work, add, total};

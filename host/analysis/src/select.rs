@@ -88,6 +88,7 @@ pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(Variant) -> bool) {
     });
     profile.skipped.retain(|one| is_chosen((&one.name, &one.configuration)));
     profile.times.retain(|one| is_chosen((&one.kernel, &one.configuration)));
+    profile.resources.retain(|one| is_chosen((&one.kernel, &one.configuration)));
     profile.trials.retain(|one| is_chosen((&one.kernel, &[])));
     profile.attributions.retain(|one| is_chosen((&one.kernel, &one.configuration)));
     profile.regions.retain(|region| is_chosen((&region.name, &[])));

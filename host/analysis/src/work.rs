@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::num::Saturating;
 
 use bbprof_counters::{
-    BlockId, Class, Direction, FunctionCounts, Instruction, Listing, Precision, Space, Unit,
+    AccessCounts, BlockId, Class, Direction, FunctionCounts, Instruction, Listing, Precision,
+    Space, Traced, Unit,
 };
-use bbprof_text::units::share;
+use bbprof_text::units::{percent, share};
 
-/// The lanes of a warp.
-pub const WARP: u128 = 32;
+/// The lanes of NVIDIA's warp.
+pub(crate) const WARP: u128 = 32;
 
 /// Every class, in the order of reports.
 pub const CLASSES: [Class; 14] = {
@@ -63,6 +64,40 @@ impl Traffic {
     }
 }
 
+/// The requests of warps to global or to local memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Requests {
+    /// How many there were.
+    pub count: u128,
+    /// Their sectors, or their wavefronts.
+    pub pieces: u128,
+    /// The fewest that their bytes could take.
+    pub ideal: u128,
+    /// The wavefronts that are due to bank conflicts.
+    pub conflicts: u128,
+    /// The most lanes of each that have one address.
+    pub crowds: u128,
+}
+
+impl Requests {
+    /// Adds `more`.
+    pub fn merge(&mut self, more: Self) {
+        add(&mut self.count, more.count);
+        add(&mut self.pieces, more.pieces);
+        add(&mut self.ideal, more.ideal);
+        add(&mut self.conflicts, more.conflicts);
+        add(&mut self.crowds, more.crowds);
+    }
+}
+
+impl From<&AccessCounts> for Requests {
+    fn from(own: &AccessCounts) -> Self {
+        let [count, pieces, ideal, conflicts, crowds] =
+            [own.requests, own.pieces, own.ideal, own.conflicts, own.crowds].map(u128::from);
+        Self { count, pieces, ideal, conflicts, crowds }
+    }
+}
+
 /// What some instructions did. The maps hold no zeros.
 #[derive(Clone, Debug, Default)]
 pub struct Work {
@@ -84,6 +119,14 @@ pub struct Work {
     pub active_lanes: u128,
     /// Executions by warps.
     pub warp_instructions: u128,
+    /// The lanes of a warp, if addresses were recorded.
+    pub warp_size: Option<u32>,
+    /// Executions by work-items, in kernels whose addresses were recorded.
+    pub traced_instructions: u128,
+    /// The requests to global and to local memory in those.
+    pub requests: BTreeMap<Space, Requests>,
+    /// Whether the requests and the warps are scaled up from a sample.
+    pub is_estimate: bool,
 }
 
 impl Work {
@@ -132,8 +175,40 @@ impl Work {
         }
     }
 
+    /// Notes that all of it is from a kernel that was `traced`.
+    pub(crate) fn set_traced(&mut self, traced: Traced) {
+        (self.warp_size, self.is_estimate) = (Some(traced.warp_size), traced.is_estimate);
+        self.traced_instructions = self.instructions;
+    }
+
+    /// The requests to `space`.
+    pub fn requests_to(&self, space: Space) -> Requests {
+        self.requests.get(&space).copied().unwrap_or_default()
+    }
+
+    /// A `figure` that comes from its requests or its warps, marked if those are estimates.
+    pub fn marked(&self, figure: String) -> String {
+        if self.is_estimate { format!("~{figure}") } else { figure }
+    }
+
+    /// Its lane utilisation in words, or nothing.
+    pub fn spell_lanes(&self) -> String {
+        self.lane_utilisation().map(|used| self.marked(percent(used))).unwrap_or_default()
+    }
+
+    /// The lanes of its warps.
+    pub fn lanes(&self) -> u128 {
+        self.warp_size.map_or(WARP, u128::from)
+    }
+
     /// Adds `more`.
     pub fn merge(&mut self, more: &Self) {
+        (self.warp_size, self.is_estimate) =
+            (self.warp_size.max(more.warp_size), self.is_estimate || more.is_estimate);
+        add(&mut self.traced_instructions, more.traced_instructions);
+        more.requests
+            .iter()
+            .for_each(|(&space, &more)| self.requests.entry(space).or_default().merge(more));
         add(&mut self.instructions, more.instructions);
         add(&mut self.unsized_products, more.unsized_products);
         add(&mut self.atomics, more.atomics);
@@ -196,7 +271,7 @@ impl Work {
 
     /// The lanes of all warp instructions, active or not.
     pub fn lane_slots(&self) -> u128 {
-        self.warp_instructions.saturating_mul(WARP)
+        self.warp_instructions.saturating_mul(self.lanes())
     }
 
     /// The share of a warp's lanes that were active, if warps were counted.

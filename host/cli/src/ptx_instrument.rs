@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use bbprof_counters::{Delivery, Placement, limits};
-use bbprof_ptx_rw::{Buffer, Module, Options, instrument};
+use bbprof_counters::{Delivery, Placement, TraceOptions, limits};
+use bbprof_ptx_rw::{Buffer, Module, Options, instrument_with};
 use clap::{Parser, ValueEnum};
 
 use crate::detail::Detail;
@@ -95,8 +95,9 @@ fn run(mut command: Command) -> Result<()> {
         options.max_registers.extend(kernels.map(|name| (name.into(), *cap)));
     }
     progress::step("adding counters");
-    let counted =
-        instrument(&module, &options).with_context(|| command.input.display().to_string())?;
+    let memory = (command.detail == Detail::Memory).then(TraceOptions::default);
+    let counted = instrument_with(&module, &options, memory)
+        .with_context(|| command.input.display().to_string())?;
     outputs.write(counted.text.as_bytes(), &counted.map)?;
     terminal::say(&match &counted.map.delivery {
         Delivery::Variable { name } => format!("it is the module's variable {name}"),

@@ -11,7 +11,7 @@ use bbprof_counters::Placement;
 use bbprof_record::{Recording, RunError, RunOptions, SignalRelay};
 use regex_lite::Regex;
 
-use crate::detail::Detail;
+use crate::detail::Details;
 use crate::files::{DEFAULT_PROFILE, Output};
 use crate::terminal;
 
@@ -22,6 +22,7 @@ Examples:
   bbprof run -- ./app --size 4096
   bbprof run --kernel 'gemm|scan' -o gemm.json -- python train.py
   bbprof run --stacks --time-pass --capture step -- python train.py
+  bbprof run --detail memory --time-pass -- ./app     says why kernels are slow
   bbprof run --verify -- ./app        checks that counters change no result
   mpirun -n 4 bbprof run -- ./app     writes bbprof.rank0.json and so on, for `bbprof merge`
 
@@ -47,9 +48,8 @@ pub(crate) struct Run {
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
     #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
-    /// What to count
-    #[arg(long, value_enum, default_value_t)]
-    detail: Detail,
+    #[command(flatten)]
+    details: Details,
     /// Also keep the counts of each launch
     #[arg(long)]
     per_launch: bool,
@@ -57,9 +57,9 @@ pub(crate) struct Run {
     #[arg(long)]
     stacks: bool,
     /// Run the original kernels, without counters, for their times
-    #[arg(long, conflicts_with_all = ["kernel", "exclude", "verify", "placement", "detail", "per_launch"])]
+    #[arg(long, conflicts_with_all = ["kernel", "exclude", "verify", "placement", "detail", "warp_size", "per_launch"])]
     time_only: bool,
-    /// Run the command a second time, without counters, and take all times from that run
+    /// Run the command a second time, without counters, for true times and a roofline
     #[arg(long, conflicts_with = "time_only")]
     time_pass: bool,
     /// Record only while a range of this name is open
@@ -84,6 +84,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn run(self) -> Result<ExitCode> {
+        let options = self.options()?;
         let named: Vec<&Path> = self.command.iter().map(Path::new).collect();
         let output = Output::new(&for_this_rank(&self.output), &named)?;
         let mut relay = SignalRelay::new()?;
@@ -96,18 +97,19 @@ impl Run {
                 Arc::new(terminal::OnTerminal),
             )
         };
-        let Recording { mut status, mut profile, .. } = match record(self.options(), &mut relay) {
+        let Recording { mut status, mut profile, .. } = match record(options.clone(), &mut relay) {
             Ok(recording) => recording,
             Err(error) => return failed(error),
         };
         if self.time_pass {
-            let mut options = self.options();
+            let mut options = options;
             (options.time_only, options.verify, options.per_launch) = (true, false, false);
             let failure = match (status.success() && relay.stop().is_none())
                 .then(|| record(options, &mut relay))
             {
                 Some(Ok(timed)) if timed.status.success() => {
                     bbprof_record::take_times(&mut profile, timed.profile);
+                    bbprof_record::add_peaks(&mut profile, &terminal::OnTerminal);
                     None
                 }
                 Some(Ok(timed)) => {
@@ -129,10 +131,9 @@ impl Run {
         Ok(bbprof_record::end_like(status))
     }
 
-    fn options(&self) -> RunOptions {
+    fn options(&self) -> Result<RunOptions> {
         let mut options = RunOptions::default();
-        options.counters.placement = self.placement;
-        options.counters.warps = self.detail == Detail::Warps;
+        options.counters = self.details.options(self.placement)?;
         options.kernel = self.kernel.clone();
         options.exclude.clone_from(&self.exclude);
         options.verify = self.verify;
@@ -144,7 +145,7 @@ impl Run {
         options.max_launches = self.max_launches;
         options.time_only = self.time_only;
         options.provide_il = self.provide_il;
-        options
+        Ok(options)
     }
 }
 

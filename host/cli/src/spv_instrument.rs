@@ -8,6 +8,7 @@ use bbprof_counters::{Placement, limits};
 use bbprof_spirv_rw::{Features, Module, Options, instrument};
 use clap::{Parser, ValueEnum};
 
+use crate::detail::Details;
 use crate::files::{self, ModuleOutputs};
 use crate::{progress, terminal};
 
@@ -34,6 +35,8 @@ pub(crate) struct Command {
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
     #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
+    #[command(flatten)]
+    details: Details,
     /// What the device has for counters to use [default: only what the module needs already]
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     features: Option<Vec<Feature>>,
@@ -71,7 +74,9 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     let mut options = Options::default();
-    options.placement = command.placement;
+    let chosen = command.details.options(command.placement)?;
+    options.placement = chosen.placement;
+    options.memory = (chosen.memory || chosen.warps).then_some(chosen.trace);
     options.features = command.features.map(|list| list.into_iter().map(Feature::flags).collect());
     options.local_memory = command.local_memory;
     options.library = command.library;

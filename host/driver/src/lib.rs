@@ -20,3 +20,6 @@
 
 pub mod cuda;
 pub mod opencl;
+mod usage;
+
+pub use usage::Usage;

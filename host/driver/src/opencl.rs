@@ -2,8 +2,11 @@
 
 use nanoserde::{DeBin, SerBin};
 
+use crate::Usage;
+
 const TYPE: u32 = 0x1000;
 const VENDOR_ID: u32 = 0x1001;
+const COMPUTE_UNITS: u32 = 0x1002;
 const ADDRESS_BITS: u32 = 0x100d;
 const IMAGE_SUPPORT: u32 = 0x1016;
 const LOCAL_MEM_SIZE: u32 = 0x1023;
@@ -89,6 +92,18 @@ pub trait Query {
             device.extra_options = extra.to_string_lossy().into();
         }
         device
+    }
+
+    /// What a kernel takes of it, given what its driver says of that. A CPU's private memory is its stack.
+    fn usage(&self, local_bytes: u64, private_bytes: u64) -> Usage {
+        let is_cpu = fixed(self, TYPE).is_some_and(|kind| u64::from_ne_bytes(kind) & CPU != 0);
+        let multiprocessors = number(self, COMPUTE_UNITS).unwrap_or(0);
+        Usage {
+            local_bytes,
+            private_bytes: if is_cpu { 0 } else { private_bytes },
+            multiprocessors,
+            ..Usage::default()
+        }
     }
 
     /// How it takes code with counters, if it does.

@@ -153,14 +153,14 @@ impl Module {
         let least_cap = max_registers.values().min().copied();
         let (code, map) = match self {
             Self::Ptx(module) => {
-                let Options { placement, warps, library } = options;
+                let Options { placement, warps, library, memory, trace } = options;
                 let buffer = match target {
                     Target::OpenCl(_) => ptx::Buffer::Argument,
                     Target::Any if module.is_from_opencl() => ptx::Buffer::Argument,
                     Target::Any | Target::Cuda { .. } => ptx::Buffer::Variable,
                 };
                 let options = ptx::Options { placement, warps, buffer, library, max_registers };
-                let counted = ptx::instrument(module, &options)?;
+                let counted = ptx::instrument_with(module, &options, memory.then_some(trace))?;
                 (counted.text.into_bytes(), counted.map)
             }
             Self::Spirv(module) => {

@@ -61,6 +61,7 @@ impl Target {
     pub(crate) fn spirv_options(&self, options: Options) -> spirv::Options {
         let mut chosen = spirv::Options::default();
         chosen.placement = options.placement;
+        chosen.memory = (options.memory || options.warps).then_some(options.trace);
         if self.lowering().is_some() {
             (chosen.features, chosen.local_memory) = (Some(Features::all()), Some(0));
             return chosen;

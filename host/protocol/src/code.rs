@@ -96,6 +96,8 @@ pub struct Prepared {
     pub code: Vec<u8>,
     pub load: Load,
     pub counter_bytes: u64,
+    /// Set if it can record addresses.
+    pub trace: Option<TraceRoom>,
     /// The module's variable that holds the counters, if they are not passed as a last argument.
     pub variable: Option<String>,
     /// Whether launches find their buffer through one pointer, which each of them sets.
@@ -114,6 +116,15 @@ pub struct Prepared {
     pub excluded: Vec<(String, Reason)>,
     /// Where kernels find the tensor maps that size their copies.
     pub tensor_maps: Vec<TensorMap>,
+}
+
+/// How a launch is given an area for its addresses.
+#[derive(Clone, Copy, Debug, SerBin, DeBin)]
+pub struct TraceRoom {
+    /// Where in the counter buffer the area's offset from that buffer goes, as 64 bits. 0 means none.
+    pub control: u64,
+    /// The size of the area, which must start as zeros.
+    pub bytes: u64,
 }
 
 /// The place of a tensor map among the arguments of a kernel.

@@ -34,6 +34,7 @@ mod report;
 mod verify;
 mod wire;
 
+pub use bbprof_driver::Usage;
 pub use bbprof_driver::opencl::OpenClDevice;
 pub use caller::*;
 pub use code::*;

@@ -1,5 +1,6 @@
 //! What ran.
 
+use bbprof_driver::Usage;
 use nanoserde::{DeBin, SerBin};
 
 use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Reason, TensorMap};
@@ -10,6 +11,9 @@ use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Reaso
 pub struct Report {
     pub counters: Option<Counters>,
     pub kernels: Vec<KernelTotals>,
+    /// The addresses of one launch, whose counts may come in another report.
+    pub trace: Option<Trace>,
+    pub resources: Vec<Resources>,
     /// Who launched all of those, if there is more to say than the process.
     pub caller: Option<Caller>,
     /// Of those launches, their counts and the timeline.
@@ -62,6 +66,33 @@ impl Counters {
             }
         }
     }
+}
+
+/// What one launch has written to its area, without the zeros at its end.
+#[derive(Debug, SerBin, DeBin)]
+pub struct Trace {
+    pub module: ModuleKey,
+    words: Vec<u64>,
+}
+
+impl Trace {
+    pub fn new(module: ModuleKey, area: &[u8]) -> Self {
+        let all = area.as_chunks().0;
+        let used = all.iter().rposition(|word| *word != [0; 8]).map_or(0, |last| last + 1);
+        Self { module, words: all[..used].iter().map(|word| u64::from_le_bytes(*word)).collect() }
+    }
+
+    pub fn into_area(self) -> Vec<u8> {
+        Vec::from_iter(self.words.into_iter().map(u64::to_le_bytes)).into_flattened()
+    }
+}
+
+/// What the original of a kernel takes.
+#[derive(Debug, SerBin, DeBin)]
+pub struct Resources {
+    pub kernel: String,
+    pub configuration: Configuration,
+    pub usage: Usage,
 }
 
 /// Whether launches have counts.

@@ -79,6 +79,8 @@ pub enum Reply {
 pub struct Settings {
     /// Report each launch alone, while the timeline has room.
     pub per_launch: bool,
+    /// Modules can record addresses.
+    pub memory: bool,
     /// Load no counters. `Wants` and `Prepare` are refused, with the reason.
     pub time_only: bool,
     /// Compare each OpenCL kernel with its original, before its first launch.

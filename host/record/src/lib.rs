@@ -5,6 +5,7 @@
 //! | Record all that an application launches | [`run()`], with [`RunOptions`], gives a [`Recording`] |
 //! | Pass signals on to it, and end as it did | [`SignalRelay`], [`end_like`] |
 //! | Launch one kernel of a module | [`FoundKernel::among`], [`Launch::new`], [`Launch::run`] |
+//! | Measure the device, for a roofline | [`add_peaks`] |
 //! | Learn what takes the time | [`Progress`] |
 //! | Find the tools that rebuild OpenCL source | [`tools_found`] |
 //!
@@ -55,14 +56,17 @@ mod kernel_names;
 mod launch;
 mod modules;
 mod narrow_groups;
+mod peaks;
 mod progress;
 mod reasons;
+mod resources;
 mod run;
 mod source;
 mod sync;
 mod verify;
 
 pub use launch::{FoundKernel, Launch, LaunchError, LaunchOptions, Launched, Value};
+pub use peaks::add_peaks;
 pub use progress::Progress;
 pub use run::{
     Offloads, Recording, RegionRun, RegionTimer, RunError, RunOptions, SignalRelay, die_of,

@@ -8,10 +8,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bbprof_counters::{Build, Delivery, Ir, KernelProfile, Map, Placement, Profile, limits};
+use bbprof_counters::trace::area;
+use bbprof_counters::{
+    Build, Delivery, Ir, KernelProfile, Map, Placement, Profile, TraceOptions, limits,
+};
 use bbprof_pipeline::{Cache, Key, Module, OpenClFacts, Options, Registers, Target};
 use bbprof_protocol::{
-    BuildInput, Configuration, Device, ModuleKey, Prepared, Probe, Reason, SkipCode,
+    BuildInput, Configuration, Device, ModuleKey, Prepared, Probe, Reason, SkipCode, TraceRoom,
     WhichPlacement, decode, encode,
 };
 
@@ -55,7 +58,8 @@ pub(crate) struct Modules {
 
 impl Modules {
     /// `scratch` is a private folder that lasts for this run.
-    pub(crate) fn new(options: Options, scratch: &Path) -> Self {
+    pub(crate) fn new(mut options: Options, scratch: &Path) -> Self {
+        options.trace.on_demand = true;
         let trouble = OnceLock::new();
         let folder = cache_folder().unwrap_or_else(|| scratch.join("cache"));
         let cache = Cache::open(&folder);
@@ -153,11 +157,11 @@ impl Modules {
             }
         };
         let module = Module::parse(&built.code).map_err(refused)?;
-        if options.warps && module.ir() == Ir::Spirv {
+        if options.trace.warp_size != TraceOptions::default().warp_size && module.ir() == Ir::Ptx {
             built
                 .origin
                 .notes
-                .push("--detail warps is for PTX, so it has no counts of warps".into());
+                .push("--warp-size is for SPIR-V: PTX has its own warps, of 32".into());
         }
         let loadable = module.instrument_within(options, &target, caps).map_err(refused)?;
         let code = loadable
@@ -173,6 +177,8 @@ impl Modules {
             code: code.bytes,
             load: built.load,
             counter_bytes: map.counter_bytes,
+            trace: (map.counter_bytes > map.layout.bytes())
+                .then(|| TraceRoom { control: map.layout.bytes(), bytes: area::BYTES.into() }),
             variable: match &map.delivery {
                 Delivery::Variable { name } => Some(name.clone()),
                 Delivery::Argument { .. } => None,
@@ -273,7 +279,7 @@ fn cupy_cache(ours: &Path) -> Option<PathBuf> {
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok().map(|()| folder)
 }
 
-fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder() -> Option<PathBuf> {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let caches = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     set("BBPROF_CACHE").or_else(|| Some(caches()?.join("bbprof")))

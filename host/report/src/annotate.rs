@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bbprof_analysis::names::brief;
-use bbprof_analysis::{FunctionFigures, KernelFigures, Line, Place, WARP, total};
+use bbprof_analysis::{AccessRow, FunctionFigures, KernelFigures, Line, Place, total};
 use bbprof_counters::graph::Flow;
 use bbprof_counters::{BlockId, FileId, Profile};
 use bbprof_text::escape::expand_tabs;
@@ -118,13 +118,13 @@ fn source_rows(
             let inlined = line.with_inlined.saturating_sub(line.work.instructions);
             cells.push(runs(line.runs));
             cells.extend(heat(kernel, line.work.instructions));
-            cells.push(plain(line.work.lane_utilisation().map(percent).unwrap_or_default()));
+            cells.push(plain(line.work.spell_lanes()));
             cells.extend((inlined > 0).then(|| plain(count(inlined))));
         }
         let style = if cells.is_empty() { DIM } else { PLAIN };
         rows.push(padded(cells, cell(number.to_string(), DIM), cell(&code, style)));
         let indent = &code[..code.len() - code.trim_start().len()];
-        for remark in remarks.get(&Place { file, line: number }).into_iter().flatten().take(3) {
+        for remark in remarks.get(&Place { file, line: number }).into_iter().flatten().take(6) {
             rows.push(padded(
                 vec![],
                 Cell::default(),
@@ -140,6 +140,11 @@ fn ir(page: &mut Page, kernel: &KernelFigures, body: &FunctionFigures) {
     let flow = Flow::new(function);
     let loops: BTreeMap<BlockId, _> =
         body.loops.iter().map(|found| (found.header, found)).collect();
+    let mut accesses = BTreeMap::<_, Vec<_>>::new();
+    counts
+        .accesses
+        .iter()
+        .for_each(|one| accesses.entry((one.block, one.instruction)).or_default().push(one));
     let mut rows = Vec::new();
     let mut row = |mut cells: Vec<Cell>, at: String, code: Cell| {
         cells.resize(5, Cell::default());
@@ -150,7 +155,8 @@ fn ir(page: &mut Page, kernel: &KernelFigures, body: &FunctionFigures) {
         let mut cells = vec![runs(visits.into())];
         cells.extend(heat(kernel, body.instructions(id)));
         if counts.warps.has(id) && visits > 0 {
-            cells.push(plain(percent(share(visits, u128::from(counts.warps[id]) * WARP))));
+            let slots = u128::from(counts.warps[id]) * kernel.work.lanes();
+            cells.push(plain(kernel.work.marked(percent(share(visits, slots)))));
         }
         row(cells, String::new(), cell(format!("{}:", block.label), BOLD));
         if let Some(found) = loops.get(&id).filter(|found| found.entries > 0) {
@@ -158,7 +164,7 @@ fn ir(page: &mut Page, kernel: &KernelFigures, body: &FunctionFigures) {
             row(vec![], String::new(), cell(remark, WARNING));
         }
         let mut previous = None;
-        for instruction in &block.instructions {
+        for (position, instruction) in (0..).zip(&block.instructions) {
             let place = instruction.location.map(|at| Place::of(&kernel.listing.locations[at]));
             let at = place.filter(|_| place != previous).map(|place| kernel.spell(place));
             let held = instruction.guard.map(|guard| cell(exact(counts.guards[guard]), WARNING));
@@ -166,6 +172,11 @@ fn ir(page: &mut Page, kernel: &KernelFigures, body: &FunctionFigures) {
             let style = if visits == 0 { DIM } else { PLAIN };
             row(held.into_iter().collect(), at.unwrap_or_default(), cell(code, style));
             previous = place;
+            for access in accesses.get(&(id, position)).into_iter().flatten() {
+                let remark = AccessRow::new(kernel.listing, instruction, access, String::new())
+                    .remark(kernel.work.is_estimate);
+                row(vec![], String::new(), cell(format!("    ↳ {remark}"), WARNING));
+            }
         }
         if let ways @ [_, _, ..] = flow.outgoing(id)
             && visits > 0

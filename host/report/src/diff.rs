@@ -63,8 +63,9 @@ pub fn diff(old: &Profile, new: &Profile, gate: &Gate, options: &TextOptions) ->
 }
 
 /// `name`, both values, their difference, and that as a share.
-fn row(name: Cell, metric: Metric, [old, new]: [u128; 2]) -> Vec<Cell> {
-    spelled_row(name, |value| spell(metric, value), [old, new])
+fn row(name: Cell, metric: Metric, is_estimate: bool, [old, new]: [u128; 2]) -> Vec<Cell> {
+    let mark = if is_estimate { "~" } else { "" };
+    spelled_row(name, |value| format!("{mark}{}", spell(metric, value)), [old, new])
 }
 
 fn spelled_row(name: Cell, spell: impl Fn(u128) -> String, [old, new]: [u128; 2]) -> Vec<Cell> {
@@ -104,7 +105,8 @@ fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
     });
     let mut rows = Vec::new();
     for pair in shown {
-        let mut cells = row(cell(&pair.name, BOLD), metric, pair.values(metric));
+        let mut cells =
+            row(cell(&pair.name, BOLD), metric, pair.is_estimate(metric), pair.values(metric));
         for (at, side) in pair.sides.iter().enumerate().filter(|(_, side)| !side.is_counted()) {
             cells[1 + at] =
                 cell(if side.skipped.is_empty() { "absent" } else { "skipped" }, WARNING);
@@ -117,7 +119,12 @@ fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
     );
     if kernels > 1 {
         let all = [0, 1].map(|at| total(pairs.iter().map(|pair| pair.values(metric)[at])));
-        rows.push(row(cell("all kernels", DIM), metric, all));
+        rows.push(row(
+            cell("all kernels", DIM),
+            metric,
+            pairs.iter().any(|pair| pair.is_estimate(metric)),
+            all,
+        ));
     }
     table(page, 0, &metric.to_string(), rows);
 }
@@ -149,7 +156,9 @@ fn times(page: &mut Page, pairs: &[Pair]) {
 }
 
 fn detail(page: &mut Page, pair: &Pair, metric: Metric) {
-    let changed = |metric: Metric| row(plain(metric.to_string()), metric, pair.values(metric));
+    let changed = |metric: Metric| {
+        row(plain(metric.to_string()), metric, pair.is_estimate(metric), pair.values(metric))
+    };
     let mut rows: Vec<_> = pair.changed_metrics().map(changed).collect();
     if rows.is_empty() {
         return;
@@ -163,8 +172,12 @@ fn detail(page: &mut Page, pair: &Pair, metric: Metric) {
             [Some(old), None] => format!("{old} (deleted)"),
             [_, new] => new.unwrap_or_default().to_string(),
         };
-        let mut cells =
-            row(cell(format!("{}:{place}", line.file), PLACE), metric, line.values(metric));
+        let mut cells = row(
+            cell(format!("{}:{place}", line.file), PLACE),
+            metric,
+            pair.is_estimate(metric),
+            line.values(metric),
+        );
         cells.push(plain(line.text.replace('\t', " ")));
         rows.push(cells);
     }

@@ -98,6 +98,12 @@ pub trait Session {
         None
     }
 
+    /// All that the driver tells of what a kernel takes.
+    #[doc(hidden)]
+    fn usage(&self, _: KernelHandle) -> Option<bbprof_driver::Usage> {
+        None
+    }
+
     /// The contents of the buffer that is argument `index`. Other arguments have none.
     fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error>;
 

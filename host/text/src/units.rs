@@ -58,6 +58,11 @@ pub fn bytes(bytes: impl Into<u128>) -> String {
     }
 }
 
+/// In decimal units: `1.50 GB/s`, for the `unit` `B/s`.
+pub fn rate(value: f64, unit: &str) -> String {
+    scaled(value, 1000.0, &["k", "M", "G", "T", "P"]) + unit
+}
+
 /// `12.3 µs`.
 pub fn time(ns: u64) -> String {
     match ns {

@@ -1,7 +1,9 @@
 //! What is spliced into a module: one folder for each kind of probe, and here what all share.
 
 pub(crate) mod counts;
+mod memory;
 mod room;
+mod tails;
 
 pub(crate) use room::check_room;
 

@@ -57,6 +57,18 @@ fn is_variable(inst: Inst) -> bool {
     inst.is(Op::Variable) || inst.is(Op::UntypedVariableKHR)
 }
 
+/// The instructions that the listing has for `block`.
+pub(crate) fn listed_instructions<'m>(
+    index: &Index<'m>,
+    spans: &Table<BlockId, Span>,
+    block: BlockId,
+) -> impl Iterator<Item = Inst<'m>> {
+    let first = block.0.checked_sub(1).map(|before| spans[BlockId(before)].last);
+    let first = first.map_or(spans[block].label, |last| last.max(spans[block].label)) + 1;
+    let all = index.module.range(first..spans[block].last + 1);
+    all.filter(|&inst| !index.is_debug(inst) && !is_declaration(inst))
+}
+
 impl Describer<'_> {
     pub(super) fn function(
         &mut self,

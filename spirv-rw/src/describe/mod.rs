@@ -10,7 +10,7 @@ use bbprof_counters::graph::CallGraph;
 use bbprof_counters::{BlockId, FunctionId, Ir, KernelId, Listing, Table};
 use spirv::FunctionControl;
 
-pub(crate) use blocks::{Span, targets};
+pub(crate) use blocks::{Span, listed_instructions, targets};
 pub(crate) use kernels::Origin;
 pub(crate) use operations::class_of_core;
 

@@ -3,6 +3,7 @@
 mod arrival;
 pub(crate) mod counts;
 mod hazards;
+mod memory;
 
 use spirv::Op;
 

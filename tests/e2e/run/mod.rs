@@ -7,6 +7,7 @@ mod capture;
 mod crashes;
 mod differential;
 mod frameworks;
+mod memory;
 mod on_test_driver;
 mod options;
 mod per_launch;

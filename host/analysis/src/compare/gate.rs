@@ -72,7 +72,14 @@ fn mismatches(old: &Side, new: &Side, metrics: &[Metric]) -> Vec<String> {
     }));
     for metric in metrics {
         if !metric.is_measured(&old.work) || !metric.is_measured(&new.work) {
-            found.push(format!("has no {metric}: take both profiles with --detail warps"));
+            found.push(format!(
+                "has no {metric}: take both profiles with --detail {}",
+                metric.detail()
+            ));
+        } else if metric.is_of_warps() && old.work.lanes() != new.work.lanes() {
+            found.push(format!(
+                "has {metric} of other warps: take both profiles with one --warp-size"
+            ));
         } else if metric.unseen(&new.work) > metric.unseen(&old.work) {
             found.push(format!("has more unsized or generic work, which {metric} leaves out"));
         }

@@ -4,6 +4,7 @@ use bbprof_counters::{Class, Precision, Space, Unit};
 use bbprof_text::units::{self, decimal, share};
 
 use crate::Error;
+use crate::memory::piece_name;
 use crate::work::{CLASSES, PRECISIONS, SPACES, Work, total};
 
 /// A sum to compare, parsed from a name such as `instructions`, `flops` or `global-bytes`.
@@ -19,6 +20,8 @@ enum Kind {
     FlopsOf(Precision),
     MathCalls,
     Bytes(Space),
+    /// Sectors or wavefronts.
+    Pieces(Space),
     Atomics,
     Barriers,
     Class(Class),
@@ -32,6 +35,7 @@ impl Metric {
         work.into_iter()
             .chain(precisions)
             .chain(bytes)
+            .chain([Space::Global, Space::Local].map(Kind::Pieces))
             .chain([Kind::MathCalls, Kind::Atomics, Kind::Barriers])
             .map(Self)
     }
@@ -48,6 +52,7 @@ impl Metric {
             Kind::FlopsOf(precision) => work.arithmetic(precision),
             Kind::MathCalls => work.flops_of(Unit::Math),
             Kind::Bytes(space) => work.space(space).bytes(),
+            Kind::Pieces(space) => work.requests_to(space).pieces,
             Kind::Atomics => work.atomics,
             Kind::Barriers => work.barriers,
             Kind::Class(class) => work.class(class),
@@ -56,7 +61,21 @@ impl Metric {
 
     /// Whether the profile that `work` comes from has this metric.
     pub(super) fn is_measured(self, work: &Work) -> bool {
-        self.0 != Kind::WarpInstructions || work.active_lanes == work.instructions
+        match self.0 {
+            Kind::WarpInstructions => work.active_lanes == work.instructions,
+            Kind::Pieces(_) => work.traced_instructions == work.instructions,
+            _ => true,
+        }
+    }
+
+    /// The value of `--detail` that measures it.
+    pub(super) fn detail(self) -> &'static str {
+        if self.0 == Kind::WarpInstructions { "warps" } else { "memory" }
+    }
+
+    /// Whether it depends on the size of a warp, and may be scaled up from a sample.
+    pub(super) fn is_of_warps(self) -> bool {
+        matches!(self.0, Kind::WarpInstructions | Kind::Pieces(_))
     }
 
     /// The work that may belong to this metric, and that it cannot include.
@@ -97,6 +116,7 @@ impl std::fmt::Display for Metric {
             Kind::FlopsOf(precision) => write!(f, "{precision}-flops"),
             Kind::MathCalls => f.write_str("math-calls"),
             Kind::Bytes(space) => write!(f, "{space}-bytes"),
+            Kind::Pieces(space) => f.write_str(piece_name(space)),
             Kind::Atomics => f.write_str("atomics"),
             Kind::Barriers => f.write_str("barriers"),
             Kind::Class(class) => write!(f, "{class}-instructions"),

@@ -64,6 +64,11 @@ impl<'a> Pair<'a> {
         self.sides.each_ref().map(|side| metric.of(&side.work))
     }
 
+    /// Whether `metric` is an estimate on either side.
+    pub fn is_estimate(&self, metric: Metric) -> bool {
+        metric.is_of_warps() && self.sides.iter().any(|side| side.work.is_estimate)
+    }
+
     /// The metrics that both sides have, and in which they differ.
     pub fn changed_metrics(&self) -> impl Iterator<Item = Metric> {
         Metric::sums().chain(Metric::classes()).filter(|&metric| {

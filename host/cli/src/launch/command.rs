@@ -10,7 +10,7 @@ use bbprof_runtime::Specialisation;
 
 use super::npy;
 use super::spec::{self, Spec};
-use crate::detail::Detail;
+use crate::detail::Details;
 use crate::files::{self, DEFAULT_PROFILE, Output};
 use crate::{progress, terminal};
 
@@ -29,7 +29,7 @@ Examples:
   bbprof launch saxpy.spv --global 4096 --arg f32:2 --arg 'f32[4096]:iota' --arg 'f32[4096]'
   bbprof launch blur.spv --global 1024x1024 --local 16x16 --arg @in.npy --arg 'f32[1024x1024]' \\
       --save 1=out.npy
-  bbprof launch ./app --kernel scale --global 4096 --arg 'f32[4096]' --detail warps")]
+  bbprof launch ./app --kernel scale --global 4096 --arg 'f32[4096]' --detail memory")]
 pub(crate) struct Launch {
     /// A module, an executable or library that holds it, or - for standard input
     file: PathBuf,
@@ -54,9 +54,8 @@ pub(crate) struct Launch {
     /// `tuned`, or `every-block` for a plain atomic add in each block; the counts are the same
     #[arg(long, default_value_t, value_parser = crate::detail::placement())]
     placement: Placement,
-    /// How much to count
-    #[arg(long, value_enum, default_value_t, conflicts_with = "time_only")]
-    detail: Detail,
+    #[command(flatten)]
+    details: Details,
     /// Dynamic shared memory for each block (CUDA)
     #[arg(long, value_name = "BYTES")]
     shared: Option<usize>,
@@ -64,8 +63,11 @@ pub(crate) struct Launch {
     #[arg(long)]
     cooperative: bool,
     /// Run the original, without counters, for its time and results
-    #[arg(long, conflicts_with = "placement")]
+    #[arg(long, conflicts_with_all = ["placement", "detail", "warp_size"])]
     time_only: bool,
+    /// Also run the original, for its time and a roofline; --detail memory does too, unless it prints
+    #[arg(long, conflicts_with = "time_only")]
+    time_pass: bool,
     /// First compare both placements with the original; if they differ, run the original (OpenCL)
     #[arg(long, conflicts_with = "time_only")]
     verify: bool,
@@ -118,7 +120,7 @@ impl Launch {
         progress::step("making the arguments");
         let made = (0..).zip(&self.arguments).map(|(seed, spec)| spec.value(seed));
         let (values, shapes): (Vec<_>, Vec<_>) = made.collect::<Result<_>>()?;
-        let launch = bbprof_record::Launch::new(found, values, self.options())?;
+        let launch = bbprof_record::Launch::new(found, values, self.options()?)?;
 
         let files = self.arguments.iter().filter_map(Spec::file);
         let inputs: Vec<&Path> = files.chain([self.file.as_path()]).collect();
@@ -155,19 +157,19 @@ impl Launch {
         output.write_profile(launched.profile)
     }
 
-    fn options(&self) -> LaunchOptions {
+    fn options(&self) -> Result<LaunchOptions> {
         let mut options = LaunchOptions::default();
         options.global.clone_from(&self.global.0);
         options.local = self.local.clone().map(|local| local.0);
         options.offset.clone_from(&self.offset);
         options.constants.clone_from(&self.constants);
-        options.counters.placement = self.placement;
-        options.counters.warps = self.detail == Detail::Warps;
+        options.counters = self.details.options(self.placement)?;
+        options.time_pass = self.time_pass;
         options.shared = self.shared;
         options.cooperative = self.cooperative;
         options.time_only = self.time_only;
         options.verify = self.verify;
         options.device.clone_from(&self.device);
-        options
+        Ok(options)
     }
 }

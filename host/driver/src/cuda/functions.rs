@@ -127,6 +127,8 @@ functions! {
     cuMemcpyDtoH_v2(host: *mut u8, device: u64, bytes: usize);
     cuMemAllocHost_v2(address: *mut usize, bytes: usize);
     cuMemcpyDtoHAsync_v2(host: usize, device: u64, bytes: usize, stream: Handle);
+    cuMemcpyHtoDAsync_v2(device: u64, host: usize, bytes: usize, stream: Handle);
+    cuMemsetD32Async(address: u64, value: u32, times: usize, stream: Handle);
     cuArray3DGetDescriptor_v2(description: *mut ArrayDescription, array: Handle);
     cuPointerGetAttribute(value: *mut c_uint, attribute: c_int, address: u64);
     cuLaunchHostFunc(stream: Handle, function: extern "C" fn(Address), data: Address);

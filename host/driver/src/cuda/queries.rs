@@ -3,8 +3,10 @@
 use std::ffi::{CStr, c_int};
 
 use super::functions::Driver;
-use super::types::device_attribute::{MAJOR, MINOR};
+use super::types::device_attribute::{CAPACITY, MAJOR, MINOR, MULTIPROCESSORS};
+use super::types::function_attribute::{LOCAL_BYTES, REGISTERS, STATIC_SHARED_BYTES};
 use super::types::{Handle, Status, name, out};
+use crate::Usage;
 
 impl Driver {
     /// The name of `status`.
@@ -43,6 +45,22 @@ impl Driver {
     /// As in 90.
     pub fn architecture(&self, device: c_int) -> u32 {
         10 * self.device_attribute(device, MAJOR) + self.device_attribute(device, MINOR)
+    }
+
+    /// What a kernel with these `attributes` takes of `device`, with so much dynamic shared memory.
+    pub fn usage(
+        &self,
+        device: c_int,
+        attributes: impl Fn(c_int) -> Result<c_int, Status>,
+        shared_bytes: u64,
+    ) -> Result<Usage, Status> {
+        Ok(Usage {
+            registers: Some(attributes(REGISTERS)? as u32),
+            private_bytes: attributes(LOCAL_BYTES)? as u64,
+            local_bytes: attributes(STATIC_SHARED_BYTES)? as u64 + shared_bytes,
+            multiprocessors: self.device_attribute(device, MULTIPROCESSORS),
+            capacity: Some(CAPACITY.map(|attribute| self.device_attribute(device, attribute))),
+        })
     }
 
     /// The calling thread's context, or null.

@@ -47,6 +47,8 @@ pub mod device_attribute {
     pub const MINOR: c_int = 76;
     pub const COOPERATIVE: c_int = 95;
     pub const SHARED_BYTES: c_int = 97;
+    /// Of a multiprocessor: threads, blocks, registers, shared bytes, and those reserved for a block.
+    pub const CAPACITY: [c_int; 5] = [39, 106, 82, 81, 111];
 }
 
 /// Values of `CUfunction_attribute`.
@@ -54,6 +56,8 @@ pub mod function_attribute {
     use std::ffi::c_int;
 
     pub const MAX_THREADS: c_int = 0;
+    pub const STATIC_SHARED_BYTES: c_int = 1;
+    pub const LOCAL_BYTES: c_int = 3;
     pub const REGISTERS: c_int = 4;
     pub const MAX_DYNAMIC_SHARED: c_int = 8;
 }
@@ -73,7 +77,7 @@ pub mod input_kind {
 pub struct KernelNode {
     pub function: Handle,
     pub sizes: [c_uint; 6],
-    shared_bytes: c_uint,
+    pub shared_bytes: c_uint,
     /// The address of an array with that of each, or 0.
     pub arguments: usize,
     extra: usize,

@@ -16,6 +16,7 @@ pub mod report;
 mod signals;
 pub mod throttle;
 pub mod totals;
+pub mod traces;
 
 pub use collector::{Collector, Moment};
 pub use panics::guard;

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bbprof_protocol::{ClosedRange, ModuleKey, Report, Request, TensorMap};
+use bbprof_protocol::{ClosedRange, ModuleKey, Report, Request, Resources, TensorMap, Usage};
 
 use super::process::{PerProcess, lock};
 use super::{client, panics};
@@ -81,6 +81,12 @@ pub(super) fn start_afresh() {
 /// Says how large a box a launch got in `map`, if that is known.
 pub fn tensor_box(module: ModuleKey, map: &TensorMap, bytes: Option<u64>) {
     amend(|report| report.boxes.push((module, map.clone(), bytes)));
+}
+
+/// Says what the original of the kernel `name` takes.
+pub fn resources(name: &str, configuration: &[String], usage: Usage) {
+    let new = Resources { kernel: name.into(), configuration: configuration.into(), usage };
+    amend(|report| report.resources.push(new));
 }
 
 /// Tells the reader of the profile something, in a sentence.

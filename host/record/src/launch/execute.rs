@@ -3,7 +3,7 @@
 use bbprof_counters::{Profile, Size};
 use bbprof_pipeline::{Loadable, Target};
 use bbprof_protocol::SkipCode;
-use bbprof_runtime::{self as runtime, Argument, Device, Grid, LaunchMode, Machine, Session};
+use bbprof_runtime::{self as runtime, Argument, Device, Grid, Machine, Session};
 
 use super::choose::FoundKernel;
 use super::error::LaunchError;
@@ -12,8 +12,10 @@ use super::options::{LaunchOptions, padded};
 use super::signature::{self, Value};
 use super::verify::verify;
 use crate::host_check::{Enqueued, skip_failing};
+use crate::peaks::add_peaks;
 use crate::progress::Progress;
 use crate::reasons;
+use crate::resources::resources;
 use crate::verify::{Verdict, notes};
 
 /// A kernel with arguments and sizes that fit it. No device has been opened yet.
@@ -79,11 +81,8 @@ impl Launch {
         let (handle, loadable) = job.load(&mut *session, counters)?;
 
         progress.step(&format!("running {name}"));
-        let time = match options.cooperative {
-            true => session.launch_as(&[handle], grid, LaunchMode::Cooperative),
-            false => session.launch(handle, grid),
-        };
-        let time = time.map_err(|error| self.failure(error, device))?;
+        let time =
+            job.launch(&mut *session, handle).map_err(|error| self.failure(error, device))?;
 
         let mut profile = counts(&job, &loadable, &session.read_counters(handle)?)?;
         profile.skipped.extend(uncounted.map(|reason| reasons::skipped(name, 1, &reason)));
@@ -92,6 +91,20 @@ impl Launch {
         }
         profile.devices.push(device.to_string());
         record(&mut profile, name, grid, time.as_nanos() as u64);
+        let original = if counters.is_some() {
+            job.load(&mut *session, None).map(|own| own.0).ok()
+        } else {
+            Some(handle)
+        };
+        let usage = original.and_then(|original| session.usage(original));
+        profile.resources.extend(usage.map(|usage| resources(name.clone(), Vec::new(), usage)));
+        if !profile.kernels.is_empty()
+            && (options.time_pass || options.counters.memory && !job.prints()?)
+        {
+            progress.step(&format!("timing the original of {name}"));
+            profile.times.push(job.time_original()?);
+            add_peaks(&mut profile, progress);
+        }
         Ok(Launched { profile, session })
     }
 

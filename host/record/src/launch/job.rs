@@ -1,10 +1,14 @@
 //! A launch that has found its device.
 
+use std::time::Duration;
+
+use bbprof_counters::{KernelTimes, SizeTimes, TimeSource};
 use bbprof_pipeline::{Loadable, Module, Options, Target};
-use bbprof_runtime::{Argument, Counted, Device, Grid, KernelHandle, Session};
+use bbprof_runtime::{Argument, Counted, Device, Error, Grid, KernelHandle, LaunchMode, Session};
 
 use super::error::LaunchError;
 use super::options::{LaunchOptions, padded};
+use crate::verify::KernelCode;
 
 /// All that it takes to run a kernel, any number of times.
 pub(super) struct Job<'a> {
@@ -46,6 +50,40 @@ impl Job<'_> {
             }
         };
         loaded.map_err(LaunchError::Load)
+    }
+
+    pub(super) fn launch(
+        &self,
+        session: &mut dyn Session,
+        kernel: KernelHandle,
+    ) -> Result<Duration, Error> {
+        match self.options.cooperative {
+            true => session.launch_as(&[kernel], self.grid, LaunchMode::Cooperative),
+            false => session.launch(kernel, self.grid),
+        }
+    }
+
+    pub(super) fn prints(&self) -> Result<bool, LaunchError> {
+        Ok(KernelCode::find(&self.module.describe()?, self.kernel)
+            .is_some_and(|code| code.prints()))
+    }
+
+    /// Runs the original once, on fresh arguments.
+    pub(super) fn time_original(&self) -> Result<KernelTimes, LaunchError> {
+        let (mut session, mut times, mut size) =
+            (self.open()?, KernelTimes::default(), SizeTimes::default());
+        let (original, _) = self.load(&mut *session, None)?;
+        size.add([[1, self.launch(&mut *session, original)?.as_nanos() as u64]]);
+        (size.global, size.local) =
+            (padded(&self.grid.global), self.grid.local.as_deref().map(padded));
+        let is_cuda = matches!(self.device.target, Target::Cuda { .. });
+        times.sources.insert(if is_cuda {
+            TimeSource::CudaEvents
+        } else {
+            TimeSource::OpenclEvents
+        });
+        (times.kernel, times.sizes) = (self.kernel.into(), vec![size]);
+        Ok(times)
     }
 
     /// The device, without the local memory that the arguments take.

@@ -1,6 +1,6 @@
 //! How to launch a kernel, and whether that suits it.
 
-use bbprof_counters::{Ir, Kernel};
+use bbprof_counters::{Ir, Kernel, TraceOptions};
 use bbprof_pipeline::Target;
 use bbprof_runtime::{Grid, Specialisation};
 
@@ -26,6 +26,9 @@ pub struct LaunchOptions {
     pub cooperative: bool,
     /// Run the original, without counters.
     pub time_only: bool,
+    /// Also run the original, on buffers of its own, for its time. Unless the kernel prints, recording
+    /// addresses implies this.
+    pub time_pass: bool,
     /// First compare both placements with the original, on OpenCL. If they differ, the original
     /// runs, and is listed as skipped.
     pub verify: bool,
@@ -49,8 +52,12 @@ impl LaunchOptions {
         )?;
         let problem = "--offset is for OpenCL kernels, and this is CUDA's";
         require(!is_cuda_kernel || self.offset.is_empty(), problem, OMIT)?;
-        let problem = format!("--detail warps is for PTX, and this is {ir}");
-        require(ir == Ir::Ptx || !self.counters.warps, &problem, OMIT)?;
+        let is_usual = self.counters.trace.warp_size == TraceOptions::default().warp_size;
+        require(
+            ir == Ir::Spirv || is_usual,
+            "--warp-size is for SPIR-V, and PTX has its own warps",
+            OMIT,
+        )?;
         let problem = format!("--spec-constant is for SPIR-V, and this is {ir}");
         require(ir == Ir::Spirv || self.constants.is_empty(), &problem, OMIT)
     }

@@ -17,6 +17,7 @@ mod source_files;
 mod stacks;
 mod survivors;
 mod symbols;
+mod traces;
 mod unpack;
 mod verifier;
 

@@ -120,6 +120,7 @@ impl RunOptions {
     pub(super) fn settings(&self, process_number: u32) -> Settings {
         Settings {
             per_launch: self.per_launch,
+            memory: self.has_counters() && (self.counters.memory || self.counters.warps),
             time_only: !self.has_counters(),
             verify: self.verify,
             provide_il: self.provide_il,

@@ -10,12 +10,17 @@ use super::attributions::Attributions;
 use super::in_flight::{self, Marks};
 use super::kernel_totals::{KernelId, KernelTotals};
 use super::options::RunOptions;
+use super::traces::Traces;
 use super::verifier::Verifier;
 use crate::boxes::Boxes;
 use crate::host_check::{Enqueued, skip_failing};
 use crate::kernel_names::listed;
 use crate::modules::Modules;
 use crate::reasons::{self, no_counts};
+use crate::resources::resources;
+
+const UNRECORDED: &str = "Some kernels have no memory figures. Addresses are not recorded in graphs, \
+    command buffers or green contexts, nor where kernels launch others.";
 
 /// What turns counters into profiles, for all processes.
 pub(super) struct Solver<'a> {
@@ -49,6 +54,7 @@ pub(super) struct ProcessTotals {
     /// The launches that were reported alone, each with its counts.
     singles: BTreeMap<ModuleKey, Vec<Launch>>,
     boxes: Boxes,
+    traces: Traces,
     attributions: Attributions,
     /// All that needs no decoding.
     rest: Profile,
@@ -70,6 +76,7 @@ impl ProcessTotals {
             kernels,
             singles,
             boxes,
+            traces: Traces::default(),
             attributions,
             rest,
         }
@@ -87,9 +94,11 @@ impl ProcessTotals {
     /// Drops the launches and copies so far, and those of them that are still to be reported.
     pub(super) fn open_first_window(&mut self) {
         self.has_window = true;
-        (self.counters, self.kernels, self.singles, self.attributions) = Default::default();
-        let Profile { devices, notes, partial, .. } = std::mem::take(&mut self.rest);
+        (self.counters, self.kernels, self.singles, self.attributions, self.traces) =
+            Default::default();
+        let Profile { devices, notes, partial, resources, .. } = std::mem::take(&mut self.rest);
         (self.rest.devices, self.rest.notes, self.rest.partial) = (devices, notes, partial);
+        self.rest.resources = resources;
     }
 
     pub(super) fn say_goodbye(&mut self) {
@@ -120,7 +129,8 @@ impl ProcessTotals {
     }
 
     pub(super) fn add(&mut self, mut report: Report, modules: &Modules) {
-        let has_launches = report.counters.is_some() || !report.kernels.is_empty();
+        let has_launches =
+            report.counters.is_some() || report.trace.is_some() || !report.kernels.is_empty();
         if self.has_window && has_launches && report.phase == Phase::BeforeAnyWindow {
             return;
         }
@@ -130,6 +140,17 @@ impl ProcessTotals {
         (more.transfers.to_device, more.transfers.to_host) = (report.to_device, report.to_host);
         more.timeline_dropped = report.timeline_dropped;
         self.boxes.add(report.boxes);
+        more.resources.extend(
+            report
+                .resources
+                .into_iter()
+                .map(|one| resources(one.kernel, one.configuration, one.usage)),
+        );
+        if let Some((module, trace)) =
+            report.trace.and_then(|trace| Some((modules.get(trace.module)?, trace)))
+        {
+            self.traces.add(trace, module);
+        }
         for seen in report.trials {
             let mut trials = Trials::default();
             (trials.kernel, trials.launches) = seen;
@@ -223,6 +244,8 @@ impl ProcessTotals {
             return profile;
         };
         profile.modules.iter_mut().for_each(|one| self.boxes.size_copies(key, &mut one.listing));
+        let samples = self.traces.take(key);
+        module.map().into_iter().for_each(|map| samples.apply(map, &mut profile.kernels));
         let configuration = solver.modules.configuration(key);
         let id_of = |name: &str| KernelId {
             outcome: outcome.clone(),
@@ -270,6 +293,11 @@ impl ProcessTotals {
         for kernel in &mut profile.skipped {
             (kernel.time_ns, kernel.sizes, kernel.configuration) =
                 seen(&kernel.name, kernel.launches);
+        }
+        let is_unrecorded =
+            |kernel: &KernelProfile| kernel.traced.is_none() && kernel.shared.is_none();
+        if module.prepared.trace.is_some() && profile.kernels.iter().any(is_unrecorded) {
+            profile.notes.push(UNRECORDED.into());
         }
         self.attributions.split(key, &module, &configuration, &mut profile);
         for mut launch in singles {

@@ -1,7 +1,7 @@
 //! One row for each kernel.
 
 use bbprof_analysis::names::{KernelNames, Variant};
-use bbprof_analysis::{CLASSES, KernelFigures, PRECISIONS, SPACES, total};
+use bbprof_analysis::{CLASSES, KernelFigures, Limit, PRECISIONS, SPACES, piece_name, total};
 use bbprof_counters::{Class, Profile, Skipped, Space, Unit};
 use bbprof_text::escape::printable;
 
@@ -96,5 +96,34 @@ fn columns() -> Vec<Column> {
     ]);
     let class = |class: Class| column(format!("class_{class}"), move |k| k.work.class(class));
     columns.extend(CLASSES.map(class));
+    columns
+        .push(column("memory_estimated", |k| optional(k.counts.traced.map(|own| own.is_estimate))));
+    for space in [Space::Global, Space::Local] {
+        let (of, pieces) = (
+            move |k: &KernelFigures| k.counts.traced.map(|_| k.work.requests_to(space)),
+            piece_name(space),
+        );
+        columns.extend([
+            column(format!("{space}_requests"), move |k| optional(of(k).map(|own| own.count))),
+            column(pieces, move |k| optional(of(k).map(|own| own.pieces))),
+            column(format!("ideal_{pieces}"), move |k| optional(of(k).map(|own| own.ideal))),
+        ]);
+    }
+    columns.extend([
+        column("footprint_bytes", |k| optional(k.footprint())),
+        column("distinct_intensity", |k| optional(k.distinct_intensity())),
+        column("registers", |k| optional(k.resources.and_then(|own| own.registers))),
+        column("spill_bytes", |k| optional(k.spill_bytes())),
+        column("local_memory_bytes", |k| optional(k.resources.map(|own| own.local_bytes))),
+        column("occupancy", |k| optional(k.occupancy().map(|own| own.share))),
+        column("occupancy_limit", |k| {
+            optional(k.occupancy().and_then(|own| own.limit).map(Limit::code))
+        }),
+        column("waves", |k| optional(k.occupancy().map(|own| own.waves))),
+        column("original_time_ns", |k| optional(k.original_ns)),
+        column("bytes_per_second", |k| optional(k.roofline().map(|own| own.bytes_per_second))),
+        column("flops_per_second", |k| optional(k.roofline().map(|own| own.flops_per_second))),
+        column("bound", |k| optional(k.roofline().map(|own| own.bound.code()))),
+    ]);
     columns
 }

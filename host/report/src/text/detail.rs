@@ -7,9 +7,9 @@ use bbprof_analysis::{KernelFigures, Line, Place, frames};
 use bbprof_counters::Unit;
 use bbprof_text::page::Column::{self, Bar, Code, Extra, Number, Text};
 use bbprof_text::page::{BOLD, Cell, DIM, PLACE, Page, bar, cell, plain};
-use bbprof_text::units::{bytes, count, counted, dimensions, mean, percent, share, time};
+use bbprof_text::units::{bytes, count, counted, decimal, dimensions, mean, percent, share, time};
 
-use super::Shown;
+use super::{Shown, hardware};
 
 pub(super) fn kernel(page: &mut Page, kernel: &KernelFigures, shown: &Shown) {
     page.gap();
@@ -20,6 +20,7 @@ pub(super) fn kernel(page: &mut Page, kernel: &KernelFigures, shown: &Shown) {
     let is_full = shown.details > 1;
     functions(page, kernel, shown.rows, is_full);
     lines(page, kernel, shown.lines);
+    hardware::accesses(page, kernel, shown.lines);
     if is_full || kernel.lines.is_empty() {
         blocks(page, kernel, shown.lines);
     }
@@ -63,9 +64,10 @@ pub(crate) fn facts(kernel: &KernelFigures, parts: usize) -> Vec<(&'static str, 
         }
         ref several => launched.push(format!("{} sizes", several.len())),
     }
+    launched.extend(kernel.original_ns.map(time));
     launched.extend(counts.time_ns.map(|ns| format!("{} with counters", time(ns))));
     instructions
-        .extend(work.lane_utilisation().map(|used| format!("{} of lanes active", percent(used))));
+        .extend(work.lane_utilisation().map(|_| format!("{} of lanes active", work.spell_lanes())));
 
     let mut facts = vec![
         ("launched", list(launched)),
@@ -114,11 +116,17 @@ pub(crate) fn facts(kernel: &KernelFigures, parts: usize) -> Vec<(&'static str, 
         let written = way(traffic.written, traffic.unsized_writes, "written");
         facts.push((if at == 0 { "memory" } else { "" }, format!("{space}: {read}, {written}")));
     }
-    let intensity = super::intensity(work);
-    facts.extend(intensity.map(|text| ("intensity", format!("{text} flops per global byte"))));
+    let listed = |(label, parts): (&'static str, Vec<String>)| (label, list(parts));
+    facts.extend(hardware::requests(kernel).into_iter().map(listed));
+    let requested = super::intensity(work).map(|text| format!("{text} flops per global byte"));
+    let distinct = kernel.distinct_intensity().filter(|&found| found > 0.0);
+    let distinct =
+        distinct.map(|found| format!("{} per distinct one", work.marked(decimal(found))));
+    facts.push(("intensity", list(requested.into_iter().chain(distinct).collect())));
     let waits = [(work.barriers, "barrier", "barriers"), (work.atomics, "atomic", "atomics")];
     let waits = waits.into_iter().filter(|&(number, ..)| number > 0);
     facts.push(("sync", list(waits.map(|(n, one, many)| counted(n, one, many)).collect())));
+    facts.extend(hardware::device(kernel).into_iter().map(listed));
     if let Some(build) = &kernel.module.build {
         let level = build.optimisation.as_ref().map(|level| format!(" at -O{level}"));
         facts.push(("built by", build.compiler.clone() + &level.unwrap_or_default()));
@@ -173,7 +181,7 @@ fn lines(page: &mut Page, kernel: &KernelFigures, limit: usize) {
         let call = line.inlined_at.iter().max_by_key(|&(_, instructions)| instructions);
         let outermost = frames(kernel.listing, call.map(|(&call, _)| call)).last();
         let rest = vec![
-            plain(line.work.lane_utilisation().map(percent).unwrap_or_default()),
+            plain(line.work.spell_lanes()),
             cell(outermost.map(|call| kernel.spell(Place::of(call))).unwrap_or_default(), PLACE),
             plain(text.unwrap_or_default().trim().replace('\t', " ")),
         ];
@@ -212,7 +220,7 @@ fn branches(page: &mut Page, kernel: &KernelFigures, limit: usize, is_full: bool
                 cell(kernel.site(body, branch.block, branch.location), PLACE),
                 plain(count(branch.visits)),
                 plain(percent(branch.bias())),
-                plain(idle.map(percent).unwrap_or_default()),
+                plain(idle.map(|idle| kernel.work.marked(percent(idle))).unwrap_or_default()),
                 bar(idle.unwrap_or(0.0), 10),
             ]
         })

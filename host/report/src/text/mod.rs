@@ -2,13 +2,14 @@
 
 mod callers;
 pub(crate) mod detail;
+mod hardware;
 mod regions;
 mod times;
 
 use std::cmp::Reverse;
 
 use bbprof_analysis::names::{KernelNames, brief, clipped, demangle};
-use bbprof_analysis::{KernelFigures, Work, by_time, caveats, findings, total};
+use bbprof_analysis::{KernelFigures, Work, by_time, caveats, findings, next_step, total};
 use bbprof_counters::{Profile, Space};
 use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, cell, plain};
 use bbprof_text::units::{bytes, count, counted, decimal, share};
@@ -178,11 +179,19 @@ fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
 }
 
 fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
+    let time = |kernel: &KernelFigures| kernel.original_ns.or(kernel.counts.time_ns);
+    let are_timed =
+        kernels.iter().all(|kernel| time(kernel).is_some() || kernel.counts.shared.is_some());
+    let cost = |kernel: &KernelFigures| {
+        if are_timed { time(kernel).unwrap_or(0).into() } else { kernel.work.instructions }
+    };
     let mut all = Vec::new();
     for kernel in kernels {
-        // The root lets a grave finding in a smaller kernel outrank a slight one in the hottest.
-        let scale = (kernel.work.instructions as f64).sqrt();
-        all.extend(findings(kernel).into_iter().map(|found| (found.weight * scale, kernel, found)));
+        all.extend(
+            findings(kernel)
+                .into_iter()
+                .map(|found| (found.weight * cost(kernel) as f64, kernel, found)),
+        );
     }
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
     if !all.is_empty() {
@@ -196,7 +205,16 @@ fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
         if !place.is_empty() {
             lead.extend([cell(place.join(", "), PLACE), plain(": ")]);
         }
-        page.paragraph(lead, &plain(found.message));
+        page.paragraph(lead, &plain(found.message + "."));
+    }
+    let costliest = kernels.iter().max_by_key(|kernel| cost(kernel));
+    if let Some((kernel, step)) = costliest.and_then(|kernel| Some((kernel, next_step(kernel)?))) {
+        page.gap();
+        let text = format!(
+            "Nothing here explains the time of {}. {step}.",
+            clipped(&brief(&kernel.name), 40)
+        );
+        page.paragraph(Vec::new(), &cell(text, DIM));
     }
 }
 

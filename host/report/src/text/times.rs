@@ -56,7 +56,7 @@ fn cells(row: &TimeRow, all: [u128; 2], launchers: &Launchers) -> Vec<Cell> {
         cell(launchers.of(row.variant), PLACE),
         if_counted(count(work.all_flops())),
         if_counted(global_bytes(&work)),
-        plain(work.lane_utilisation().map(percent).unwrap_or_default()),
+        plain(work.spell_lanes()),
         plain(intensity(&work).unwrap_or_default()),
     ]
 }

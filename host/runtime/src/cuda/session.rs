@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use bbprof_counters::Delivery;
+use bbprof_driver::Usage;
 use bbprof_driver::cuda::device_attribute::SHARED_BYTES;
 use bbprof_driver::cuda::function_attribute::{MAX_DYNAMIC_SHARED, MAX_THREADS, REGISTERS};
 use bbprof_driver::cuda::{Handle, Status, out};
@@ -234,6 +235,16 @@ impl Session for Cuda {
 
     fn registers(&self, kernel: KernelHandle) -> Option<u32> {
         Some(attribute(self.kernels.get(kernel.0)?.function, REGISTERS))
+    }
+
+    fn usage(&self, kernel: KernelHandle) -> Option<Usage> {
+        let Loaded { function, shared_bytes, .. } = *self.kernels.get(kernel.0)?;
+        CUDA.usage(
+            self.device,
+            |which| Ok(attribute(function, which) as c_int),
+            shared_bytes as u64,
+        )
+        .ok()
     }
 
     fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error> {

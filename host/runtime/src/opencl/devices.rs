@@ -1,16 +1,16 @@
 //! Finds the OpenCL devices and what each can do.
 
-use std::ptr::null_mut;
 use std::sync::Arc;
 
 use bbprof_counters::Ir;
 use bbprof_driver::opencl::{OpenClDevice, Query};
 use bbprof_pipeline::{OpenClFacts, Target};
 use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL};
-use opencl3::error_codes::{CL_SUCCESS, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::abilities::{can_enqueue, spirv_versions};
+use super::query::Asked;
 use super::session::OpenCl;
 use crate::device::{Backend, Device};
 use crate::error::{Error, Missing};
@@ -42,16 +42,6 @@ impl Backend for Handle {
     }
 }
 
-impl Query for Handle {
-    fn info(&self, what: u32, out: &mut [u8]) -> Option<usize> {
-        let (start, mut size) = (if out.is_empty() { null_mut() } else { out.as_mut_ptr() }, 0);
-        let loader = cl3::load_library().as_ref().ok()?;
-        let status =
-            loader.clGetDeviceInfo(self.0.id(), what, out.len(), start.cast(), &mut size)?;
-        (status == CL_SUCCESS).then_some(size)
-    }
-}
-
 /// What counters need to know of `device`.
 #[doc(hidden)]
 pub fn opencl_facts(device: &OpenClDevice) -> OpenClFacts {
@@ -65,7 +55,7 @@ pub fn opencl_facts(device: &OpenClDevice) -> OpenClFacts {
 }
 
 fn describe(platform: Platform, device: cl::Device) -> Device {
-    let facts = opencl_facts(&Handle(device).describe());
+    let facts = opencl_facts(&Asked(device).describe());
     let spirv = spirv_versions(device);
     let optional = [
         ("64-bit atomics", facts.has("cl_khr_int64_base_atomics")),

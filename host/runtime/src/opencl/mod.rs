@@ -3,6 +3,7 @@
 mod abilities;
 mod devices;
 mod program;
+mod query;
 mod session;
 
 pub(crate) use devices::devices;

@@ -5,6 +5,8 @@ use std::ptr;
 use std::time::Duration;
 
 use bbprof_counters::Ir;
+use bbprof_driver::Usage;
+use bbprof_driver::opencl::Query;
 use bbprof_pipeline::{DriverCode, Loadable, Target};
 use opencl3::command_queue::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
@@ -19,6 +21,7 @@ use opencl3::types::{CL_BLOCKING, cl_mem};
 
 use super::abilities::{can_enqueue, spirv_versions};
 use super::program::Program;
+use super::query::Asked;
 use crate::session::for_driver;
 use crate::{Argument, Error, Grid, KernelHandle, Session, Specialisation};
 
@@ -241,6 +244,12 @@ impl Session for OpenCl {
         });
         let (start, end) = times.map_err(|error| self.launch_failed(kernel, error))?;
         Ok(Duration::from_nanos(end.saturating_sub(start)))
+    }
+
+    fn usage(&self, kernel: KernelHandle) -> Option<Usage> {
+        let (kernel, device) = (&self.kernels.get(kernel.0)?.kernel, self.device.id());
+        let private_bytes = kernel.get_private_mem_size(device).unwrap_or(0);
+        Some(Asked(self.device).usage(kernel.get_local_mem_size(device).ok()?, private_bytes))
     }
 
     fn read_argument(&mut self, index: usize) -> Result<Vec<u8>, Error> {

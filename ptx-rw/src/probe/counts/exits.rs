@@ -8,8 +8,7 @@ use bbprof_counters::graph::Flow;
 use bbprof_counters::{BlockId, Class, EdgeId, FunctionPlan, Listing, Site, Table, Target};
 use rustc_hash::FxHashMap;
 
-/// The longest chain of blocks that do nothing but leave which is seen through.
-const TAIL: usize = 4;
+use crate::probe::tails::tail;
 
 #[derive(Default)]
 pub(super) struct Exits {
@@ -62,24 +61,6 @@ impl Exits {
         }
         exits
     }
-}
-
-/// The edges by which `block` leaves the function, if it does nothing else.
-fn tail(listing: &Listing, flow: &Flow, mut block: BlockId) -> Option<Vec<EdgeId>> {
-    let mut edges = Vec::new();
-    while edges.len() < TAIL && block != BlockId::ENTRY {
-        let mut instructions = flow.function.blocks[block].instructions.iter();
-        let is_idle =
-            instructions.all(|one| listing.operations[one.operation].class == Class::Control);
-        let (&[edge], true) = (flow.outgoing(block), is_idle) else { break };
-        edges.push(edge);
-        match flow.function.edges[edge].to {
-            Target::Block(next) => block = next,
-            Target::Return | Target::Exit => return Some(edges),
-            Target::Escape | Target::Abort => break,
-        }
-    }
-    None
 }
 
 /// Whether a thread can still wait for others after the end of each block.

@@ -14,11 +14,13 @@ mod trips;
 use std::hash::BuildHasher;
 
 use bbprof_counters::graph::CallGraph;
+use bbprof_counters::trace::TracePlan;
 use bbprof_counters::{
     Delivery, FunctionId, Layout, Outside, OwnerId, Placement, Plan, Pointer, Request, Table,
-    Traits,
+    TraceOptions, Traits,
 };
 
+use super::memory::{Anchor, Tracer};
 use super::{PREFIX, declared_names};
 use crate::describe::Description;
 use crate::edit::{Edits, Item, Module, Span, Version, words};
@@ -33,18 +35,26 @@ const SHARDS: u32 = 128;
 /// The first version with `activemask`.
 const ACTIVE_MASK: Version = Version { major: 6, minor: 2 };
 
-/// Plans counters and splices them in. Returns the text, where each counter is, and how the buffer
-/// gets to the code.
+/// Plans counters, and the other probe if `memory` asks for it, and splices them in. Returns the text,
+/// where each counter is, how the buffer gets to the code, and what else that records.
 pub(crate) fn splice(
     module: &Module,
     description: &Description,
     options: &Options,
-) -> Result<(String, Layout, Delivery), Error> {
-    let trips = find_trips(module, description, options);
-    let plan = Plan::new(&description.listing, &request(description, &trips, options))?;
-    let splicer = Splicer::new(module, description, &plan, options);
+    memory: Option<TraceOptions>,
+) -> Result<(String, Layout, Delivery, Option<TracePlan>), Error> {
+    let (listing, trips) = (&description.listing, find_trips(module, description, options));
+    let mut plan = Plan::new(listing, &request(description, &trips, options))?;
+    let is_counted =
+        |id: FunctionId| plan.functions[id].is_reached && listing.functions[id].uncounted.is_none();
+    let tracer =
+        memory.map(|memory| Tracer::new(module, description, memory, is_counted)).transpose()?;
+    for event in tracer.iter().flat_map(|tracer| tracer.plan.events.iter()) {
+        plan.functions[event.function].uses_buffer = true;
+    }
+    let splicer = Splicer::new(module, description, &plan, options, tracer.as_ref());
     let (text, delivery) = (splicer.splice(&trips), splicer.delivery());
-    Ok((text, plan.layout, delivery))
+    Ok((text, plan.layout, delivery, tracer.map(|tracer| tracer.plan)))
 }
 
 fn find_trips<'a>(
@@ -106,6 +116,7 @@ struct Splicer<'a> {
     description: &'a Description<'a>,
     plan: &'a Plan,
     options: &'a Options,
+    tracer: Option<&'a Tracer<'a>>,
     summing: Summing,
     /// Whether a grid may run fewer blocks than it has, so that each must count its own threads.
     cancels_blocks: bool,
@@ -120,19 +131,24 @@ impl<'a> Splicer<'a> {
         description: &'a Description,
         plan: &'a Plan,
         options: &'a Options,
+        tracer: Option<&'a Tracer<'a>>,
     ) -> Self {
         let listing = &description.listing;
         let functions = listing.functions.iter().map(|function| &*function.name);
         let names: Vec<&str> = functions.chain(declared_names(module)).collect();
         let digest = rustc_hash::FxBuildHasher.hash_one((names, plan.layout.signature));
-        let version =
-            module.version().max(if options.warps { ACTIVE_MASK } else { module.version() });
+        let version = module.version().max(if options.warps || tracer.is_some() {
+            ACTIVE_MASK
+        } else {
+            module.version()
+        });
         Self {
             module,
             code: &module.code,
             description,
             plan,
             options,
+            tracer,
             summing: Summing::new(version, module.architecture()),
             cancels_blocks: listing.operations.iter().any(|one| one.opcode.contains(".try_cancel")),
             variable: format!("{PREFIX}counters_{digest:016x}"),
@@ -141,23 +157,34 @@ impl<'a> Splicer<'a> {
 
     fn splice(&self, trips: &Table<FunctionId, Trips>) -> String {
         let (header, mut edits) = (&self.module.header, Edits::default());
-        if self.options.warps && header.version < ACTIVE_MASK {
+        if (self.options.warps || self.tracer.is_some()) && header.version < ACTIVE_MASK {
             edits.replace(
                 header.version_span,
                 format!("{}.{}", ACTIVE_MASK.major, ACTIVE_MASK.minor),
             );
         }
         let (name, bytes) = (&self.variable, self.plan.layout.bytes());
+        let all = bytes + self.tracer.map_or(0, |tracer| tracer.plan.bytes());
         edits.insert(
             header.span.end,
             match self.options.buffer {
-                Buffer::Variable => format!("\n.visible .global .align 128 .b8 {name}[{bytes}];"),
+                Buffer::Variable => format!("\n.visible .global .align 128 .b8 {name}[{all}];"),
                 Buffer::Argument if self.has_pointer() => {
                     format!("\n.global .align 8 .u64 {name};")
                 }
                 Buffer::Argument => String::new(),
             },
         );
+        if let Some(tracer) = self.tracer {
+            let loads = match self.options.buffer {
+                Buffer::Variable => [(); 2].map(|()| format!("mov.u64 %__bt_area, {name};")),
+                Buffer::Argument => [
+                    format!("ld.param.u64 %__bt_area, [{}];", linking::ARGUMENT),
+                    "mov.u64 %__bt_area, %__bb_buffer;".into(),
+                ],
+            };
+            tracer.splice(&Anchor { loads, counter_bytes: bytes }, &mut edits);
+        }
         self.change_signatures(&mut edits);
         self.drop_stale_metadata(&mut edits);
         self.cap_registers(&mut edits);

@@ -13,8 +13,8 @@ pub(crate) use built_ins::BuiltIns;
 pub(crate) use local_memory::LocalMemory;
 pub(crate) use types::{Types, space_of};
 
-use crate::edit::Section;
-use crate::{Error, Index, Inst, Module};
+use crate::edit::{Editor, Section, literal};
+use crate::{Error, Id, Index, Inst, Module};
 
 impl<'m> Index<'m> {
     /// Indexes `module`, which must be one of OpenCL's.
@@ -24,6 +24,19 @@ impl<'m> Index<'m> {
         index.check_references()?;
         Ok(index)
     }
+}
+
+/// The set of OpenCL's built-in functions, which is imported if the original lacks it.
+pub(crate) fn std_library(out: &mut Editor) -> Id {
+    out.index.opencl_std().unwrap_or_else(|| {
+        let id = out.fresh();
+        out.append(
+            Section::Imports,
+            Op::ExtInstImport,
+            &[&[id.0], &literal("OpenCL.std")[..]].concat(),
+        );
+        id
+    })
 }
 
 /// The size of a pointer, which only a module for OpenCL has.

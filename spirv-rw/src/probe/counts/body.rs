@@ -6,6 +6,7 @@ use spirv::{FunctionControl, Op};
 use super::{Context, Owner, Splice};
 use crate::Id;
 use crate::probe::hazards::Hazards;
+use crate::probe::memory::Recorder;
 
 impl Splice<'_> {
     pub(super) fn rewrite_function(&mut self, id: FunctionId) {
@@ -24,6 +25,9 @@ impl Splice<'_> {
             self.out.insert(entry.label + 1);
             context.frame = self.open_frame(id, declared);
             self.out.insert(entry.start);
+        }
+        if let (Some(tracer), Some(recorder)) = (&mut self.tracer, context.recorder) {
+            tracer.splice(&mut self.out, id, recorder);
         }
         self.count_sites(id, context);
         self.extend_calls(id, context);
@@ -92,7 +96,10 @@ impl Splice<'_> {
         let mut values = values.into_iter();
         let mut take = |wanted: bool| wanted.then(|| values.next()).flatten().unwrap_or_default();
         let (frame, buffer) = (take(plan.frame.is_nested()), take(plan.uses_buffer));
-        Context { frame, buffer, owner: Owner::Passed(take(plan.uses_owner)) }
+        let owner = Owner::Passed(take(plan.uses_owner));
+        let recorder =
+            self.tracer.is_some().then(|| Recorder { area: take(true), column: take(true) });
+        Context { frame, buffer, owner, recorder }
     }
 
     fn count_sites(&mut self, id: FunctionId, context: Context) {

@@ -12,6 +12,7 @@ use crate::Id;
 use crate::edit::{Section, grammar, literal, words};
 use crate::env::opencl::describe_added_argument;
 use crate::probe::hazards::Hazards;
+use crate::probe::memory::Recorder;
 
 /// A kernel's wrapper, and the local memory that it adds.
 struct Kernel {
@@ -47,10 +48,11 @@ impl Splice<'_> {
         } else if let Some(pointer) = self.pointer {
             buffer = self.out.value(Op::Load, self.types.buffer, words![pointer]);
         }
+        let recorder = (!origin.is_enqueued).then(|| self.start_recording(id, buffer)).flatten();
         if self.plan.layout.shards > 1 {
             buffer = self.call(Helper::Shard, words![buffer]);
         }
-        let context = Context { frame, buffer, owner: Owner::Known(id.into()) };
+        let context = Context { frame, buffer, owner: Owner::Known(id.into()), recorder };
         let slots = if plan.frame.is_nested() { &plan.frame.slots[..] } else { &[] };
         let hazards = self.hazards[kernel.function];
         let is_plain = slots.is_empty() && !plan.uses_buffer && !hazards.contains(Hazards::OPAQUE);
@@ -80,6 +82,17 @@ impl Splice<'_> {
         let original = entry.unwrap_or(self.index.functions[kernel.function].id);
         self.copy_notes(original, wrapper, |note| !is_linkage(note) && !note.is(Op::Name));
         Kernel { wrapper, scratch }
+    }
+
+    fn start_recording(&mut self, id: KernelId, buffer: Id) -> Option<Recorder> {
+        use BuiltIn::{EnqueuedWorkgroupSize, LocalInvocationId, NumWorkgroups, WorkgroupId};
+        self.tracer.as_ref()?;
+        // The last group of an uneven launch is smaller, and all must agree on the columns.
+        let place = [WorkgroupId, NumWorkgroups, LocalInvocationId, EnqueuedWorkgroupSize]
+            .map(|built_in| self.dimensions(built_in, self.types.u32));
+        let (kernel, bytes) =
+            ((id, self.description.listing.kernels[id].function), self.plan.layout.bytes());
+        Some(self.tracer.as_mut()?.start(&mut self.out, kernel, (buffer, bytes), place))
     }
 
     /// A condition that always holds, and that a compiler takes to depend on the work-item.

@@ -5,8 +5,8 @@ use spirv::{BuiltIn, Capability, Op, OpenclStd100Op as Std};
 
 use super::Splice;
 use super::counting::Helper;
-use crate::edit::Section;
-use crate::edit::{literal, words};
+use crate::edit::words;
+use crate::env::opencl::std_library;
 use crate::{Features, Id};
 
 impl Splice<'_> {
@@ -117,12 +117,7 @@ impl Splice<'_> {
             let sizes = self.dimensions(BuiltIn::GlobalSize, count);
             return self.fold(Op::IMul, count, sizes);
         }
-        let library = self.index.opencl_std().unwrap_or_else(|| {
-            let id = self.out.fresh();
-            let operands = [&[id.0], &literal("OpenCL.std")[..]].concat();
-            self.out.append(Section::Imports, Op::ExtInstImport, &operands);
-            id
-        });
+        let library = std_library(&mut self.out);
         let [mut lower, y, z] = self.dimensions(BuiltIn::GlobalSize, u32);
         let mut upper = self.out.u32(0);
         for factor in [y, z] {

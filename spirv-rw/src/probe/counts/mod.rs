@@ -13,6 +13,7 @@ mod kernels;
 mod launch;
 mod wrappers;
 
+use bbprof_counters::trace::TracePlan;
 use bbprof_counters::{Delivery, FunctionId, OwnerId, Plan, Table};
 use rustc_hash::FxHashMap;
 use spirv::{Capability, Op, StorageClass};
@@ -20,6 +21,7 @@ use spirv::{Capability, Op, StorageClass};
 pub(crate) use boundary::Boundary;
 
 use super::hazards::{self, Hazards};
+use super::memory::{Recorder, Tracer};
 use crate::describe::Description;
 use crate::edit::{Editor, Index};
 use crate::env::opencl::BuiltIns;
@@ -44,6 +46,8 @@ struct Context {
     frame: Id,
     buffer: Id,
     owner: Owner,
+    /// Unless addresses are not recorded here.
+    recorder: Option<Recorder>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +75,7 @@ struct Splice<'a> {
     built_ins: BuiltIns<'a>,
     /// The program-scope variable that points to the buffer.
     pointer: Option<Id>,
+    tracer: Option<Tracer>,
 }
 
 pub(crate) fn splice(
@@ -79,13 +84,21 @@ pub(crate) fn splice(
     boundary: &Boundary,
     plan: &Plan,
     options: Options,
-) -> Result<(Vec<u8>, Delivery), Error> {
+) -> Result<(Vec<u8>, Delivery, Option<TracePlan>), Error> {
     let mut splice = Splice::new(index, description, boundary, plan, options);
+    if let Some(memory) = options.memory {
+        let is_counted = Table::<FunctionId, _>::from_iter(
+            index.functions.ids().map(|id| splice.is_counted(id)),
+        );
+        let size = splice.size_type();
+        splice.tracer =
+            Some(Tracer::new(&mut splice.out, description, (memory, size), |id| is_counted[id])?);
+    }
     splice.reserve_wrappers();
     index.functions.ids().for_each(|id| splice.rewrite_function(id));
     splice.add_wrappers();
     let delivery = splice.add_kernels();
-    Ok((splice.out.finish()?, delivery))
+    Ok((splice.out.finish()?, delivery, splice.tracer.map(|tracer| tracer.plan)))
 }
 
 /// The optional features that a device must have to run the original.
@@ -144,6 +157,7 @@ impl<'a> Splice<'a> {
             helpers: FxHashMap::default(),
             built_ins: BuiltIns::new(&description.types),
             pointer: None,
+            tracer: None,
         }
     }
 
@@ -158,7 +172,9 @@ impl<'a> Splice<'a> {
         let (plan, types) = (&self.plan.functions[id], self.types);
         let wanted = [plan.frame.is_nested(), plan.uses_buffer, plan.uses_owner];
         let all = [types.frame, types.buffer, types.u32].into_iter().zip(wanted);
-        all.filter_map(|(ty, wanted)| wanted.then_some(ty)).collect()
+        let traced =
+            self.tracer.iter().filter(|_| self.is_counted(id)).flat_map(Tracer::parameters);
+        all.filter_map(|(ty, wanted)| wanted.then_some(ty)).chain(traced).collect()
     }
 
     /// The arguments for those parameters, for a callee whose frame starts at slot `offset`.
@@ -176,6 +192,11 @@ impl<'a> Splice<'a> {
                 Owner::Known(owner) => self.out.u32(owner.0).0,
                 Owner::Passed(owner) => owner.0,
             });
+        }
+        if let Some(tracer) = self.tracer.as_ref().filter(|_| self.is_counted(id)) {
+            let Recorder { area, column } =
+                context.recorder.unwrap_or_else(|| tracer.nothing(&mut self.out));
+            arguments.extend([area.0, column.0]);
         }
         arguments
     }

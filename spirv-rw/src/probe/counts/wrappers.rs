@@ -114,8 +114,12 @@ impl Splice<'_> {
             Some(pointer) => self.out.value(Op::Load, self.types.buffer, words![pointer]),
             None => self.out.constant(Op::ConstantNull, self.types.buffer, &[]),
         };
-        let context =
-            Context { frame, buffer, owner: Owner::Known(self.plan.layout.outside_owner) };
+        let context = Context {
+            frame,
+            buffer,
+            owner: Owner::Known(self.plan.layout.outside_owner),
+            recorder: None,
+        };
         if let Some(counter) = plan.entry_counter(Site::Door).filter(|_| ways.is_open) {
             self.count(id, counter, context);
         }

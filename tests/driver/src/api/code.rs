@@ -14,6 +14,7 @@ use crate::program::Program;
 // Values of `CUfunction_attribute`.
 const MOST_THREADS: c_int = 0;
 const STATIC_SHARED_BYTES: c_int = 1;
+const LOCAL_BYTES: c_int = 3;
 const REGISTERS: c_int = 4;
 const MOST_DYNAMIC_SHARED: c_int = 8;
 
@@ -22,6 +23,8 @@ fn attribute(kernel: &Kernel, which: c_int) -> u32 {
         MOST_THREADS => kernel.most_threads(),
         STATIC_SHARED_BYTES => kernel.static_shared_bytes(),
         REGISTERS => kernel.registers(),
+        // Nothing is spilled here.
+        LOCAL_BYTES => 0,
         MOST_DYNAMIC_SHARED => kernel.most_dynamic_shared,
         _ => stop(format!("the function attribute {which} is not known")),
     }

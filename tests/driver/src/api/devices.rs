@@ -33,7 +33,13 @@ fn attribute(which: c_int, architecture: u32) -> u32 {
     const REGISTERS_PER_MULTIPROCESSOR: c_int = 82;
     const COOPERATIVE_LAUNCH: c_int = 95;
     const SHARED_BYTES_ON_REQUEST: c_int = 97;
+    const SHARED_BYTES_PER_MULTIPROCESSOR: c_int = 81;
+    const BLOCKS_PER_MULTIPROCESSOR: c_int = 106;
+    const RESERVED_SHARED_BYTES: c_int = 111;
     match which {
+        SHARED_BYTES_PER_MULTIPROCESSOR => MOST_SHARED_BYTES + 1024,
+        BLOCKS_PER_MULTIPROCESSOR => 32,
+        RESERVED_SHARED_BYTES => 1024,
         THREADS_PER_BLOCK => MOST_THREADS,
         WARP_SIZE => WARP as u32,
         REGISTERS_PER_BLOCK | REGISTERS_PER_MULTIPROCESSOR => REGISTER_FILE,

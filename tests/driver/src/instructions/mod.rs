@@ -13,6 +13,7 @@ mod integer;
 mod memory;
 mod moves;
 pub(crate) mod system;
+mod tiles;
 pub(crate) mod warp;
 
 use decoder::{Decoder, Refusal, Result};
@@ -106,6 +107,8 @@ fn family(decoder: &mut Decoder) -> Result<Operation> {
         "cvt" => convert::decode(decoder),
         "setp" => compare::decode(decoder),
         "ld" | "st" | "cvta" | "isspacep" | "fence" | "membar" => memory::decode(decoder),
+        "cp" => tiles::copy(decoder),
+        "ldmatrix" => tiles::load_matrices(decoder),
         "atom" | "red" => atomic::decode(decoder),
         "bra" | "brx" | "call" | "ret" | "exit" | "trap" => control::decode(decoder),
         "activemask" | "shfl" | "vote" | "redux" | "match" => warp::decode(decoder),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bbprof_counters::{KernelProfile, Map, Operation, Profile};
+use bbprof_tests::kit::forget_warps;
 use bbprof_tests::tools;
 
 use super::{Job, Setting};
@@ -11,7 +12,7 @@ use crate::run::Apps;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
     Plain,
-    /// Under `bbprof run`, with this placement.
+    /// Under `bbprof run`, with these options.
     Run(&'static str),
     /// Through `spv-instrument` with no flags.
     OwnHost,
@@ -48,7 +49,11 @@ impl Batch {
         let jobs = batch.run(Way::Plain, jobs.iter().collect());
 
         let mut oracle = BTreeMap::new();
-        for way in [Way::Run("every-block"), Way::Run("tuned"), Way::OwnHost] {
+        for way in ["--placement every-block", "--placement tuned", "--detail memory"]
+            .map(Way::Run)
+            .into_iter()
+            .chain([Way::OwnHost])
+        {
             if jobs.is_empty() || way == Way::OwnHost && !setting.is_spirv {
                 continue;
             }
@@ -63,8 +68,10 @@ impl Batch {
                 }
                 let counted = profile.kernels.iter().find(|kernel| kernel.name == job.name);
                 let is_right = counted.is_some_and(|kernel| {
+                    let mut kernel = kernel.clone();
+                    forget_warps(&mut kernel);
                     let first = oracle.entry(&job.name).or_insert_with(|| kernel.functions.clone());
-                    *first == kernel.functions && has_right_counts(job, profile, kernel)
+                    *first == kernel.functions && has_right_counts(job, profile, &kernel)
                 });
                 if !is_right {
                     batch.note(job, way, Verdict::WrongCount);
@@ -99,7 +106,7 @@ impl Batch {
             let out = |job: &Job| self.apps.path(&format!("{}.out", job.name));
             jobs.iter().for_each(|job| _ = std::fs::remove_file(out(job)));
             let mut command = self.apps.command(&match way {
-                Way::Run(placement) => format!("bbprof run --placement {placement} -- ./jobs"),
+                Way::Run(options) => format!("bbprof run {options} -- ./jobs"),
                 Way::Plain | Way::OwnHost => "./jobs".into(),
             });
             let ended = command.args(jobs.iter().map(|job| self.argument(way, job))).output();

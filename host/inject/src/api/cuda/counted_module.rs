@@ -8,7 +8,7 @@ use bbprof_driver::cuda::input_kind::{FATBIN, PTX};
 use bbprof_driver::cuda::{ErrorLog, Handle, JitOption, LinkInput, Status, out};
 use bbprof_protocol::{
     BuildInput, Configuration, Device, ModuleKey, Prepared, Ptx, Reason, Reply, Request, SkipCode,
-    TensorMap,
+    TensorMap, TraceRoom,
 };
 use rustc_hash::FxHashMap;
 
@@ -46,6 +46,7 @@ pub(super) struct Variable {
     pub(super) module: ModuleKey,
     name: CString,
     pub(super) bytes: usize,
+    pub(super) trace: Option<TraceRoom>,
 }
 
 pub(super) struct CountedModule {
@@ -75,7 +76,7 @@ impl Kind {
     }
 
     /// An attribute of the kernel `name` of `code`. Asking makes the driver compile and load it.
-    fn attribute(
+    pub(super) fn attribute(
         self,
         code: Handle,
         name: &str,
@@ -229,7 +230,12 @@ impl CountedModule {
                 continue;
             }
             let name = CString::new(variable.unwrap_or_default()).unwrap_or_default();
-            variables.push(Variable { module, name, bytes: counter_bytes as usize });
+            variables.push(Variable {
+                module,
+                name,
+                bytes: counter_bytes as usize,
+                trace: prepared.trace,
+            });
             kernels.extend(
                 part.registers.iter().map(|(name, n)| (name.clone(), (module, *n as c_int))),
             );

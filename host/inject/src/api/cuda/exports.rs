@@ -276,21 +276,21 @@ hooks! {
         shared: c_uint, on: Handle, arguments: Arguments, extra: Address
     ) {
         let call = Call::Any(&mut |function| real(function, x, y, z, width, height, depth, shared, on, arguments, extra));
-        launches::kernel(function, [x, y, z, width, height, depth], stream(on, null), arguments, call)
+        launches::kernel(function, ([x, y, z, width, height, depth], shared), stream(on, null), arguments, call)
     }
     cuLaunchCooperativeKernel 9000 LEGACY, cuLaunchCooperativeKernel_ptsz 9000 OWN: (
         function: Handle, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint, depth: c_uint,
         shared: c_uint, on: Handle, arguments: Arguments
     ) {
         let call = Call::Any(&mut |function| real(function, x, y, z, width, height, depth, shared, on, arguments));
-        launches::kernel(function, [x, y, z, width, height, depth], stream(on, null), arguments, call)
+        launches::kernel(function, ([x, y, z, width, height, depth], shared), stream(on, null), arguments, call)
     }
     cuLaunchKernelEx 11060 LEGACY, cuLaunchKernelEx_ptsz 11060 OWN: (
         config: *const Config, function: Handle, arguments: Arguments, extra: Address
     ) {
         let call = &mut |function| real(config, function, arguments, extra);
         let Some(config) = config.as_ref() else { return call(function) };
-        launches::kernel(function, config.sizes, stream(config.stream, null), arguments, Call::Any(call))
+        launches::kernel(function, (config.sizes, config.shared_bytes), stream(config.stream, null), arguments, Call::Any(call))
     }
     cuLaunchCooperativeKernelMultiDevice 9000: (list: *const DeviceLaunch, count: c_uint, flags: c_uint) {
         let each = if list.is_null() { &[] } else { slice::from_raw_parts(list, count as usize) };
@@ -298,13 +298,13 @@ hooks! {
     }
     // These take their block's size from earlier calls, so the device alone records it.
     cuLaunch 2000: (function: Handle) {
-        launches::kernel(function, [0; 6], LEGACY, no_arguments(), Call::Fixed(&mut || real(function)))
+        launches::kernel(function, ([0; 6], 0), LEGACY, no_arguments(), Call::Fixed(&mut || real(function)))
     }
     cuLaunchGrid 2000: (function: Handle, x: c_int, y: c_int) {
-        launches::kernel(function, [0; 6], LEGACY, no_arguments(), Call::Fixed(&mut || real(function, x, y)))
+        launches::kernel(function, ([0; 6], 0), LEGACY, no_arguments(), Call::Fixed(&mut || real(function, x, y)))
     }
     cuLaunchGridAsync 2000: (function: Handle, x: c_int, y: c_int, on: Handle) {
-        launches::kernel(function, [0; 6], stream(on, LEGACY), no_arguments(), Call::Fixed(&mut || real(function, x, y, on)))
+        launches::kernel(function, ([0; 6], 0), stream(on, LEGACY), no_arguments(), Call::Fixed(&mut || real(function, x, y, on)))
     }
 
     cuGraphInstantiate 10000, cuGraphInstantiate_v2 11000: (

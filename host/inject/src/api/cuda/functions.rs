@@ -1,6 +1,7 @@
 //! The functions and kernels that the application has got from its modules and libraries.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use bbprof_driver::cuda::{self, Handle, Status, out};
@@ -8,13 +9,13 @@ use bbprof_protocol::{Outcome, SkipCode};
 use rustc_hash::FxHashMap;
 
 use super::counted_module::{CountedModule, Kind};
-use super::driver::CUDA;
+use super::driver::{self, CUDA};
 use super::sampling::Sampling;
 use super::tensor_maps::TensorMaps;
 use super::units;
 use crate::api::offload;
 use crate::core::totals::Kernel;
-use crate::core::{PerProcess, guard, lock};
+use crate::core::{PerProcess, guard, lock, report};
 
 const UNSEEN: &str =
     "its module was loaded by a private call into the driver, which bbprof cannot see";
@@ -32,6 +33,36 @@ pub(super) struct Function {
     pub(super) tensor_maps: TensorMaps,
     /// The original handle of its module or library.
     pub(super) unit: Handle,
+    /// One more than the most dynamic shared memory that its resources were reported with.
+    reported_bytes: AtomicU64,
+}
+
+impl Function {
+    pub(super) fn can_trace(&self) -> bool {
+        self.counted.iter().flat_map(|counted| &counted.variables).any(|one| one.trace.is_some())
+    }
+
+    /// Reports what the original takes, if that is news. The driver has accepted `handle` for it.
+    pub(super) fn note_resources(&self, handle: Handle, shared_bytes: u32) {
+        if self.reported_bytes.fetch_max(u64::from(shared_bytes) + 1, Relaxed) > shared_bytes.into()
+        {
+            return;
+        }
+        let (device, Kernel { name, configuration, .. }) =
+            (driver::current_device(), &*self.kernel);
+        let attribute = |which| match &self.counted {
+            Some(counted) => counted.kind.attribute(self.unit, name, which, device),
+            // SAFETY: each call refuses the kind of handle that it is not for.
+            None => unsafe {
+                out(|value| CUDA.cuFuncGetAttribute(value, which, handle)).or_else(|_| {
+                    out(|value| CUDA.cuKernelGetAttribute(value, which, handle, device))
+                })
+            },
+        };
+        if let Ok(usage) = CUDA.usage(device, attribute, shared_bytes.into()) {
+            report::resources(name, configuration, usage);
+        }
+    }
 }
 
 static FUNCTIONS: PerProcess<Mutex<FxHashMap<Handle, Arc<Function>>>> = PerProcess::new();
@@ -109,7 +140,15 @@ fn describe(code: Handle, name: String) -> Arc<Function> {
     };
     let (registers, unit) =
         (found.map(|(_, n)| n), unit.map_or(Handle::NULL, |unit| unit.original));
-    Arc::new(Function { kernel, counted, registers, sampling: Mutex::default(), tensor_maps, unit })
+    Arc::new(Function {
+        kernel,
+        counted,
+        registers,
+        sampling: Mutex::default(),
+        tensor_maps,
+        unit,
+        reported_bytes: AtomicU64::new(0),
+    })
 }
 
 /// Notes that the application got `function` from `code`.

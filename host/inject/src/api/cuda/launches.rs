@@ -13,13 +13,13 @@ use super::work::Work;
 use super::{cupti, functions, originals};
 use crate::api::offload;
 use crate::core::capture::{self, Admission};
-use crate::core::{PerProcess, callers, guard, lock, report};
+use crate::core::{PerProcess, callers, client, guard, lock, report, traces};
 
 /// `CUlaunchConfig`, as far as it is read.
 #[repr(C)]
 pub(super) struct Config {
     pub(super) sizes: [c_uint; 6],
-    shared_bytes: c_uint,
+    pub(super) shared_bytes: c_uint,
     pub(super) stream: Handle,
 }
 
@@ -69,7 +69,7 @@ impl Call<'_> {
 /// `call` gives the driver these `arguments`.
 pub(super) unsafe fn kernel(
     handle: Handle,
-    sizes: [c_uint; 6],
+    (sizes, shared_bytes): ([c_uint; 6], c_uint),
     stream: Handle,
     arguments: Arguments,
     mut call: Call,
@@ -108,6 +108,7 @@ pub(super) unsafe fn kernel(
             if is_recorded {
                 // SAFETY: by the caller, and the driver has accepted them.
                 unsafe { function.tensor_maps.launched_with(arguments) };
+                function.note_resources(handle, shared_bytes);
                 offload::launched(&function.kernel.name, 0);
             }
         });
@@ -146,12 +147,12 @@ pub(super) unsafe fn on_devices(
     real: &mut dyn FnMut() -> Status,
 ) -> Status {
     let Some((first, rest)) = launches.split_first() else { return real() };
-    let Config { sizes, stream, .. } = first.config;
+    let Config { sizes, shared_bytes, stream } = first.config;
     // SAFETY: by the caller.
     unsafe {
         kernel(
             first.function,
-            sizes,
+            (sizes, shared_bytes),
             stream,
             first.arguments,
             Call::Fixed(&mut || on_devices(rest, real)),
@@ -182,8 +183,11 @@ pub(super) fn launch(
         } else {
             Timer::None
         };
-        let turn = ((is_alone || callers::are_several()) && !HAS_TURN.replace(true))
-            .then(|| lock(TURN.get()));
+        let is_traced = matches!(&work, Work::Kernel(function, shape)
+            if function.can_trace() && traces::selects(&function.kernel, *shape, caller));
+        let turn = ((is_alone || callers::are_several() || client::settings().memory)
+            && !HAS_TURN.replace(true))
+        .then(|| lock(TURN.get()));
         let begin = || {
             let (own, green) = driver::contexts_of(stream).ok()?;
             let others = needs.contexts.iter().filter(|&&other| other != own);
@@ -194,13 +198,15 @@ pub(super) fn launch(
                 [(own, Place::Stream { stream, green }, work, timer)].into_iter().chain(others);
             Some(Vec::from_iter(each.map_while(|(handle, place, work, timer)| {
                 let context = context::open(handle)?;
-                if turn.is_some() && (is_alone || context.would_mix(place, &work, caller)) {
+                if turn.is_some()
+                    && (is_alone || context.would_mix(place, &work, (caller, is_traced)))
+                {
                     context.wait_for_last_launch();
                 }
                 if needs.more_stack {
                     context.enlarge_stack();
                 }
-                Some((context.begin(place, work, caller, timer), context))
+                Some((context.begin(place, work, (caller, is_traced), timer), context))
             })))
         };
         (begin().unwrap_or_default(), turn, traced)

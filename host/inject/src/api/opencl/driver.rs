@@ -279,6 +279,7 @@ pub(super) const KERNEL_CONTEXT: u32 = 0x1193;
 pub(super) const KERNEL_PROGRAM: u32 = 0x1194;
 pub(super) const KERNEL_WORK_GROUP_SIZE: u32 = 0x11b0;
 pub(super) const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11b2;
+pub(super) const KERNEL_PRIVATE_MEM_SIZE: u32 = 0x11b4;
 pub(super) const EVENT_COMMAND_QUEUE: u32 = 0x11d0;
 pub(super) const EVENT_REFERENCE_COUNT: u32 = 0x11d2;
 pub(super) const EVENT_STATUS: u32 = 0x11d3;

@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::sync::{Arc, Mutex};
 
+use bbprof_driver::opencl::Query;
 use bbprof_protocol::{Reason, SkipCode, WhichPlacement};
 use rustc_hash::FxHashMap;
 
@@ -20,6 +21,8 @@ pub(super) struct AppKernel {
     program: Option<Arc<AppProgram>>,
     pub(super) name: String,
     pub(super) settings: Settings,
+    /// The last change of those that its resources were reported after.
+    reported: Option<u64>,
     /// Each counted kernel, or what to report for launches without one.
     counted_kernels: FxHashMap<
         (Device, LocalMemory, WhichPlacement),
@@ -63,7 +66,8 @@ pub(super) fn find(kernel: Kernel) -> Option<Arc<Mutex<AppKernel>>> {
 fn add(original: Kernel, program: Option<Arc<AppProgram>>, settings: Settings) {
     if original.0 != 0 {
         let (name, counted_kernels) = (original.text(KERNEL_FUNCTION_NAME), FxHashMap::default());
-        let known = AppKernel { original, program, name, settings, counted_kernels };
+        let known =
+            AppKernel { original, program, name, settings, reported: None, counted_kernels };
         lock(KERNELS.get()).insert(original, vec![Arc::new(Mutex::new(known))]);
     }
 }
@@ -194,6 +198,16 @@ pub(super) unsafe extern "C" fn set_info(
 }
 
 impl AppKernel {
+    /// Reports what the original takes of `device`, if that may be news.
+    pub(super) fn note_resources(&mut self, device: Device) {
+        let last = self.reported.replace(self.settings.changes());
+        if last.is_none_or(|last| self.settings.resizes_local_memory(last)) {
+            let [local, private] = [KERNEL_LOCAL_MEM_SIZE, KERNEL_PRIVATE_MEM_SIZE]
+                .map(|what| (self.original, device).get(what).unwrap_or(0));
+            report::resources(&self.name, &[], device.usage(local, private));
+        }
+    }
+
     /// The counted kernel for `device`, with the settings that it must be given. It is made when
     /// first used.
     pub(super) fn counted_kernel(
@@ -202,7 +216,7 @@ impl AppKernel {
         local_memory: LocalMemory,
         placement: WhichPlacement,
     ) -> Result<(&mut CountedKernel, &Settings), Arc<totals::Kernel>> {
-        let Self { original, program, name, settings, counted_kernels } = self;
+        let Self { original, program, name, settings, counted_kernels, .. } = self;
         let counted_kernel =
             counted_kernels.entry((device, local_memory, placement)).or_insert_with(|| {
                 report::device(device.text(DEVICE_NAME).trim());

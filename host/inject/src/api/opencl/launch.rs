@@ -12,7 +12,7 @@ use super::range::Range;
 use super::substitute::{accepted, try_counted};
 use super::verify;
 use crate::core::totals;
-use crate::core::{callers, capture, guard, lock, now_ns};
+use crate::core::{callers, capture, guard, lock, now_ns, traces};
 
 /// The application's call, with another kernel, size of group or event in it.
 type Enqueue<'a> = &'a dyn Fn(Kernel, *const usize, *mut Event) -> Status;
@@ -112,6 +112,7 @@ impl Call<'_> {
             return None;
         }
         batches::unmark_finished();
+        lock(&known).note_resources(device);
         let (queue, shape) = (self.queue, self.range.shape);
         let range = self.range.clone().in_groups_of(kernel, queue, device);
         let verify = |known: &mut AppKernel, local_memory| {
@@ -120,7 +121,13 @@ impl Call<'_> {
             }
         };
         let counted = try_counted(&mut lock(&known), device, shape, verify, |counted, settings| {
-            let reservation = batches::join(queue, Some(&counted.program), self.caller)?;
+            let facts = &counted.program.facts;
+            let is_traced = facts.trace.is_some()
+                && !facts.shares_pointer
+                && traces::selects(&counted.entry, shape, self.caller);
+            let traced = is_traced.then(|| batches::join_traced(&counted.program)).flatten();
+            let reservation = traced
+                .map_or_else(|| batches::join(queue, Some(&counted.program), self.caller), Ok)?;
             counted.set_up(settings, reservation.counters())?;
             accepted(self.submit((counted.kernel, range.local()), &counted.entry, reservation))
         });

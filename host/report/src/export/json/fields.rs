@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bbprof_counters::{
-    Build, Class, Ir, Precision, Sharing, Size, SkipCode, Space, Standard, TimeSource, Transfers,
+    Build, Class, Ir, Peaks, Precision, Sharing, Size, SkipCode, Space, Standard, TimeSource,
+    Transfers,
 };
 use serde::Serialize;
+
+use super::hardware::{MemoryEntry, ResourcesEntry, RooflineEntry};
 
 /// What `bbprof report --format json` writes. docs/metrics.md defines the figures.
 #[derive(Serialize)]
@@ -29,6 +32,8 @@ pub(super) struct Report<'a> {
     pub counted_time_share: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<TrialsEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peaks: Option<Peaks>,
 }
 
 /// The time of one kernel, counted or not.
@@ -171,6 +176,12 @@ pub(super) struct KernelEntry<'a> {
     pub opcodes: &'a BTreeMap<&'a str, u128>,
     pub intensity: Option<f64>,
     pub intensity_is_upper_bound: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourcesEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roofline: Option<RooflineEntry>,
     pub findings: Vec<FindingEntry>,
     pub build: Option<&'a Build>,
     pub notes: &'a [String],
@@ -181,10 +192,12 @@ pub(super) struct KernelEntry<'a> {
     pub lines: Vec<LineEntry<'a>>,
 }
 
-/// A remark on a kernel.
+/// A reason that a kernel is slow.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct FindingEntry {
+    /// A fixed word, such as `uncoalesced`.
+    pub kind: &'static str,
     pub at: Option<String>,
     pub message: String,
 }
@@ -317,6 +330,8 @@ pub(super) struct LineEntry<'a> {
     #[serde(flatten)]
     pub work: WorkEntry<'a>,
     pub instructions_with_inlined: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryEntry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inlined_at: Vec<Stack<'a>>,
 }

@@ -1,6 +1,7 @@
 //! The report for programs.
 
 mod fields;
+mod hardware;
 #[cfg(test)]
 mod schemas;
 
@@ -44,6 +45,7 @@ pub fn json(profile: &Profile) -> String {
             })
             .collect(),
         times: times.iter().filter(|row| row.launches > 0).map(time).collect(),
+        peaks: profile.peaks,
         counted_time_share: counted_share(&times),
         trials: (profile.trials.iter())
             .map(|one| TrialsEntry {
@@ -153,6 +155,7 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
             at: at(listing, place),
             count: line.runs,
             work: work(&line.work),
+            memory: hardware::memory(&line.work),
             instructions_with_inlined: line.with_inlined,
             inlined_at: line.inlined_at.iter().map(stack).collect(),
         })
@@ -171,6 +174,9 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
         opcodes: &kernel.opcodes,
         intensity: kernel.work.intensity(),
         intensity_is_upper_bound: kernel.work.global_is_incomplete(),
+        memory: hardware::kernel_memory(kernel),
+        resources: hardware::resources(kernel),
+        roofline: hardware::roofline(kernel),
         findings: finding_entries(kernel),
         build: kernel.module.build.as_ref(),
         notes: &kernel.module.notes,
@@ -187,7 +193,7 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
 pub(crate) fn finding_entries(kernel: &KernelFigures) -> Vec<FindingEntry> {
     findings(kernel)
         .into_iter()
-        .map(|found| FindingEntry { at: found.at, message: found.message })
+        .map(|found| FindingEntry { kind: found.kind.0, at: found.at, message: found.message })
         .collect()
 }
 

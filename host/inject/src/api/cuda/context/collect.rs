@@ -130,6 +130,11 @@ impl Context {
             queue.free(events);
             drop(queue);
             take_in(unreported, &launch, measured, start_ns);
+            if let Some(area) = &launch.area {
+                // SAFETY: only whoever holds `unreported` reports.
+                unsafe { area.report(self.stream, launch.caller) }?;
+                lock(&self.queue).areas.take_back(area);
+            }
         }
     }
 

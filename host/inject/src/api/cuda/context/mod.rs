@@ -1,5 +1,6 @@
 //! What is kept for each CUDA context, and when it is collected.
 
+mod areas;
 mod collect;
 mod handover;
 mod queue;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use bbprof_driver::cuda::{Handle, Status, out};
 use rustc_hash::FxHashMap;
 
+use super::areas::{Areas, Lent};
 use super::handover::{Handover, Owners};
 use crate::api::cuda::counted_module::CountedModule;
 use crate::api::cuda::driver::{CUDA, Scope};
@@ -23,6 +24,8 @@ pub(super) struct Launch {
     pub(super) work: Option<Work>,
     /// What was copied right before it.
     pub(super) handover: Option<Handover>,
+    /// Where it records its addresses.
+    pub(super) area: Option<Lent>,
     /// Whether its time is to come from its events, or from those of launches like it.
     pub(super) needs_time: bool,
     /// How long the host may have kept the device waiting between its events.
@@ -67,6 +70,9 @@ pub(super) struct Queue {
     pub(super) changed: FxHashMap<Handle, Arc<CountedModule>>,
     pub(super) graph_ran: bool,
     pub(super) owners: Owners,
+    pub(super) areas: Areas,
+    /// The stream of the last launch with an area, and how many launches that makes.
+    pub(super) last_traced: (u64, u64),
     pub(super) snapshot_is_due: bool,
     pub(super) snapshot: Option<Snapshot>,
     /// Held until all that was launched has been reported.
@@ -82,6 +88,14 @@ impl Queue {
 
     pub(super) fn is_idle(&self) -> bool {
         self.launches.is_empty() && self.underway == 0 && self.snapshot.is_none()
+    }
+
+    /// Whether a launch on this stream could overlap one on another, of which either has an area.
+    pub(super) fn would_share_area(&self, stream_id: u64, is_traced: bool) -> bool {
+        match is_traced {
+            true => self.underway > 0 || self.launches.iter().any(|one| one.stream_id != stream_id),
+            false => self.last_traced.0 != stream_id && self.last_traced.1 > self.collected,
+        }
     }
 
     pub(super) fn take_changed(&mut self, context: Handle) -> Vec<Arc<CountedModule>> {

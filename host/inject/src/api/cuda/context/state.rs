@@ -98,19 +98,22 @@ impl Context {
         });
     }
 
-    /// Whether `work` may add to counters that hold unread counts of another than `caller`.
+    /// Whether `work` may add to counters that hold unread counts of another than `caller`, or write
+    /// to an area that is not its own, or find none though it `is_traced`.
     pub(in crate::api::cuda) fn would_mix(
         &self,
         place: Place,
         work: &Work,
-        caller: CallerId,
+        (caller, is_traced): (CallerId, bool),
     ) -> bool {
         let ((_, stream_id, is_within_reach), queue) = (self.stream_of(place), lock(&self.queue));
-        queue.owners.must_wait(
-            work,
-            caller,
-            (is_within_reach && queue.underway == 0).then_some(stream_id),
-        )
+        queue.would_share_area(stream_id, is_traced)
+            || is_traced && queue.areas.are_used_up()
+            || queue.owners.must_wait(
+                work,
+                caller,
+                (is_within_reach && queue.underway == 0).then_some(stream_id),
+            )
     }
 
     /// Call this right before `work` is put in its `place`, and then [`end`](Self::end).
@@ -118,7 +121,7 @@ impl Context {
         &self,
         place: Place,
         work: Work,
-        caller: CallerId,
+        (caller, is_traced): (CallerId, bool),
         timer: Timer,
     ) -> Begun {
         let (stream, stream_id, is_within_reach) = self.stream_of(place);
@@ -154,6 +157,14 @@ impl Context {
         let may_copy = queue.underway == 0;
         let on = (stream, is_within_reach.then_some(stream_id));
         let handover = queue.owners.launch(self.handle, &work, caller, on, may_copy);
+        let area = match &work {
+            Work::Kernel(function, _)
+                if is_traced && is_within_reach && !queue.would_share_area(stream_id, true) =>
+            {
+                queue.areas.lend(self.handle, function, stream)
+            }
+            _ => None,
+        };
         let (sampling, shape) = work.sampling();
         let needs_time = matches!(timer, Timer::Events { .. });
         let is_timed = needs_time
@@ -174,8 +185,18 @@ impl Context {
             events = unsafe { CUDA.cuEventRecord(start, stream) }.check().and(events);
         }
         let (work, delay) = (Some(work), Duration::ZERO);
-        let launch =
-            Launch { work, handover, needs_time, delay, caller, stream, stream_id, events, _mark };
+        let launch = Launch {
+            work,
+            handover,
+            area,
+            needs_time,
+            delay,
+            caller,
+            stream,
+            stream_id,
+            events,
+            _mark,
+        };
         Begun { launch, since, _hold }
     }
 
@@ -188,7 +209,8 @@ impl Context {
         after: Option<Handle>,
     ) -> Option<Handle> {
         launch.work = launch.work.filter(|_| was_accepted);
-        let is_kept = was_accepted || launch.handover.is_some();
+        launch.area.iter().for_each(|area| area.withdraw(launch.stream));
+        let is_kept = was_accepted || launch.handover.is_some() || launch.area.is_some();
         if let (Ok(Events { end, .. }), true) = (launch.events, is_kept) {
             let _scope = after.map(|_| Scope::enter(self.handle));
             // SAFETY: as in `begin`. A stream can wait for an event of any context.
@@ -215,8 +237,12 @@ impl Context {
             events.into_iter().for_each(|events| queue.free(events));
             return None;
         }
+        let is_traced = launch.area.is_some();
+        if is_traced {
+            queue.last_traced = (launch.stream_id, queue.issued() + 1);
+        }
         queue.launches.push_back(launch);
-        if queue.issued().is_multiple_of(BATCH) {
+        if is_traced || queue.issued().is_multiple_of(BATCH) {
             collector::wake();
         }
         events.map(|events| events.end)

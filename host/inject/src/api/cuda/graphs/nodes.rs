@@ -148,8 +148,9 @@ impl Task {
     /// # Safety
     /// The driver has accepted or written `node`.
     pub(in crate::api::cuda) unsafe fn kernel(node: &KernelNode) -> Self {
-        let function =
-            functions::get(if node.kernel == Handle::NULL { node.function } else { node.kernel });
+        let handle = if node.kernel == Handle::NULL { node.function } else { node.kernel };
+        let function = functions::get(handle);
+        function.note_resources(handle, node.shared_bytes);
         // SAFETY: by the caller.
         unsafe { function.tensor_maps.launched_with(node.arguments as *const _) };
         let context = match units::find(function.unit).map(|unit| unit.kind) {

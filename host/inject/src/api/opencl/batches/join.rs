@@ -75,7 +75,7 @@ pub(in crate::api::opencl) fn join(
             Some(counted) => counted.launches.load(Ordering::Relaxed).clamp(1, LARGEST),
             None => LARGEST,
         };
-        let buffer = counted.map(|counted| Buffer::new(counted, is_limited)).transpose()?;
+        let buffer = counted.map(|counted| Buffer::new(counted, is_limited, false)).transpose()?;
         if let Some((full, _)) = lists.open.insert(key, (Batch::new(buffer), room)) {
             lists.closed.push(full);
             if room == LARGEST || lists.closed.len().is_multiple_of(64) {
@@ -93,13 +93,24 @@ pub(in crate::api::opencl) fn join(
 pub(in crate::api::opencl) fn join_apart(
     counted: Option<&CountedProgram>,
 ) -> Result<Reservation, Reason> {
-    let batch = Batch::new(counted.map(|counted| Buffer::new(counted, false)).transpose()?);
+    let batch = Batch::new(counted.map(|counted| Buffer::new(counted, false, false)).transpose()?);
+    Ok(close(batch))
+}
+
+/// The same, with an area for the addresses of its launch, unless earlier ones hold too many.
+pub(in crate::api::opencl) fn join_traced(counted: &CountedProgram) -> Option<Reservation> {
+    wait_for_room();
+    let buffer = (!counter_buffer::are_too_many()).then(|| Buffer::new(counted, true, true))?;
+    Some(close(Batch::new(Some(buffer.ok()?))))
+}
+
+fn close(batch: Arc<Batch>) -> Reservation {
     let closed = &mut lock(LISTS.get()).closed;
     closed.push(batch.clone());
     if closed.len().is_multiple_of(64) {
         collector::wake();
     }
-    Ok(Reservation(batch))
+    Reservation(batch)
 }
 
 /// Collects on the application's thread, until few enough single launches are unread.

@@ -5,7 +5,8 @@
 //! another. Once all its events are complete, nothing can touch its buffer, which a queue of ours
 //! then reads.
 //!
-//! Under `--per-launch` each launch is a batch, and the application waits while too many are unread.
+//! Under `--per-launch` each launch is a batch, as is one that records its addresses. The application
+//! waits while too many of those are unread.
 
 mod counter_buffer;
 mod join;
@@ -13,6 +14,8 @@ mod lists;
 mod reader;
 mod recent;
 
-pub(super) use join::{COLLECTOR, Reservation, close_queue, join, join_apart, when_settled};
+pub(super) use join::{
+    COLLECTOR, Reservation, close_queue, join, join_apart, join_traced, when_settled,
+};
 pub(super) use lists::Launch;
 pub(super) use recent::{Enqueued, unmark_finished};

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::counter_buffer::Buffer;
 use super::lists::{Batch, LISTS, Launch, Lists};
 use crate::api::opencl::driver::*;
-use crate::core::{Moment, lock, report};
+use crate::core::{Moment, lock, report, traces};
 
 /// How long the exit waits for launches that the application itself did not wait for.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -181,7 +181,11 @@ impl BatchReader {
         });
         match bytes.filter(|_| status == SUCCESS) {
             Some(bytes) => {
-                progress.finished.submit(Some(Counters::between(buffer.module, &[], &bytes)));
+                let (counters, area) = bytes.split_at(buffer.counter_bytes);
+                if !area.is_empty() {
+                    traces::submit(buffer.module, progress.finished.caller(), area);
+                }
+                progress.finished.submit(Some(Counters::between(buffer.module, &[], counters)));
             }
             None => progress.finished.submit_skipped(&SkipCode::LaunchFailed.because(
                 "one of these launches failed on the device or was cancelled, and spoiled their \

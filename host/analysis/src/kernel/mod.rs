@@ -1,12 +1,14 @@
 //! The figures of one kernel, and of each function that it entered.
 
+mod hardware;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{
     BlockId, Function, FunctionCounts, FunctionId, KernelProfile, Listing, LocationId, LoopId,
-    Module, Profile, Region, Table, Target,
+    Module, Peaks, Profile, Region, Resources, Size, Table, Target,
 };
 use bbprof_text::units::{mean, percent, share};
 use rustc_hash::FxHashSet;
@@ -14,8 +16,10 @@ use rustc_hash::FxHashSet;
 use crate::control::{self, Branch, LoopCounts, block_instructions, branches};
 use crate::credit::is_runtime;
 use crate::divergence;
+use crate::kernel::hardware::{add_hardware, busiest};
 use crate::lanes::Lanes;
-use crate::lines::{Line, Place, add_lines};
+use crate::lines::{Line, Place, add_lines, frames};
+use crate::memory::{self, AccessRow};
 use crate::names::{KernelNames, Variant, brief, clipped, demangle, file_name, title};
 use crate::work::{Work, add};
 
@@ -43,6 +47,18 @@ pub struct KernelFigures<'a> {
     pub lines: BTreeMap<Place, Line>,
     /// The instructions of each function that was inlined, without those inlined into it.
     pub inlined: Vec<(String, u128)>,
+    /// Its requests, if its addresses were recorded. The most wasteful come first.
+    pub accesses: Vec<AccessRow>,
+    /// How often each opcode ran that those leave out.
+    pub unrecorded: BTreeMap<&'a str, u128>,
+    /// What its original takes.
+    pub resources: Option<&'a Resources>,
+    /// The size that most of its work-items were launched in.
+    pub size: Option<Size>,
+    /// The time of all its launches, without counters.
+    pub original_ns: Option<u64>,
+    /// Those of its device.
+    pub peaks: Option<Peaks>,
 }
 
 /// What one kernel did in one function, without its callees.
@@ -69,6 +85,7 @@ pub fn kernels(profile: &Profile) -> Vec<KernelFigures<'_>> {
         profile.kernels.iter().map(|k| KernelFigures::new(profile, k)).collect();
     let names = KernelNames::new(profile);
     kernels.iter_mut().for_each(|kernel| kernel.name += names.suffix(kernel.variant()));
+    add_hardware(profile, &mut kernels);
     let alone = kernels.iter_mut().filter(|kernel| !has_shared.contains(&kernel.counts.module));
     alone.for_each(KernelFigures::add_idle_callees);
     kernels.sort_by_key(|kernel| {
@@ -94,9 +111,16 @@ impl<'a> KernelFigures<'a> {
             functions: Vec::new(),
             lines: BTreeMap::new(),
             inlined: Vec::new(),
+            accesses: Vec::new(),
+            unrecorded: BTreeMap::new(),
+            resources: None,
+            size: busiest(counts.sizes.iter().copied()),
+            original_ns: None,
+            peaks: profile.peaks,
         };
         let mut inlined = BTreeMap::new();
         counts.functions.iter().for_each(|counts| kernel.add_function(counts, &mut inlined));
+        kernel.add_requests();
         kernel.functions.sort_by_key(|body| Reverse(body.work.instructions));
         kernel.inlined = inlined.into_iter().map(|(name, sum)| (demangle(name), sum)).collect();
         kernel.inlined.sort_by_key(|&(_, instructions)| Reverse(instructions));
@@ -133,6 +157,39 @@ impl<'a> KernelFigures<'a> {
         divergence::charge_idle_lanes(&mut branches, &flow, &nest, counts);
         let name = demangle(&function.name);
         self.functions.push(FunctionFigures { name, function, counts, work, branches, loops });
+    }
+
+    fn add_requests(&mut self) {
+        let Some(traced) = self.counts.traced else { return };
+        let mut rows = Vec::new();
+        for at in 0..self.functions.len() {
+            let (body, first) = (&self.functions[at], rows.len());
+            rows.extend(body.counts.accesses.iter().map(|access| {
+                let instruction =
+                    &body.function.blocks[access.block].instructions[access.instruction as usize];
+                AccessRow::new(
+                    self.listing,
+                    instruction,
+                    access,
+                    self.own_site(body, access.block, instruction.location),
+                )
+            }));
+            memory::add_unrecorded(&mut self.unrecorded, self.listing, body.counts);
+            for row in &rows[first..] {
+                let line = row
+                    .place
+                    .and_then(|place| self.lines.get_mut(&place))
+                    .map(|line| &mut line.work);
+                for work in [&mut self.work, &mut self.functions[at].work].into_iter().chain(line) {
+                    work.requests.entry(row.space).or_default().merge(row.requests);
+                }
+            }
+        }
+        let parts = self.functions.iter_mut().map(|body| &mut body.work);
+        let all =
+            parts.chain(self.lines.values_mut().map(|line| &mut line.work)).chain([&mut self.work]);
+        all.for_each(|work| work.set_traced(traced));
+        self.accesses = memory::joined(rows);
     }
 
     /// Adds the lines of the functions that it could have called, and never did.
@@ -204,13 +261,13 @@ impl<'a> KernelFigures<'a> {
         })
     }
 
-    /// What the loops and branches of each line did, in words.
+    /// What the loops, branches and accesses of each line did, in words.
     pub fn remarks(&self) -> BTreeMap<Place, Vec<String>> {
         let loops = self.hot_loops().into_iter().map(|(_, found)| {
             (found.location, format!("loop, mean trips {}", mean(found.mean_trips())))
         });
         let branches = self.hot_branches().into_iter().filter_map(|(body, branch)| {
-            let idle = percent(share(branch.idle_lanes, self.work.lane_slots()));
+            let idle = self.work.marked(percent(share(branch.idle_lanes, self.work.lane_slots())));
             let remark = match (branch.ends_loop, branch.idle_lanes) {
                 (_, 0) if branch.ends_loop || branch.bias() > 0.99 => return None,
                 (_, 0) => format!("branch {}", body.split(branch)),
@@ -228,12 +285,29 @@ impl<'a> KernelFigures<'a> {
                     .push(remark);
             }
         }
+        for (place, row) in self.accesses.iter().filter_map(|row| Some((row.place?, row))) {
+            remarks.entry(place).or_default().push(row.remark(self.work.is_estimate));
+        }
         remarks
     }
 
     /// `saxpy.cl:12`.
     pub fn spell(&self, place: Place) -> String {
         format!("{}:{}", file_name(&self.listing.files[place.file]), place.line)
+    }
+
+    /// As [`Self::site`], but what was inlined from another file, such as `atomicAdd`, is at its call.
+    pub fn own_site(
+        &self,
+        body: &FunctionFigures,
+        block: BlockId,
+        location: Option<LocationId>,
+    ) -> String {
+        let file = frames(self.listing, location).last().map(|outermost| outermost.file);
+        match frames(self.listing, location).find(|frame| Some(frame.file) == file) {
+            Some(frame) => self.spell(Place::of(frame)),
+            None => self.site(body, block, None),
+        }
     }
 
     /// The line of `location`, or failing that the label of `block`.
