@@ -84,9 +84,10 @@ impl Map {
         if decoder.words.iter().any(|&word| word != 0) {
             return Err(DecodeError::Foreign);
         }
-        if self.trace.as_ref().is_some_and(|plan| !plan.options.on_demand) {
+        if let Some(plan) = self.trace().filter(|plan| !plan.options.on_demand) {
             let area = buffer.get(self.layout.bytes() as usize..).unwrap_or_default();
-            Samples::read(self, area).apply(self, &mut decoded.kernels);
+            let samples = Samples::read(&self.listing, plan, area);
+            samples.apply(&self.listing, plan, &mut decoded.kernels);
         }
         Ok(decoded)
     }

@@ -80,6 +80,12 @@ impl Map {
         Self { counter_bytes, trace: plan, ..self }
     }
 
+    /// What the module records, if it has the second probe.
+    #[doc(hidden)]
+    pub fn trace(&self) -> Option<&TracePlan> {
+        self.trace.as_ref()
+    }
+
     /// Opens a stored map.
     pub fn from_json(bytes: &[u8]) -> Result<Self, FileError> {
         document::read(bytes)

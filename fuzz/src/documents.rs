@@ -2,7 +2,8 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use bbprof_counters::{Map, OwnerId, Profile, Site};
+use bbprof_counters::trace::{Samples, area};
+use bbprof_counters::{EventId, Map, OwnerId, Profile, Site};
 use bbprof_report as report;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -41,6 +42,28 @@ pub(crate) fn pretend_run(map: &Map, seed: u64) -> Option<Profile> {
         buffer[rows.word(OwnerId(0), counter) as usize] = u64::to_le_bytes(count);
     }
     map.decode(buffer.as_flattened()).ok()
+}
+
+/// Reads a log of random records, as a kernel that strays could leave it.
+pub(crate) fn pretend_trace(map: &Map, seed: u64) {
+    let Some(plan) = map.trace() else { return };
+    let (mut words, mut random) = (vec![0; area::LOG as usize / 4], Pcg32::seed_from_u64(seed));
+    let launch = [(area::LAUNCHES, 1), (area::KERNEL, 1), (area::SHIFT, 1), (area::GROUPS, 1)];
+    let log = [(area::COLUMN_BITS, 6), (area::ITEM_BITS, 6), (area::ITEMS, 40)];
+    let limits = [(area::ROOM, random.random()), (area::SHARE, random.random())];
+    for (at, word) in launch.into_iter().chain(log).chain(limits) {
+        words[at as usize / 4] = word;
+    }
+    words.extend((0..128).map(|_| random.random_range(0..20)));
+    for _ in 0..16 * 64 {
+        let event = EventId(random.random_range(0..=plan.events.len() as u32));
+        words.extend([random.random(), area::tag(event) | random.random_range(0..1 << 12)]);
+    }
+    Samples::read(
+        &map.listing,
+        plan,
+        &Vec::from_iter(words.into_iter().flat_map(u32::to_le_bytes)),
+    );
 }
 
 pub(crate) fn stored(profile: &Profile) -> Vec<u8> {

@@ -4,7 +4,7 @@ use bbprof_counters::{Listing, Map, Placement};
 use bbprof_ptx_rw as ptx;
 use bbprof_spirv_rw as spirv;
 
-use crate::documents::{digest, pretend_run};
+use crate::documents::{digest, pretend_run, pretend_trace};
 
 /// The options come from the input too, so that a finding is one file.
 fn choices(bytes: &[u8]) -> (Placement, impl Fn(u32) -> bool) {
@@ -22,6 +22,7 @@ pub(crate) fn spirv(bytes: &[u8]) -> bool {
     options.features = flag(0).then(|| spirv::Features::from_bits_truncate(digest(bytes) as u32));
     options.local_memory = flag(1).then_some(if flag(2) { 0 } else { 1 << 16 });
     options.library = flag(3);
+    options.memory = (flag(4) && flag(5)).then(Default::default);
     let Ok(counted) = spirv::instrument(&module, options) else { return false };
     let output = spirv::Module::parse(&counted.bytes).expect("the output does not parse");
     // This is found only after its sections, ids and functions have been checked.
@@ -51,7 +52,8 @@ pub(crate) fn ptx(bytes: &[u8]) -> bool {
     let buffer = if flag(0) { ptx::Buffer::Argument } else { ptx::Buffer::Variable };
     let (warps, library) = (flag(1), flag(2));
     let options = ptx::Options { placement, buffer, warps, library, ..Default::default() };
-    let Ok(counted) = ptx::instrument(&module, &options) else { return false };
+    let memory = (flag(3) && flag(4)).then(Default::default);
+    let Ok(counted) = ptx::instrument_with(&module, &options, memory) else { return false };
     assert!(counted.text.is_ascii() && !counted.text.contains('\0'), "no driver takes the output");
     let output = ptx::Module::parse(counted.text.as_bytes()).expect("the output does not parse");
     assert!(output.kernels().eq(module.kernels()), "the output has other kernels");
@@ -77,4 +79,5 @@ fn reads_back(map: &Map) {
     let idle = map.decode(&vec![0; map.counter_bytes as usize]).expect("zeros do not decode");
     assert!(idle.kernels.is_empty());
     pretend_run(map, digest(&stored));
+    pretend_trace(map, digest(&stored));
 }

@@ -47,6 +47,8 @@ fn assert_keeps(old: &Value, new: &Value, at: &str) {
                 assert_keeps(value, new.get(key).unwrap_or_else(|| panic!("{at} is gone")), &at);
             }
         }
+        // Which findings there are is advice, and no figure.
+        (Value::Array(_), Value::Array(_)) if at.ends_with(".findings") => {}
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
             old.iter().zip(new).for_each(|(old, new)| assert_keeps(old, new, &format!("{at}[]")));
         }

@@ -1,11 +1,13 @@
-"""Times `bbprof run` on CUDA applications: `application_benchmarks.py BBPROF [loop|callers|times]...`."""
+"""Times `bbprof run` on CUDA applications: `application_benchmarks.py BBPROF [loop|callers|times|memory]...`."""
 
+import csv
 import json
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from folder import BBPROF, HERE, Folder
@@ -104,7 +106,39 @@ def times(scratch: str) -> None:
             print(f"{len(pairs)} timed in full, median error {each:+.2f} µs")
 
 
+# Nsight Compute's metrics, by the figure that they add up to.
+METRICS = {
+    "sectors": [f"l1tex__t_sectors_pipe_lsu_mem_global_op_{kind}.sum" for kind in ["ld", "st", "atom", "red"]],
+    "wavefronts": [f"l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{kind}.sum" for kind in ["ld", "st"]],
+}
+
+
+def memory(scratch: str) -> None:
+    here, nine = Folder(scratch), str(HERE / "nine_kernels")
+    ours = [BBPROF, "run", "--detail", "memory", "--"]
+    metrics = ",".join(name for names in METRICS.values() for name in names)
+    ncu = ["ncu", "--csv", "--page", "raw", "--print-units", "base", "--metrics", metrics]
+    print("Global sectors and shared wavefronts of three launches: bbprof's, Nsight Compute's, and the difference")
+    for command in [[nine], [str(HERE / "transposes")], [sys.executable, str(HERE / "triton_matmul.py")]]:
+        theirs: Counter[tuple[str, str]] = Counter()
+        _, *rows = csv.DictReader(line for line in here.run(*ncu, *command).splitlines() if line.startswith('"'))
+        for row in rows:
+            for figure, names in METRICS.items():
+                amounts = (row[name].split(" ")[0].replace(",", "").replace("n/a", "") for name in names)
+                theirs[row["Kernel Name"].split("(")[0], figure] += sum(int(amount or 0) for amount in amounts)
+        here.run(*ours, *command)
+        for kernel in here.report()["kernels"]:
+            name, cells = kernel["name"].split("[")[0], []
+            for space, figure in [("global", "sectors"), ("local", "wavefronts")]:
+                own, other = kernel["memory"][space][figure], theirs[name, figure]
+                cells.append(f"{own:>16,}{other:>16,}{(own - other) / max(other, 1):>+8.1%}")
+            print(f"{name:<18}", *cells)
+    plain, warm, slow = (measured(here, *prefix, nine)[0] for prefix in [[], ours, ncu])
+    print(f"The launch loop: plain {1e3 * plain:.1f} ms, bbprof {1e3 * warm:.1f}, ncu {1e3 * slow:.0f} ({slow / warm:.1f}x)")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        for part in sys.argv[2:] or ["loop", "callers", "times"]:
-            {"loop": loop, "callers": callers, "times": times}[part](temporary)
+        parts = {part.__name__: part for part in [loop, callers, times, memory]}
+        for name in sys.argv[2:] or parts:
+            parts[name](temporary)

@@ -1,12 +1,24 @@
 //! Requests, sectors, wavefronts and footprints of PTX equal a simulation's, and faults are found.
 
 use bbprof_counters::Scalar;
+use bbprof_pipeline::Module;
 use bbprof_record::{FoundKernel, Launch, LaunchOptions, Value as Argument};
 use bbprof_tests::patterns::*;
 use serde_json::{Value, json};
 
 use crate::report;
-use crate::setting::{device, gpu, module};
+use crate::setting::{device, gpu, input};
+
+/// `file` without its other kernels, which would take most of the time to compile.
+fn only(kernel: &str, file: &str) -> Module {
+    let text = std::fs::read_to_string(input(file)).unwrap();
+    let is_other = |part: &str| part.contains(".entry ") && !part.contains(&format!(" {kernel}("));
+    let parts = text.split_inclusive("\n}\n").map(|part| match is_other(part) {
+        true => part.split(".visible .entry ").next().unwrap(),
+        false => part,
+    });
+    Module::parse(String::from_iter(parts).as_bytes()).unwrap()
+}
 
 /// The report of one launch, as `bbprof launch --detail memory` has it.
 fn launch(file: &str, (kernel, global, local): Planted) -> Value {
@@ -17,7 +29,7 @@ fn launch(file: &str, (kernel, global, local): Planted) -> Value {
     let floats = || {
         Argument::Buffer(Scalar::F32, (0..1 << 20).flat_map(|n| (n as f32).to_le_bytes()).collect())
     };
-    let found = FoundKernel::among(vec![module(file)], Some(kernel)).unwrap();
+    let found = FoundKernel::among(vec![only(kernel, file)], Some(kernel)).unwrap();
     report(
         &Launch::new(found, vec![floats(), floats()], options).unwrap().run(&()).unwrap().profile,
     )

@@ -10,7 +10,6 @@
 //! zeros of the hash are its level. Once a level is full, it and all below it are left alone, so
 //! that most accesses only compute their hash.
 
-use super::plan::{Need, Recorded};
 use crate::EventId;
 
 /// Launches that have started with this area. Only one gives figures.
@@ -106,31 +105,6 @@ pub(super) fn word_of(hash: u32, upper: u32) -> u32 {
     (mixed ^ mixed >> 15).wrapping_mul(MIXERS[1]) >> (32 - WORD_BITS)
 }
 
-/// The constants from which a kernel chooses its groups, each as a power of two.
-#[derive(Clone, Copy, Debug)]
-pub struct Budget {
-    /// The most work-items of a launch that is traced whole.
-    pub whole_bits: u32,
-    /// The work-items that are traced of a larger one.
-    pub sample_bits: u32,
-    /// The rows that those get.
-    pub row_bits: u32,
-}
-
-impl Need {
-    /// That of a kernel with these needs.
-    pub fn budget(self) -> Budget {
-        let least = size_bits(1 + self.ranks + if self.steps > 1 { 16 } else { 0 });
-        let row_bits = least.clamp(7, MOST_ROW_BITS);
-        let whole_bits = RECORD_BITS.saturating_sub(least).min(17);
-        Budget {
-            whole_bits,
-            sample_bits: (RECORD_BITS - row_bits).min(12).min(whole_bits),
-            row_bits,
-        }
-    }
-}
-
 /// An area that has been read back. Zeros at its end may be missing.
 #[derive(Clone, Copy)]
 pub(super) struct Area<'a>(pub(super) &'a [u8]);
@@ -163,12 +137,5 @@ impl Area<'_> {
             region: regions[tag as usize >> 10 & 3],
             value: u64::from(tag & UPPER_MASK) << 32 | u64::from(lower),
         })
-    }
-}
-
-impl Recorded {
-    /// What its offset is multiplied by.
-    pub fn multiplier(&self) -> u32 {
-        multiplier(size_bits(self.bytes))
     }
 }

@@ -20,5 +20,5 @@ mod request;
 mod samples;
 
 pub use bases::spread_bases;
-pub use plan::{Event, Kind, Need, Point, Recorded, TraceOptions, TracePlan};
+pub use plan::{Budget, Event, Kind, Need, Point, Recorded, TraceOptions, TracePlan};
 pub use samples::Samples;

@@ -59,6 +59,11 @@ impl Recorded {
         })
     }
 
+    /// What its offset is multiplied by.
+    pub fn multiplier(&self) -> u32 {
+        area::multiplier(size_bits(self.bytes))
+    }
+
     /// Whether it may be part of the footprint.
     pub fn is_marked(&self) -> bool {
         self.space != Space::Local
@@ -118,6 +123,31 @@ pub struct Need {
     pub ranks: u32,
     /// The highest step.
     pub steps: u32,
+}
+
+/// The constants from which a kernel chooses its groups, each as a power of two.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// The most work-items of a launch that is traced whole.
+    pub whole_bits: u32,
+    /// The work-items that are traced of a larger one.
+    pub sample_bits: u32,
+    /// The rows that those get.
+    pub row_bits: u32,
+}
+
+impl Need {
+    /// That of a kernel with these needs.
+    pub fn budget(self) -> Budget {
+        let least = size_bits(1 + self.ranks + if self.steps > 1 { 16 } else { 0 });
+        let row_bits = least.clamp(7, area::MOST_ROW_BITS);
+        let whole_bits = area::RECORD_BITS.saturating_sub(least).min(17);
+        Budget {
+            whole_bits,
+            sample_bits: (area::RECORD_BITS - row_bits).min(12).min(whole_bits),
+            row_bits,
+        }
+    }
 }
 
 /// All that is needed to read what a module records.

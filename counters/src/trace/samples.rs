@@ -8,7 +8,7 @@ use super::plan::{Kind, Recorded, TracePlan};
 use super::replay::{Geometry, Passage, replay};
 use super::request::{self, Touch};
 use crate::{
-    AccessCounts, BlockId, EventId, FunctionCounts, KernelId, KernelProfile, Listing, Map, Pattern,
+    AccessCounts, BlockId, EventId, FunctionCounts, KernelId, KernelProfile, Listing, Pattern,
     Space, Table, Traced,
 };
 
@@ -115,13 +115,11 @@ impl Sample {
 
 impl Samples {
     /// What one launch has written to `area`. It is empty unless exactly one has.
-    pub fn read(map: &Map, area: &[u8]) -> Self {
+    pub fn read(listing: &Listing, plan: &TracePlan, area: &[u8]) -> Self {
         let area = Area(area);
         let kernel = KernelId(area.word(area::KERNEL).wrapping_sub(1));
-        let is_of_one = area.word(area::LAUNCHES) == 1 && map.listing.kernels.has(kernel);
-        let Some((plan, geometry)) =
-            map.trace.as_ref().zip(Geometry::of(area)).filter(|_| is_of_one)
-        else {
+        let is_of_one = area.word(area::LAUNCHES) == 1 && listing.kernels.has(kernel);
+        let Some(geometry) = Geometry::of(area).filter(|_| is_of_one) else {
             return Self::default();
         };
         let tallies = Table::filled(Tally::default(), plan.events.len());
@@ -151,24 +149,22 @@ impl Samples {
         more.0.iter().for_each(|(&kernel, sample)| self.0.entry(kernel).or_default().add(sample));
     }
 
-    /// Gives `kernels`, which `map` has decoded, their accesses, their footprints and their warps.
-    pub fn apply(&self, map: &Map, kernels: &mut [KernelProfile]) {
-        let Some(plan) = &map.trace else { return };
+    /// Gives `kernels`, which are of that `listing`, their accesses, their footprints and their warps.
+    pub fn apply(&self, listing: &Listing, plan: &TracePlan, kernels: &mut [KernelProfile]) {
         let mut by_function = BTreeMap::<_, Vec<EventId>>::new();
         plan.events
             .entries()
             .for_each(|(id, event)| by_function.entry(event.function).or_default().push(id));
         for kernel in kernels {
-            let is_own = |id: KernelId| {
-                kernel.shared.is_some() || map.listing.kernels[id].name == kernel.name
-            };
+            let is_own =
+                |id: KernelId| kernel.shared.is_some() || listing.kernels[id].name == kernel.name;
             let mut sample = Sample::default();
             self.0.iter().filter(|(id, _)| is_own(**id)).for_each(|(_, own)| sample.add(own));
             if sample.launches == 0 {
                 continue;
             }
             let is_whole = kernel.shared.is_some() || sample.launches == kernel.launches;
-            let scaler = Scaler { plan, listing: &map.listing, sample: &sample };
+            let scaler = Scaler { plan, listing, sample: &sample };
             let mut is_exact = is_whole && !sample.is_partial;
             for counts in &mut kernel.functions {
                 let events = by_function.get(&counts.function).map_or(&[][..], Vec::as_slice);

@@ -123,21 +123,26 @@ impl Roofline {
     }
 
     /// What they mean.
-    pub fn verdict(&self) -> &'static str {
+    pub fn verdict(&self) -> String {
+        let gain = |part: f64| format!("at most {:.2} times as fast", part.recip().max(1.0));
         match self.bound {
             Bound::Memory if self.memory_share > 1.1 => {
-                "faster than memory allows, so its data stays in a cache"
+                "faster than memory allows, so its data stays in a cache".into()
             }
-            Bound::Memory => "bound by memory: only moving fewer bytes can beat the peak",
-            Bound::Arithmetic => {
-                "bound by arithmetic: only fewer or narrower flops can beat the peak"
+            Bound::Memory => {
+                format!("bound by memory: with these bytes, it can get {}", gain(self.memory_share))
             }
-            Bound::Neither => "neither memory nor arithmetic explains its time",
+            Bound::Arithmetic => format!(
+                "bound by arithmetic: with these flops, it can get {}",
+                gain(self.arithmetic_share)
+            ),
+            Bound::Neither => "neither memory nor arithmetic explains its time".into(),
             Bound::Unknown if self.has_tensor_work => {
-                "its bound is not known, since the peak of tensor cores is not measured"
+                "its bound is not known, since the peak of tensor cores is not measured".into()
             }
             Bound::Unknown => {
                 "its bound is not known without its footprint, since caches may serve those bytes"
+                    .into()
             }
         }
     }

@@ -84,6 +84,19 @@ fn warps_have_the_size_that_is_asked_for() {
 }
 
 #[test]
+fn a_smaller_last_group_has_its_own_warps() {
+    if tools::optional("intel").unwrap().is_some() {
+        let launch = [pattern("stride_1", 2 * GROUP + 8)];
+        let report = profile(&with_fixtures("intel"), "--detail memory", "patterns.cl", &launch);
+        let (memory, warps) = (&report["kernels"][0]["memory"], 2 * GROUP / 32 + 1);
+        assert_eq!(
+            json!([memory["estimated"], memory["global"]["requests"], memory["global"]["sectors"]]),
+            json!([false, 2 * warps, 2 * (2 * GROUP + 8) / 8])
+        );
+    }
+}
+
+#[test]
 fn large_launches_are_estimated_closely_and_alike() {
     let (apps, launches) =
         (with_fixtures("pocl"), SAMPLED.map(|(name, items)| pattern(name, items)));

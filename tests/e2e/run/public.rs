@@ -6,16 +6,16 @@ use bbprof_tests::tools::{self, installed, repository};
 use super::Apps;
 use super::applications::{counted, launches};
 
-/// Checks both placements against the plain run of `line`, which must launch each of `kernels`.
+/// Checks each way of counting against the plain run of `line`, which must launch each of `kernels`.
 fn gives_the_same(apps: &Apps, line: &str, kernels: &[&str]) {
     // The plain run fills the application's own cache of binaries, if it has one.
     let run =
         |line: &str| tools::output(apps.command(line).env("HOME", apps.path("caches"))).unwrap();
     let plain = run(line);
-    for placement in ["every-block", "tuned"] {
-        let printed = run(&format!("bbprof run --placement {placement} -- {line}"));
-        assert_eq!(printed, plain, "{placement}");
-        assert_eq!(apps.profile().skipped, [], "{placement}");
+    for options in ["--placement every-block", "--detail memory", "--placement tuned"] {
+        let printed = run(&format!("bbprof run {options} -- {line}"));
+        assert_eq!(printed, plain, "{options}");
+        assert_eq!(apps.profile().skipped, [], "{options}");
     }
     assert_eq!(run(line), plain, "its cache was harmed");
     let all = counted(apps);

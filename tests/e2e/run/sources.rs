@@ -89,14 +89,7 @@ fn the_coverage_recipe_of_the_manual_works() {
 #[test]
 fn flags_that_cannot_apply_say_so() {
     let apps = Apps::new();
-    let done = apps
-        .command("bbprof run --detail warps --provide-il -- ./app plain walk.cl")
-        .output()
-        .unwrap();
+    let done = apps.command("bbprof run --provide-il -- ./app plain walk.cl").output().unwrap();
     let summary = String::from_utf8_lossy(&done.stderr);
-    assert!(
-        summary.contains("--detail warps is for PTX")
-            && summary.contains("--provide-il had no effect"),
-        "{summary}"
-    );
+    assert!(summary.contains("--provide-il had no effect"), "{summary}");
 }

@@ -233,10 +233,12 @@ impl ProcessTotals {
         let Some((mut profile, module)) = module.and_then(|one| Some((one.decode(bytes)?, one)))
         else {
             let mut profile = Profile::default();
-            let lost = self.kernels.extract_if(.., |id, _| id.outcome == outcome);
-            profile
-                .skipped
-                .extend(lost.filter_map(|(id, totals)| totals.skipped(&id, &reasons::stray())));
+            let all = std::mem::take(&mut self.kernels).into_iter();
+            let (lost, kept): (BTreeMap<_, _>, _) = all.partition(|(id, _)| id.outcome == outcome);
+            self.kernels = kept;
+            profile.skipped.extend(
+                lost.into_iter().filter_map(|(id, totals)| totals.skipped(&id, &reasons::stray())),
+            );
             profile.timeline.extend(singles.into_iter().map(|mut launch| {
                 launch.counts = None;
                 launch
@@ -245,7 +247,11 @@ impl ProcessTotals {
         };
         profile.modules.iter_mut().for_each(|one| self.boxes.size_copies(key, &mut one.listing));
         let samples = self.traces.take(key);
-        module.map().into_iter().for_each(|map| samples.apply(map, &mut profile.kernels));
+        if let Some(map) = module.map()
+            && let Some(plan) = map.trace()
+        {
+            samples.apply(&map.listing, plan, &mut profile.kernels);
+        }
         let configuration = solver.modules.configuration(key);
         let id_of = |name: &str| KernelId {
             outcome: outcome.clone(),

@@ -22,7 +22,10 @@ pub(super) struct Traces {
 impl Traces {
     pub(super) fn add(&mut self, trace: Trace, module: Arc<CountedModule>) {
         let key = trace.module;
-        let read = move || Some(Samples::read(module.map()?, &trace.into_area()));
+        let read = move || {
+            let map = module.map()?;
+            Some(Samples::read(&map.listing, map.trace()?, &trace.into_area()))
+        };
         self.pending.extend(thread::Builder::new().spawn(read).map(|thread| (key, thread)));
         self.wait_until(MOST_PENDING);
     }

@@ -62,10 +62,7 @@ pub(super) fn device(kernel: &KernelFigures) -> Facts {
         ));
     }
     if let Some(roofline) = kernel.roofline() {
-        facts.extend([
-            ("roofline", roofline.rates(&kernel.work)),
-            ("", vec![roofline.verdict().into()]),
-        ]);
+        facts.extend([("roofline", roofline.rates(&kernel.work)), ("", vec![roofline.verdict()])]);
     }
     facts
 }

@@ -20,7 +20,8 @@ fn flops_and_bytes_are_summed_by_kind() {
     assert_eq!(kernel["bytes"], json!({"global": {"read": 120, "written": 80}}));
     assert_eq!(kernel["atomics"], 10);
     assert_eq!(kernel["intensity"], 1310.0 / 200.0);
-    assert!(kernel["findings"].to_string().contains("33% of flops are f64"));
+    // Doubles that are never narrowed are meant.
+    assert_eq!(kernel["findings"], json!([]));
 }
 
 #[test]

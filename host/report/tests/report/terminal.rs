@@ -45,10 +45,16 @@ fn no_line_is_wider_than_the_terminal() {
 
 #[test]
 fn findings_name_their_line() {
-    let blocks: [Block; 3] =
-        [("add@40", &[(1, 10)]), ("fma@42 bra@41", &[(1, 2), (2, 10)]), ("bra", &[(RETURN, 10)])];
-    let report = text(&open(&sketch("k", &blocks)), &Default::default());
-    assert!(report.contains("k.cl:41: the loop averages 1.2 trips"), "{report}");
+    let blocks: [Block; 3] = [
+        ("bra@41", &[(1, 1), (2, 31)]),
+        ("fma@42 fma@42 fma@42 bra@42", &[(2, 1)]),
+        ("bra", &[(RETURN, 32)]),
+    ];
+    let mut stored = sketch("k", &blocks);
+    counts(&mut stored)["warps"] = json!([1, 1, 1]);
+    let report = text(&open(&stored), &Default::default());
+    // 31 lanes of 32 wait for 4 instructions of 6.
+    assert!(report.contains("k.cl:41: the branch idles 65% of all lanes"), "{report}");
 }
 
 #[test]

@@ -78,7 +78,7 @@ impl Body<'_> {
         linear(out, "tid", "%__bt_column", "%__bt_items");
         bits(out, "%__bt_t2", "%__bt_items");
         if self.kernel.is_some() {
-            let Budget { whole_bits, sample_bits, .. } =
+            let bbprof_counters::trace::Budget { whole_bits, sample_bits, .. } =
                 self.tracer.plan.needs[self.function].budget();
             bits(out, "%__bt_t3", "%__bt_groups");
             emit!(

@@ -85,14 +85,31 @@ impl Splice<'_> {
     }
 
     fn start_recording(&mut self, id: KernelId, buffer: Id) -> Option<Recorder> {
-        use BuiltIn::{EnqueuedWorkgroupSize, LocalInvocationId, NumWorkgroups, WorkgroupId};
+        use BuiltIn::{GlobalSize, LocalInvocationId, NumWorkgroups, WorkgroupId, WorkgroupSize};
         self.tracer.as_ref()?;
+        let [group, groups, item, own, all] =
+            [WorkgroupId, NumWorkgroups, LocalInvocationId, WorkgroupSize, GlobalSize]
+                .map(|built_in| self.dimensions(built_in, self.types.u32));
         // The last group of an uneven launch is smaller, and all must agree on the columns.
-        let place = [WorkgroupId, NumWorkgroups, LocalInvocationId, EnqueuedWorkgroupSize]
-            .map(|built_in| self.dimensions(built_in, self.types.u32));
+        let items = [0, 1, 2].map(|axis| self.enqueued_size([own[axis], groups[axis], all[axis]]));
+        let place = [group, groups, item, items];
         let (kernel, bytes) =
             ((id, self.description.listing.kernels[id].function), self.plan.layout.bytes());
         Some(self.tracer.as_mut()?.start(&mut self.out, kernel, (buffer, bytes), place))
+    }
+
+    /// The size of a whole group along one axis. Intel has that built-in only from OpenCL C 2.0 on.
+    fn enqueued_size(&mut self, [own, groups, all]: [Id; 3]) -> Id {
+        let (out, u32) = (&mut self.out, self.types.u32);
+        let [zero, one] = [0, 1].map(|number| out.u32(number));
+        let if_alike = out.value(Op::IMul, u32, words![own, groups]);
+        let excess = out.value(Op::ISub, u32, words![all, if_alike]);
+        let others = out.value(Op::ISub, u32, words![groups, one]);
+        let is_smaller = out.compare(Op::SGreaterThan, words![excess, zero]);
+        let excess = out.value(Op::Select, u32, words![is_smaller, excess, zero]);
+        let others = out.value(Op::Select, u32, words![is_smaller, others, one]);
+        let lacking = out.value(Op::UDiv, u32, words![excess, others]);
+        out.value(Op::IAdd, u32, words![own, lacking])
     }
 
     /// A condition that always holds, and that a compiler takes to depend on the work-item.

@@ -4,6 +4,7 @@
 mod gpu;
 mod lowered;
 mod measure;
+mod memory;
 mod oclgrind;
 mod offload;
 mod overhead;
@@ -21,6 +22,7 @@ const PARTS: &[(&str, Part)] = &[
     ("ptx-speed", ptx_speed::run),
     ("scaling", scaling::run),
     ("gpu", gpu::run),
+    ("memory", memory::run),
     ("lowered", lowered::run),
     ("offload", offload::run),
 ];

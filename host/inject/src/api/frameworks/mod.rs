@@ -71,11 +71,8 @@ extern "C" fn bbprof_adapter_wants_counts() -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bbprof_adapter_loading(lines: *const c_char) {
     // SAFETY: the adapter passes null or a C string.
-    guard(|| {
-        cuda::set_configuration(
-            unsafe { text(lines) }.unwrap_or_default().lines().map(Into::into).collect(),
-        )
-    });
+    let lines = unsafe { text(lines) }.unwrap_or_default();
+    guard(|| cuda::set_configuration(lines.lines().map(Into::into).collect()));
 }
 
 #[unsafe(no_mangle)]

@@ -284,7 +284,8 @@ impl CountedProgram {
             SUCCESS => Ok(()),
             status => {
                 let log = (self.handle, self.device).text(PROGRAM_BUILD_LOG);
-                let gist = log.split_whitespace().collect::<Vec<_>>().join(" ");
+                let lines = log.lines().filter(|line| !line.starts_with("remark:"));
+                let gist = Vec::from_iter(lines.flat_map(str::split_whitespace)).join(" ");
                 Err(SkipCode::DriverRefused.because(format!(
                     "the driver did not build it with counters (error {status}): {gist:.300}"
                 )))

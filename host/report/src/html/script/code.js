@@ -23,15 +23,15 @@ const sourceRows = (kernel, file) => {
   });
 };
 
-/** @type {(body: Counts) => Row[]} */
-const irRows = (body) => {
+/** @type {(body: Counts, warpSize: number) => Row[]} */
+const irRows = (body, warpSize) => {
   const code = model.code[body.code];
   /** @type {number[][]} */
   const ways = code.blocks.map(() => []);
   code.edges.forEach((edge, id) => ways[edge.from].push(id));
   return code.blocks.flatMap(({ label, instructions }, block) => {
     const [runs, work] = [body.blocks[block], blockInstructions(body, block)];
-    const lanes = body.warps[block] ? runs / body.warps[block] / 32 : null;
+    const lanes = body.warps[block] ? runs / body.warps[block] / warpSize : null;
     const forks = runs && ways[block].length > 1 ? ways[block] : [];
     return [
       { text: `${label}:`, kind: "live label", runs, work, lanes, block },
@@ -96,7 +96,7 @@ class Panes {
       el("span", { class: never ? "count never" : "count" }, never ? "never" : rounded(row.runs ?? null)),
       el("span", { class: "part heat", title: row.work ? `${exact(row.work)} instructions` : null },
         row.work ? percent(row.work / instructions) : ""),
-      lanes !== null && span("part", percent(row.lanes ?? null)),
+      lanes !== null && span("part", ofLanes(this.kernel, row.lanes ?? null)),
       el("span", { class: "at", title: row.frames?.map(spell).join(", inlined at ") ?? null }, row.at ?? ""),
       span("text heat", row.text));
     }));
@@ -123,7 +123,7 @@ class Panes {
     if (this.chosen.body === body) return;
     Object.assign(this.chosen, { body, block: -1 });
     this.bodies.value = String(this.kernel.bodies.indexOf(body));
-    this.rows.ir = irRows(body);
+    this.rows.ir = irRows(body, this.kernel.warp_size);
     this.list(this.ir, this.rows.ir,
       (row) => (row.frames ? this.isAtChosenPlace(row) : row.block === this.chosen.block),
       (row) => row.block !== undefined && this.choose(body, row.block, row.frames?.[0] ?? null, row));

@@ -45,7 +45,7 @@ function hotSpots(kernel, panes) {
     spot("lines", "Hottest lines", hottest(kernel.lines, (line) => line.own), [
       { title: "Line", key: (line) => spell(line.at) },
       instructions((line) => line.own),
-      { title: "Lanes", key: (line) => line.lanes, show: (line) => percent(line.lanes) },
+      { title: "Lanes", key: (line) => line.lanes, show: (line) => ofLanes(kernel, line.lanes) },
     ], "Instructions", (line) => panes.chooseLine(line.at)),
     spot("loops", "Loops", hottest(loops, (loop) => loop.instructions), [
       { title: "Loop", key: (loop) => loop.site },
@@ -56,7 +56,7 @@ function hotSpots(kernel, panes) {
       { title: "Branch", key: (way) => way.site },
       { title: "Split", key: (way) => way.split, show: (way) => way.split },
       { title: "Visits", key: (way) => way.visits },
-      { title: "Idle lanes", key: (way) => way.idle, show: (way) => percent(way.idle) },
+      { title: "Idle lanes", key: (way) => way.idle, show: (way) => ofLanes(kernel, way.idle) },
     ], kernel.lanes === null ? "Visits" : "Idle lanes", (way) => panes.chooseBlock(way.body, way.block)),
     kernel.has_callees &&
     spot("functions", "Functions", hottest(kernel.bodies, (body) => body.instructions), [

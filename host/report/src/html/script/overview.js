@@ -40,7 +40,7 @@ function kernelTable(choose) {
     { title: "Flops", key: (k) => k.flops },
     { title: "Global memory", key: (k) => k.bytes, show: globalBytes },
     { title: "Flops per byte", key: (k) => k.intensity || null, show: intensity },
-    { title: "Lanes active", key: (k) => k.lanes, show: (k) => percent(k.lanes) },
+    { title: "Lanes active", key: (k) => k.lanes, show: (k) => ofLanes(k, k.lanes) },
     { title: "Time with counters", key: (k) => k.time, show: (k) => time(k.time) },
   ], "Instructions", choose);
   const filter = el("input", {

@@ -67,6 +67,8 @@ const percent = (share) => {
   if (share > 0 && share < 0.01) return "<1%";
   return share > 0.99 && share < 1 ? ">99%" : `${Math.round(share * 100 || 0)}%`;
 };
+/** @type {(kernel: Kernel, share: ?number) => string} */
+const ofLanes = (kernel, share) => (kernel.estimated && share !== null ? "~" : "") + percent(share);
 /** @type {(text: string, length: number) => string} */
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 /** @type {(file: number) => string} */

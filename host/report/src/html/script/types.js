@@ -12,7 +12,8 @@
  * @typedef {{name: string, full_name: string, ir: string, launches: ?number, items: ?number,
  *   time: ?number,
  *   instructions: number, flops: number, bytes: number, incomplete: boolean, intensity: ?number,
- *   lanes: ?number, classes: Record<string, number>, opcodes: [string, number][],
+ *   lanes: ?number, warp_size: number, estimated: boolean,
+ *   classes: Record<string, number>, opcodes: [string, number][],
  *   facts: [string, string][], findings: {at: ?string, message: string}[], lines: Line[],
  *   bodies: Counts[], has_callees: boolean}} Kernel
  * @typedef {{label: string, row: number,

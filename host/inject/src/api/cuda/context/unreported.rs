@@ -10,12 +10,15 @@ use crate::core::totals::{CallerId, Totals};
 /// The contents of one variable of a counted module.
 pub(super) type Reading<Bytes = Vec<u8>> = (Handle, ModuleKey, Bytes);
 
+/// A caller's launches, the words that they added to, and the size of the buffer.
+type Share = (Totals, FxHashMap<u32, u64>, u64);
+
 #[derive(Default)]
 pub(super) struct Unreported {
     /// For each variable: the launches since it was last read, and what it held then.
     by_variable: FxHashMap<(Handle, ModuleKey), (Totals, Vec<u8>)>,
-    /// What callers had added to a module when another took it over, with the size of its buffer.
-    handed_over: FxHashMap<(ModuleKey, CallerId), (Totals, FxHashMap<u32, u64>, u64)>,
+    /// What callers had added to a module when another took it over.
+    handed_over: FxHashMap<(ModuleKey, CallerId), Share>,
     skipped: FxHashMap<CallerId, Totals>,
     /// Who has launched graphs, which may have added to any variable.
     pub(super) graph_callers: FxHashSet<CallerId>,
