@@ -109,7 +109,8 @@ def times(scratch: str) -> None:
 # Nsight Compute's metrics, by the figure that they add up to.
 METRICS = {
     "sectors": [f"l1tex__t_sectors_pipe_lsu_mem_global_op_{kind}.sum" for kind in ["ld", "st", "atom", "red"]],
-    "wavefronts": [f"l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{kind}.sum" for kind in ["ld", "st"]],
+    "wavefronts": [f"l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{kind}.sum" for kind in ["ld", "st"]]
+    + ["sm__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_ldgsts.sum"],
 }
 
 

@@ -81,5 +81,5 @@ fn warp_groups_that_trade_registers() {
         "setp.lt.u32 %p, %round, 128;\n@%p bra give;\nsetmaxnreg.inc.sync.aligned.u32 216;\nbra traded;
 give:\nsetmaxnreg.dec.sync.aligned.u32 40;\ntraded:\nmov.u32 %x, %id;",
     );
-    assert_eq!(Launch { threads: 256, ..Launch::SMALL }.check(&device, &ptx).unwrap(), [128; 4]);
+    assert_eq!(Launch { threads: 256, ..Launch::SMALL }.check(&device, &ptx).unwrap(), [128; 5]);
 }

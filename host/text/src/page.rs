@@ -68,11 +68,14 @@ pub fn bar(share: f64, width: usize) -> Cell {
 }
 
 impl Cell {
+    /// A place keeps its line, however long the name of its file.
     fn cut(&mut self, width: usize) {
         if self.text.width() > width {
-            let kept = fitting(&self.text, width.saturating_sub(1));
-            self.text.truncate(kept);
-            self.text.extend((width > 0).then_some('…'));
+            let is_line = |end: &&str| end.len() < width && end[1..].parse::<u32>().is_ok();
+            let end = self.text.rfind(':').map(|at| &self.text[at..]).filter(is_line);
+            let end = end.filter(|_| self.style == PLACE).unwrap_or_default();
+            let kept = fitting(&self.text, width.saturating_sub(1 + end.len()));
+            self.text = [&self.text[..kept], if width > 0 { "…" } else { "" }, end].concat();
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use bbprof_text::units::{percent, share};
 
-use super::{Found, cycles, first_line};
+use super::{Found, cycles, first_line, is_long};
 use crate::kernel::KernelFigures;
 use crate::occupancy::groups_of;
 
 pub(super) fn find(kernel: &KernelFigures) -> Vec<Found> {
     let (work, slots) = (&kernel.work, kernel.work.lane_slots());
     let Some(used) = work.lane_utilisation().filter(|&used| used < 0.7) else { return Vec::new() };
+    if kernel.size.and_then(groups_of).is_some_and(|[groups, _]| groups == 1) && !is_long(kernel) {
+        return Vec::new();
+    }
     let idle = slots.saturating_sub(work.active_lanes);
     // A request costs the same however few lanes make it.
     let passes = work.requests.values().map(|requests| requests.count as f64 * (1.0 - used));

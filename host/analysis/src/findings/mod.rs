@@ -16,11 +16,13 @@ mod uncoalesced;
 use std::collections::BTreeMap;
 
 use bbprof_counters::Space;
+use bbprof_text::units::share;
 
 use crate::credit::is_runtime;
 use crate::kernel::{FunctionFigures, KernelFigures};
 use crate::lines::own_places;
 use crate::memory::AccessRow;
+use crate::occupancy::groups_of;
 use crate::work::Work;
 
 /// Gives the findings of one kind.
@@ -119,6 +121,16 @@ pub fn next_step(kernel: &KernelFigures) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// Whether a group takes longer than it takes to start a launch.
+fn is_long(kernel: &KernelFigures) -> bool {
+    /// The instructions that it then has in all, or for each work-item.
+    const LONG_GROUP: f64 = 1e6;
+    const LONG_ITEM: f64 = 2000.0;
+    let items = kernel.size.and_then(groups_of).map_or(1, |[_, items]| items);
+    let each = share(kernel.work.instructions, kernel.counts.work_items);
+    each >= LONG_ITEM || each * items as f64 >= LONG_GROUP
 }
 
 /// The line with most of `measure`.

@@ -36,7 +36,9 @@ pub(super) fn find(kernel: &KernelFigures) -> Vec<Found> {
                 Some(Pattern::Scattered) => {
                     "Sort the indices, or have neighbouring work-items share one row"
                 }
-                _ => "Make groups as wide as a warp, and rows a multiple of 32 bytes",
+                _ => {
+                    "Keep neighbouring work-items active together, in groups as wide as a warp, and rows a multiple of 32 bytes"
+                }
             };
             (evidence, cure)
         },

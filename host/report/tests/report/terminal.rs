@@ -55,6 +55,19 @@ fn findings_name_their_line() {
     let report = text(&open(&stored), &Default::default());
     // 31 lanes of 32 wait for 4 instructions of 6.
     assert!(report.contains("k.cl:41: the branch idles 65% of all lanes"), "{report}");
+
+    // One short group is over before its lanes matter.
+    stored["kernels"][0]["sizes"] =
+        json!([{"global": [32, 1, 1], "local": [32, 1, 1], "launches": 1}]);
+    assert!(!text(&open(&stored), &Default::default()).contains("Findings"));
+}
+
+#[test]
+fn a_long_file_name_leaves_room_for_its_line() {
+    let mut stored = sketch("k", &[("add@40", &[(RETURN, 10)])]);
+    listing(&mut stored)["files"][0] = json!("a".repeat(200));
+    let report = text(&open(&stored), &Default::default());
+    assert!(report.contains("a…:40"), "{report}");
 }
 
 #[test]
