@@ -3,6 +3,7 @@
 #![allow(clippy::print_stderr, reason = "the harness shows it when a test fails")]
 
 mod advice;
+mod cc;
 mod coverage;
 mod cuda;
 mod figures;

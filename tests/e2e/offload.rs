@@ -40,7 +40,7 @@ fn a_program_that_fell_back_to_the_host_is_told_so() {
         command
     };
     let mut advise = without_gpu("bbprof advise --sizes 8,16,32 -- ./thermal {n}");
-    sandbox.is_refused(&mut advise, &["no GPU was used", "cause:"]);
+    sandbox.is_refused(&mut advise, &["no device was used", "cause:"]);
     let done = without_gpu("bbprof run -- ./thermal 8").output().unwrap();
     assert!(
         done.status.success()

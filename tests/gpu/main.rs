@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "tests may panic")]
 
 mod broken_splices;
+mod directives;
 mod exact;
 mod figures;
 mod isa;

@@ -3,6 +3,7 @@
 
 pub mod fixture;
 pub mod kit;
+pub mod loop_nests;
 pub mod lowered;
 pub mod opencl_c;
 pub mod patterns;

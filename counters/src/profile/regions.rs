@@ -36,19 +36,23 @@ pub struct SourceLine {
     pub line: u32,
 }
 
-/// Code that a directive sends to the device, as one kernel.
+/// Code that a directive sends to the device.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Region {
-    /// The name of its kernel. If it never had one and the program is stripped, an address.
+    /// The name of its kernel, or of the first with the number of the others, as in `step_8+2`. If it
+    /// never had one and the program is stripped, an address.
     pub name: String,
+    /// All kernels that `bbprof cc` made of it. For GCC's regions it is empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<String>,
     /// What it is written with.
     pub standard: Standard,
     /// Its directive, if the program has line information.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceLine>,
-    /// How often it ran on a device.
+    /// How many kernels it launched.
     pub launches: u64,
     /// How often it fell back to the host.
     pub host_runs: u64,
@@ -64,6 +68,11 @@ pub struct Region {
 }
 
 impl Region {
+    /// Whether `kernel` is the name of one of its kernels.
+    pub fn has_kernel(&self, kernel: &str) -> bool {
+        self.name == kernel || self.kernels.iter().any(|own| own == kernel)
+    }
+
     /// Adds more runs of the same region.
     pub fn add(&mut self, more: Self) {
         self.source = self.source.take().or(more.source);

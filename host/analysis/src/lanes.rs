@@ -13,7 +13,6 @@ use bbprof_counters::{
     Unit,
 };
 
-use crate::names::Outlined;
 use crate::work::{WARP, add, total};
 
 /// Some of a region's work.
@@ -79,9 +78,7 @@ impl Context {
 }
 
 impl Lanes {
-    /// Nothing, if `kernel` is not a region's.
     pub(crate) fn new(listing: &Listing, kernel: &KernelProfile) -> Option<Self> {
-        Outlined::is(&kernel.name).then_some(())?;
         let entry = listing.kernels.iter().find(|listed| listed.name == kernel.name);
         let entry = &listing.functions[entry?.function];
         let mut all = entry.blocks.iter().flat_map(|block| &block.instructions);

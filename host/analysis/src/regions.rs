@@ -7,7 +7,7 @@ use crate::kernel::KernelFigures;
 use crate::lanes::Lanes;
 use crate::names::title;
 
-/// A region, with the counts of its kernel.
+/// A region, with the counts of its kernels.
 pub struct RegionFigures<'a> {
     /// What the host saw of it.
     pub region: &'a Region,
@@ -15,7 +15,7 @@ pub struct RegionFigures<'a> {
     pub title: String,
     /// Unless it was skipped, or ran only on the host.
     pub lanes: Option<Lanes>,
-    /// The time of its kernel, if that was measured.
+    /// The time of its kernels, if that was measured.
     pub time_ns: Option<u64>,
     /// Whether some of what it ran is in functions that other regions ran too, or that have no counts.
     pub is_incomplete: bool,
@@ -25,10 +25,10 @@ pub struct RegionFigures<'a> {
 pub fn regions<'a>(profile: &'a Profile, kernels: &[KernelFigures]) -> Vec<RegionFigures<'a>> {
     let count = |region: &'a Region| {
         // Programs that were profiled together may each have a kernel of this name.
-        let own = || kernels.iter().filter(|kernel| kernel.counts.name == region.name);
+        let own = || kernels.iter().filter(|kernel| region.has_kernel(&kernel.counts.name));
         let shared = kernels.iter().filter(|kernel| !is_runtime(kernel.counts));
         let mut sharers = shared.flat_map(|kernel| &kernel.counts.shared);
-        let skipped = || profile.skipped.iter().filter(|skipped| skipped.name == region.name);
+        let skipped = || profile.skipped.iter().filter(|skipped| region.has_kernel(&skipped.name));
         let times = own().map(|kernel| kernel.counts.time_ns).chain(skipped().map(|s| s.time_ns));
         RegionFigures {
             region,

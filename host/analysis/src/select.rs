@@ -57,12 +57,12 @@ fn symbols_named(profile: &Profile, name: &str) -> Result<BTreeSet<String>, Erro
     let symbols: BTreeSet<String> =
         counted.chain(profile.skipped.iter().map(|skipped| &skipped.name)).cloned().collect();
     let titled = profile.regions.iter().find(|r| title(&r.name, r.source.as_ref()) == name);
-    let wanted = titled.map_or(name, |region| &region.name);
+    let is_wanted = |symbol: &str| titled.map_or(symbol == name, |own| own.has_kernel(symbol));
     let such_that = |fits: &dyn Fn(&str, &str) -> bool| {
         let found = symbols.iter().filter(|symbol| fits(symbol, &demangle(symbol)));
         Some(BTreeSet::from_iter(found.cloned())).filter(|found| !found.is_empty())
     };
-    let whole = such_that(&|symbol, full| symbol == wanted || full == name)
+    let whole = such_that(&|symbol, full| is_wanted(symbol) || full == name)
         .or_else(|| such_that(&|_, full| is_short_for(name, full)));
     if let Some(chosen) = whole {
         return Ok(chosen);
@@ -91,7 +91,9 @@ pub(crate) fn keep(profile: &mut Profile, is_chosen: impl Fn(Variant) -> bool) {
     profile.resources.retain(|one| is_chosen((&one.kernel, &one.configuration)));
     profile.trials.retain(|one| is_chosen((&one.kernel, &[])));
     profile.attributions.retain(|one| is_chosen((&one.kernel, &one.configuration)));
-    profile.regions.retain(|region| is_chosen((&region.name, &[])));
+    profile.regions.retain(|region| {
+        region.kernels.iter().chain([&region.name]).any(|name| is_chosen((name, &[])))
+    });
     profile.timeline.retain(|one| is_chosen((&one.kernel, &one.configuration)));
 }
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    advise, annotate, completions, decode, devices, diff, extract, inspect, launch, lower, merge,
-    report, run, supervise, terminal,
+    advise, annotate, cc, completions, decode, devices, diff, extract, inspect, launch, lower,
+    merge, report, run, supervise, terminal,
 };
 
 /// Tells exactly what a compiled GPU kernel executed: every block, branch and instruction.
@@ -32,6 +32,7 @@ pub(crate) enum Command {
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
     Lower(lower::Lower),
+    Cc(cc::Cc),
     Advise(advise::Advise),
     Devices(devices::Devices),
     Completions(completions::Completions),
@@ -51,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Inspect(command) => supervise::reading(|| command.run()),
         Command::Extract(command) => supervise::reading(|| command.run()),
         Command::Lower(command) => command.run().map(done),
+        Command::Cc(command) => command.run(),
         Command::Advise(command) => command.run(),
         Command::Devices(command) => command.run().map(done),
         Command::Completions(command) => command.run(Command::command()).map(done),

@@ -4,6 +4,7 @@
 
 mod advise;
 mod annotate;
+mod cc;
 mod commands;
 mod completions;
 mod decode;

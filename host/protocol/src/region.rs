@@ -5,7 +5,7 @@ use nanoserde::{DeBin, SerBin};
 /// Where `bbprof advise` has regions run, to time them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
 pub enum RegionTimer {
-    /// Wherever libgomp puts them.
+    /// Wherever the program's runtime puts them.
     Libgomp,
     /// On the program's own host threads, as if they were not target regions.
     Inline,
@@ -18,6 +18,8 @@ pub enum RegionKey {
     Function { path: Vec<u8>, address: u64 },
     /// By its kernel, which was launched after the directive had returned.
     Kernel(String),
+    /// By its directive, in a program of `bbprof cc`, with all kernels that it may launch.
+    Directive { file: String, line: u32, kernels: Vec<String> },
 }
 
 /// What was spent since the last report, on a region and on the data directives around it.
@@ -72,7 +74,7 @@ impl RegionTotals {
     }
 }
 
-/// What libgomp was asked to do.
+/// What the runtime of the directives was asked to do.
 #[derive(Debug, Default, SerBin, DeBin)]
 pub struct Offload {
     pub regions: Vec<(RegionKey, RegionTotals)>,

@@ -20,7 +20,7 @@ use crate::kernel::hardware::{add_hardware, busiest};
 use crate::lanes::Lanes;
 use crate::lines::{Line, Place, add_lines, frames};
 use crate::memory::{self, AccessRow};
-use crate::names::{KernelNames, Variant, brief, clipped, demangle, file_name, title};
+use crate::names::{KernelNames, Outlined, Variant, brief, clipped, demangle, file_name, title};
 use crate::work::{Work, add};
 
 /// Everything that is known of one kernel.
@@ -33,7 +33,7 @@ pub struct KernelFigures<'a> {
     pub module: &'a Module,
     /// The listing of that module.
     pub listing: &'a Listing,
-    /// The OpenMP or OpenACC region that it was made of.
+    /// The OpenMP or OpenACC region that it is all of.
     pub region: Option<&'a Region>,
     /// How much of a region's work is useful.
     pub lanes: Option<Lanes>,
@@ -99,10 +99,12 @@ impl<'a> KernelFigures<'a> {
     pub fn new(profile: &'a Profile, counts: &'a KernelProfile) -> Self {
         let module = &profile.modules[counts.module];
         let region = profile.regions.iter().find(|region| region.name == counts.name);
+        let is_of_region = Outlined::is(&counts.name)
+            || profile.regions.iter().any(|region| region.has_kernel(&counts.name));
         let mut kernel = Self {
             name: title(&counts.name, region.and_then(|region| region.source.as_ref())),
             region,
-            lanes: Lanes::new(&module.listing, counts),
+            lanes: is_of_region.then(|| Lanes::new(&module.listing, counts)).flatten(),
             counts,
             module,
             listing: &module.listing,

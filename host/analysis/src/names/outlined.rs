@@ -42,7 +42,12 @@ impl std::fmt::Display for Outlined {
 /// `step (thermal.c:8)`, or without line information `step #0`.
 pub fn title(symbol: &str, source: Option<&SourceLine>) -> String {
     let Some(SourceLine { file, line }) = source else { return demangle(symbol) };
-    let function = Outlined::parse(symbol).map_or_else(|| demangle(symbol), |name| name.function);
+    // `bbprof cc` puts a line after the function's name.
+    let function = match (Outlined::parse(symbol), symbol.rsplit_once('_')) {
+        (Some(name), _) => name.function,
+        (_, Some((function, rest))) if rest.starts_with(char::is_numeric) => function.into(),
+        _ => demangle(symbol),
+    };
     format!("{function} ({}:{line})", file_name(file))
 }
 
@@ -65,5 +70,6 @@ mod tests {
         }
         let source = SourceLine { file: "src/heat.c".into(), line: 8 };
         assert_eq!(title("step$_omp_fn$0", Some(&source)), "step (heat.c:8)");
+        assert_eq!(title("step_2_9+1", Some(&source)), "step_2 (heat.c:8)");
     }
 }

@@ -131,20 +131,20 @@ impl Measurer<'_> {
         ensure!(
             !all.is_empty() || !self.measurement.regions.is_empty(),
             "no regions: the program ran no OpenMP target or OpenACC region at n = {size}\n\
-             help: build it with GCC and -fopenmp or -fopenacc, with libgomp as a shared library; \
+             help: build it with `bbprof cc`, or with GCC and -fopenmp or -fopenacc, with libgomp as a shared library; \
              for other kernels, use `bbprof run`"
         );
         match side {
             Side::Counted | Side::Device => ensure!(
                 has_launched || all.is_empty(),
-                "no GPU was used: at n = {size} the program fell back to the host\n\
+                "no device was used: at n = {size} the program fell back to the host\n\
                  cause: {}\n\
                  help: measure where it offloads; `bbprof advise --from` then works anywhere",
                 recording.offloads.fallback()
             ),
             Side::Fallback | Side::Threads => ensure!(
                 !has_launched,
-                "the program used the GPU in a run that was to stay on the host\n\
+                "the program used the device in a run that was to stay on the host\n\
                  help: it must not set OMP_TARGET_OFFLOAD or ACC_DEVICE_TYPE, nor choose the device's type itself"
             ),
         }

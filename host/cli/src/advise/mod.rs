@@ -24,8 +24,8 @@ Examples:
   bbprof advise --sizes 64,256,384,1024,4096 --resume -- ./app {n}      measures only what is new
   bbprof advise --from bbprof.advise.json --variable rows --chart advice.svg
 
-The program must be built by GCC with -foffload=nvptx-none. Its input is empty, and its output is
-shown only if it fails."))]
+The program must be built by `bbprof cc`, or by GCC with -foffload=nvptx-none. Its input is empty,
+and its output is shown only if it fails."))]
 pub(crate) struct Advise {
     #[arg(help = shown("The sizes that stand for {n}: at least three, from well below the crossing to well above"))]
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', value_parser = size, required_unless_present = "from")]

@@ -1,4 +1,4 @@
-//! Makes regions of what the library saw of libgomp, named from the program's own tables.
+//! Makes regions of what the library saw of the directives, named from the program's own tables.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -11,7 +11,7 @@ use object::{Object, ObjectSymbol};
 
 use super::symbols::{Elf, Lines, with_tables};
 
-/// What libgomp did, in all processes of a run.
+/// What the directives did, in all processes of a run.
 #[derive(Debug, Default)]
 pub struct Offloads {
     regions: BTreeMap<RegionKey, RegionTotals>,
@@ -23,7 +23,7 @@ pub struct Offloads {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RegionRun {
-    /// Its host function, as `app+0x1a40`: the same on the host and on the device.
+    /// Its host function, as `app+0x1a40`, or its line: the same on the host and on the device.
     pub site: String,
     /// What a profile says of it.
     pub region: Region,
@@ -56,13 +56,22 @@ impl Offloads {
         let mut facts = addresses.iter().flat_map(|(path, all)| look_up(as_path(path), all));
         let has_launched = self.regions.values().any(|totals| totals.cost.launches > 0);
         let mut all = BTreeMap::<&RegionKey, RegionRun>::new();
-        // Functions sort before kernels, and in the order of `facts`.
+        // Functions sort first, and in the order of `facts`.
         for (key, totals) in &self.regions {
             let (symbol, source) = facts.next().unwrap_or_default();
             let mut region = Region::default();
             region.name = totals.kernel.clone().or(symbol).unwrap_or_else(|| site(key));
             region.standard = if totals.is_openacc { Standard::OpenAcc } else { Standard::OpenMp };
             region.source = source;
+            if let RegionKey::Directive { file, line, kernels } = key {
+                region.source = Some(SourceLine { file: file.clone(), line: *line });
+                region.kernels.clone_from(kernels);
+                region.name = match &kernels[..] {
+                    [] => region.name,
+                    [only] => only.clone(),
+                    [first, others @ ..] => format!("{first}+{}", others.len()),
+                };
+            }
             region.launches = totals.cost.launches;
             region.host_runs = if has_launched { totals.host_calls } else { totals.calls };
             region.transfers =
@@ -91,7 +100,7 @@ impl Offloads {
 
     /// Why regions ran on the host.
     pub fn fallback(&self) -> &str {
-        self.fallback.as_deref().unwrap_or("libgomp did not say why")
+        self.fallback.as_deref().unwrap_or("its runtime did not say why")
     }
 
     /// Gives `profile` its regions, and each of them its counts.
@@ -128,6 +137,7 @@ fn site(key: &RegionKey) -> String {
             format!("{}+{address:#x}", as_path(path).file_name().unwrap_or_default().display())
         }
         RegionKey::Kernel(name) => name.clone(),
+        RegionKey::Directive { file, line, .. } => format!("{file}:{line}"),
     }
 }
 

@@ -74,7 +74,8 @@ fn render(profile: &Profile, options: &TextOptions, shown: &Shown) -> String {
     }
     // The detail says all that a table of one row would.
     let has_others = rows.iter().any(|row| !row.skipped.is_empty())
-        || rows.len() > 1 && profile.regions.is_empty();
+        || rows.len() > 1 && profile.regions.is_empty()
+        || kernels.iter().any(|kernel| kernel.lanes.is_some() && kernel.region.is_none());
     let is_of_originals =
         rows.iter().all(|row| !row.times.with_counters) && !profile.times.is_empty();
     if has_others || is_of_originals || !launchers.is_empty() {

@@ -13,7 +13,7 @@ use super::{Shown, more};
 pub(super) fn table(page: &mut Page, profile: &Profile, kernels: &[KernelFigures], shown: &Shown) {
     let all = regions(profile, kernels);
     let mut rows: Vec<_> = all.iter().take(shown.kernels).map(row).collect();
-    for kernel in kernels.iter().filter(|kernel| kernel.region.is_none()).take(shown.kernels) {
+    for kernel in kernels.iter().filter(|kernel| kernel.lanes.is_none()).take(shown.kernels) {
         let mut row = vec![plain(""); 9];
         row[0] = plain(brief(&kernel.name));
         row[1] = plain(if kernel.counts.shared.is_some() {

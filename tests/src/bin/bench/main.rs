@@ -1,6 +1,7 @@
 //! The benchmarks. `scripts/bench [PART...]` builds and runs them.
 #![allow(clippy::print_stdout, reason = "the tables are its product")]
 
+mod directives;
 mod gpu;
 mod lowered;
 mod measure;
@@ -25,6 +26,8 @@ const PARTS: &[(&str, Part)] = &[
     ("memory", memory::run),
     ("lowered", lowered::run),
     ("offload", offload::run),
+    ("cc", directives::on_cpu),
+    ("cc-gpu", directives::on_gpu),
 ];
 
 fn main() -> Result<()> {

@@ -58,7 +58,11 @@ pub(crate) fn run() -> Result<()> {
 }
 
 /// The median kernel time of each build, interleaved. Those with counters must agree on them.
-fn seconds(device: &Device, workload: &Workload, builds: &[Loadable]) -> Result<Vec<f64>> {
+pub(crate) fn seconds(
+    device: &Device,
+    workload: &Workload,
+    builds: &[Loadable],
+) -> Result<Vec<f64>> {
     let mut session = device.open(&workload.arguments)?;
     let kernels = builds.iter().map(|build| session.load(build, workload.name, &[]));
     let kernels = kernels.collect::<Result<Vec<_>, _>>()?;

@@ -1,9 +1,11 @@
-//! OpenMP target and OpenACC regions, at the level of the calls that GCC makes into libgomp.
+//! OpenMP target and OpenACC regions: the calls that GCC makes into libgomp, and what the runtime of
+//! `bbprof cc` reports.
 //!
-//! libgomp reaches the device through the CUDA driver, so its kernels are counted like any others.
-//! This module only says which directive each launch and copy belongs to, and times directives.
+//! Both reach the device through a driver, so their kernels are counted like any others. This module
+//! only says which directive each launch and copy belongs to, and times directives.
 
 mod call;
+mod compiled;
 mod driver_calls;
 mod exports;
 mod fallback;

@@ -50,6 +50,8 @@ struct Regions {
     /// The first region that ran since the device held no data.
     leader: Option<usize>,
     start_ns: u64,
+    /// What the runtime of `bbprof cc` has said of a region on the host.
+    why_host: Option<String>,
 }
 
 fn with_regions(change: impl FnOnce(&mut Regions)) {
@@ -81,6 +83,23 @@ impl Regions {
         totals.cost += std::mem::take(&mut self.pending);
         self.last = Some(place);
     }
+
+    fn called(&mut self, place: usize, is_openacc: bool, is_on_host: bool, call: Call) {
+        self.ran(place, call.cost);
+        let Entry { totals, calls, first, .. } = &mut self.entries[place];
+        (totals.kernel, totals.is_openacc) = (call.kernel.or(totals.kernel.take()), is_openacc);
+        totals.calls += 1;
+        totals.host_calls += u64::from(is_on_host);
+        match calls {
+            0 => *first = call.cost,
+            1 => {
+                totals.warm_up.total_ns = first.total_ns.saturating_sub(call.cost.total_ns);
+                totals.warm_up.kernel_ns = first.kernel_ns.saturating_sub(call.cost.kernel_ns);
+            }
+            _ => {}
+        }
+        *calls += 1;
+    }
 }
 
 /// Records one call of the region whose host version is `function`.
@@ -92,20 +111,16 @@ pub(super) fn region(function: Address, is_openacc: bool, is_deferred: bool, cal
         let place = place
             .unwrap_or_else(|(path, address)| all.place_of(RegionKey::Function { path, address }));
         all.places.insert(function as usize, place);
-        all.ran(place, call.cost);
-        let Entry { totals, calls, first, .. } = &mut all.entries[place];
-        (totals.kernel, totals.is_openacc) = (call.kernel.or(totals.kernel.take()), is_openacc);
-        totals.calls += 1;
-        totals.host_calls += u64::from(call.cost.launches == 0 && !is_deferred);
-        match calls {
-            0 => *first = call.cost,
-            1 => {
-                totals.warm_up.total_ns = first.total_ns.saturating_sub(call.cost.total_ns);
-                totals.warm_up.kernel_ns = first.kernel_ns.saturating_sub(call.cost.kernel_ns);
-            }
-            _ => {}
-        }
-        *calls += 1;
+        all.called(place, is_openacc, call.cost.launches == 0 && !is_deferred, call);
+    });
+}
+
+/// Records one call of a region of `bbprof cc`.
+pub(super) fn directive(key: RegionKey, is_openacc: bool, why_host: Option<String>, call: Call) {
+    with_regions(|all| {
+        let place = all.place_of(key);
+        all.called(place, is_openacc, why_host.is_some(), call);
+        all.why_host = all.why_host.take().or(why_host);
     });
 }
 
@@ -148,14 +163,14 @@ fn report() {
     let mut all = lock(REGIONS.get());
     let take = |entry: &mut Entry| (entry.key.clone(), std::mem::take(&mut entry.totals));
     let mut regions: Vec<_> = all.entries.iter_mut().map(take).collect();
-    let start_ns = std::mem::take(&mut all.start_ns);
+    let (start_ns, why_host) = (std::mem::take(&mut all.start_ns), all.why_host.take());
     drop(all);
     regions.retain(|(_, RegionTotals { calls, cost, .. })| {
         [*calls, cost.launches, cost.total_ns, cost.to_device, cost.to_host] != [0; 5]
     });
     if !regions.is_empty() || start_ns > 0 {
         let is_on_host = |(_, totals): &(_, RegionTotals)| totals.calls > totals.cost.launches;
-        let fallback = regions.iter().any(is_on_host).then(fallback::reason);
+        let fallback = why_host.or_else(|| regions.iter().any(is_on_host).then(fallback::reason));
         let offload = Offload { regions, start_ns, fallback };
         client::report(Report { offload, ..Report::default() });
     }

@@ -11,6 +11,7 @@ use super::kernels::{self, AppKernel};
 use super::range::Range;
 use super::substitute::{accepted, try_counted};
 use super::verify;
+use crate::api::offload;
 use crate::core::totals;
 use crate::core::{callers, capture, guard, lock, now_ns, traces};
 
@@ -80,6 +81,10 @@ unsafe fn launch(
     event: *mut Event,
     enqueue: Enqueue,
 ) -> Status {
+    // The runtime of the directives times its own launches.
+    if offload::is_timing() {
+        return enqueue(kernel, range.local(), event);
+    }
     let caller = guard(|| callers::current(capture::admit().phase())).unwrap_or_default();
     let mut call =
         Call { queue, caller, range, enqueue, taken: None, shares_event: !event.is_null() };

@@ -121,6 +121,7 @@ pub(super) struct CostEntry<'a> {
 pub(super) struct RegionEntry<'a> {
     pub name: String,
     pub symbol: &'a str,
+    pub kernels: &'a [String],
     pub function: Option<String>,
     #[serde(flatten)]
     pub at: Option<At<'a>>,

@@ -130,6 +130,10 @@ fn region(counted: RegionFigures<'_>) -> RegionEntry<'_> {
     RegionEntry {
         name: counted.title,
         symbol: &region.name,
+        kernels: match &region.kernels[..] {
+            [] => std::slice::from_ref(&region.name),
+            all => all,
+        },
         function: Outlined::parse(&region.name).map(|name| name.function),
         at: region.source.as_ref().map(|source| At { file: &source.file, line: source.line }),
         standard: region.standard,

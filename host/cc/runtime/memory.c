@@ -1,0 +1,71 @@
+/* The device's memory, copies to and from it, and tables of addresses. */
+#include "runtime.h"
+
+/* The place of the first stretch that ends after `start`. */
+static size_t place(const struct table *table, const char *start) {
+    size_t low = 0, high = table->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (table->all[middle].start + table->all[middle].bytes <= start) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+struct stretch *overlapping(const struct table *table, const volatile void *start, size_t bytes) {
+    size_t at = place(table, (const char *)start);
+    return at < table->count && table->all[at].start < (const char *)start + bytes + !bytes ? &table->all[at] : NULL;
+}
+
+struct stretch *insert(struct table *table, const void *start, size_t bytes, void *owner) {
+    if (table->count == table->room)
+        table->all = resized(table->all, (table->room = 2 * table->room + 8) * sizeof *table->all);
+    size_t at = place(table, start);
+    memmove(&table->all[at + 1], &table->all[at], (table->count++ - at) * sizeof *table->all);
+    table->all[at] = (struct stretch){(char *)start, bytes, owner};
+    return &table->all[at];
+}
+
+void erase(struct table *table, const void *start) {
+    size_t at = place(table, start);
+    memmove(&table->all[at], &table->all[at + 1], (--table->count - at) * sizeof *table->all);
+}
+
+void *allocate(size_t bytes) {
+    struct device *device = now.device;
+    bytes += !bytes;
+    void *memory = cl.SVMAlloc(device->context, 1, bytes, 0);
+    if (!memory && device->retired.count) finish(), memory = cl.SVMAlloc(device->context, 1, bytes, 0);
+    if (memory) insert(&device->allocations, memory, bytes, NULL), device->used += bytes, device->generation++;
+    return memory;
+}
+
+void __bbprof_release(void *memory) {
+    struct device *device = now.device;
+    struct stretch *own = overlapping(&device->allocations, memory, 0);
+    if (!own || own->start != memory) fail("%p is not memory that the device has allocated", memory);
+    insert(&device->retired, memory, own->bytes, NULL);
+    device->used -= own->bytes, device->generation++;
+    erase(&device->allocations, memory);
+}
+
+void *__bbprof_temporary(const volatile void *from, int is_of_device, size_t bytes) {
+    void *memory = allocate(bytes);
+    if (!memory) fail("%s has no %zu bytes left", now.device->name, bytes);
+    if (from) transfer(memory, (const void *)from, bytes, is_of_device ? 0 : __bbprof_to, true);
+    return memory;
+}
+
+void transfer(void *to, const void *from, size_t bytes, int direction, bool waits) {
+    if (!bytes || to == from) return;
+    check(cl.EnqueueSVMMemcpy(now.device->queue, waits, to, from, bytes, 0, NULL, NULL), "copy memory");
+    now.device->is_busy = !waits;
+    now.to_device += direction == __bbprof_to ? bytes : 0, now.to_host += direction == __bbprof_from ? bytes : 0;
+}
+
+void finish(void) {
+    struct device *device = now.device;
+    if (device->is_busy) check(cl.Finish(device->queue), "finish its work");
+    device->is_busy = false;
+    while (device->retired.count) cl.SVMFree(device->context, device->retired.all[--device->retired.count].start);
+}

@@ -1,0 +1,12 @@
+//! What code reads and writes, and what follows from that for its loops.
+
+mod dependence;
+mod flow;
+mod loops;
+mod polynomial;
+mod uses;
+
+pub(crate) use dependence::{contiguity, independence};
+pub(crate) use flow::{is_dead_after, is_exposed, leaves, reduction_of, stray_jump};
+pub(crate) use loops::Loop;
+pub(crate) use uses::{Mode, Uses};

@@ -1,0 +1,89 @@
+//! It stands in for `cc`.
+
+use super::{DOUBLED, DOUBLING};
+use crate::sandbox::Sandbox;
+
+#[test]
+fn make_builds_with_it_through_objects_archives_and_libraries() {
+    let sandbox = Sandbox::new();
+    sandbox.write("twice.h", "#pragma acc routine seq\nint twice(int);\nint total(int);\n");
+    sandbox.write("twice.c", "#include <twice.h>\nint twice(int x) { return FACTOR * x; }\n");
+    sandbox.write(
+        "total.c",
+        "#include <twice.h>\nint total(int n) {\nint sum = 0;\n#pragma acc parallel loop reduction(+: sum)\n\
+         for (int i = 0; i < n; i++) sum += twice(i);\nreturn sum;\n}\n",
+    );
+    sandbox.write(
+        "main.c",
+        "#include <stdio.h>\nint total(int);\nint main() { printf(\"%d\\n\", total(10)); }\n",
+    );
+    sandbox.write(
+        "Makefile",
+        "CFLAGS = -O2 -g -Wall -fPIC -MMD -I. -DFACTOR=2\nall: whole dynamic\n\
+         libparts.a: twice.o total.o\n\tar rcs $@ $^\nwhole: main.o libparts.a\n\t$(CC) main.o -L. -lparts -o $@\n\
+         libboth.so: twice.o total.o\n\t$(CC) -shared $^ -o $@\n\
+         dynamic: libboth.so\n\tcc main.c ./libboth.so -o $@\n",
+    );
+    assert_eq!(
+        sandbox.script("make -s CC='bbprof cc' 2>&1; ./whole 2>&1; ./dynamic 2>&1"),
+        "90\n90\n"
+    );
+    assert_eq!(sandbox.read("total.d"), b"total.o: total.c twice.h\n");
+}
+
+#[test]
+fn a_file_as_users_save_it_runs_at_once_and_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    let continued = DOUBLING.replace("loop reduction", "loop \\\n reduction");
+    sandbox.write("a b\"é.C", format!("\u{feff}{}", continued.replace('\n', "\r\n")));
+    let before = sandbox.files();
+    assert_eq!(sandbox.script("bbprof cc a*.C --run 2>&1"), DOUBLED);
+    assert!(sandbox.files() == before);
+    sandbox.write("s.c", "int main(int count, char **words) { return count + *words[2]; }");
+    assert_eq!(sandbox.script("bbprof cc --run s.c -- -o A || echo $?"), "68\n");
+}
+
+#[test]
+fn it_shows_its_pieces_and_its_mapping() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", DOUBLING);
+    assert!(
+        sandbox
+            .script("bbprof cc p.c --emit spirv -o m.spv; bbprof inspect m.spv")
+            .contains("main_5")
+    );
+    assert!(sandbox.script("bbprof cc p.c --emit llvm").contains("spir_kernel void @main_5("));
+    assert!(sandbox.script("bbprof cc p.c --emit c").contains("__bbprof_launch("));
+    let notes = sandbox.script("bbprof cc -c p.c --explain 2>&1");
+    for words in
+        ["p.c:5: note: `parallel loop` copies in and out a (implicit)", "`sum` is reduced by +"]
+    {
+        assert!(notes.contains(words), "{notes}");
+    }
+    let dependent = DOUBLING
+        .replace("parallel loop reduction(+: sum)", "kernels")
+        .replace("*= 2", "= a[i / 2]");
+    sandbox.write("p.c", dependent);
+    let warning = sandbox.script("bbprof cc -c p.c 2>&1");
+    assert!(
+        warning.contains("p.c:6: warning: this loop runs in order, since `a[i]` of one"),
+        "{warning}"
+    );
+}
+
+#[test]
+fn without_a_device_it_runs_on_the_host_and_says_so_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.c",
+        DOUBLING.replace("#pragma", "for (int twice = 0; twice < 2; twice++)\n#pragma"),
+    );
+    let printed = sandbox.script("bbprof cc p.c; mkdir none; OCL_ICD_VENDORS=none ./a.out 2>&1");
+    assert_eq!(printed, "bbprof: running on the host, since OpenCL has no device here\n7200\n");
+    let printed = sandbox
+        .script("OMP_TARGET_OFFLOAD=mandatory OPENCL_DYLIB_PATH=none.so ./a.out 2>&1 || echo $?");
+    assert!(
+        printed.contains("is mandatory, and there is no OpenCL") && printed.ends_with("\n1\n"),
+        "{printed}"
+    );
+}
