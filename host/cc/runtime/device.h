@@ -2,7 +2,7 @@
  * `__bbprof_library_NAME` stands in for the library function NAME. */
 
 /* Their instructions then count for the user's line. */
-#pragma clang attribute push(__attribute__((nodebug)), apply_to = function)
+#pragma clang attribute push(__attribute__((nodebug)), apply_to = hasType(functionType))
 
 typedef __attribute__((opencl_global)) char *__bbprof_global;
 typedef __attribute__((opencl_global)) volatile unsigned *__bbprof_word;

@@ -62,6 +62,12 @@ void fail(const char *format, ...) {
     _Exit(1);
 }
 
+void __bbprof_abort(long line) {
+    fflush(NULL);
+    fprintf(stderr, "%s:%ld: error: an assertion failed on the device, or it called `abort`\n", now.site->file, line);
+    abort();
+}
+
 void check(int status, const char *action) {
     if (status) fail("%s could not %s (OpenCL error %d)", now.device->name, action, status);
 }
@@ -105,7 +111,7 @@ int __bbprof_begin(const struct __bbprof_site *site, int condition, int number, 
 
 bool begin_routine(const char *name, int device, int queue) {
     static __thread struct __bbprof_site site;
-    site.file = name;
+    site.file = name, site.is_openacc = *name == 'a';
     return __bbprof_begin(&site, 1, device, queue);
 }
 

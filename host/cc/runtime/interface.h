@@ -85,8 +85,8 @@ struct __bbprof_argument {
 struct __bbprof_kernel {
     struct __bbprof_image *image;
     const char *name;
-    /* Whether each work-item runs many iterations, and whether it follows pointers in memory. */
-    int rank, is_strided, is_indirect;
+    /* Whether each work-item runs many iterations, unless each is a gang; and whether it follows pointers in memory. */
+    int rank, is_strided, is_of_gangs, is_indirect;
     void *handles[16];
     unsigned long generations[16], largest_groups[16];
 };
@@ -115,9 +115,12 @@ void __bbprof_load(void *value, const volatile void *variable, unsigned long byt
 void __bbprof_store(const volatile void *variable, const void *value, unsigned long bytes);
 /* Memory of the device until the directive ends, with a copy of `from` unless that is null. */
 void *__bbprof_temporary(const volatile void *from, int is_of_device, unsigned long bytes);
+void __bbprof_fetch(void *value, const void *temporary, unsigned long bytes);
 void __bbprof_release(void *temporary);
 /* `sizes` has the iterations of three dimensions, a wish for a group in each, and one for all. */
 void __bbprof_launch(struct __bbprof_kernel *, const long *sizes, const struct __bbprof_argument *, int count);
+/* Ends the program for a kernel that has called `abort`, or failed an assertion, on that line. */
+void __bbprof_abort(long line);
 
 /* These stand alone. The first closes a data construct. */
 void __bbprof_leave(struct __bbprof_data *);

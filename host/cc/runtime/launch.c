@@ -52,7 +52,7 @@ static struct range shape(const struct __bbprof_kernel *kernel, const long *size
     else if (!kernel->is_strided) shape_for_cpu(&range, sizes, room);
     for (int axis = 0; axis < kernel->rank; axis++) range.groups[axis] = parts(sizes[axis], range.local[axis]);
     size_t most = device->units * (device->is_cpu ? 8 : 8 * GROUP);
-    if (kernel->is_strided) thin(&range, sizes, kernel->rank, least(most, MOST_SCRATCH / (scratch + 1) + 1));
+    if (kernel->is_strided && !kernel->is_of_gangs) thin(&range, sizes, kernel->rank, least(most, MOST_SCRATCH / (scratch + 1) + 1));
     return range;
 }
 

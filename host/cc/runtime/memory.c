@@ -56,6 +56,8 @@ void *__bbprof_temporary(const volatile void *from, int is_of_device, size_t byt
     return memory;
 }
 
+void __bbprof_fetch(void *value, const void *temporary, size_t bytes) { transfer(value, temporary, bytes, 0, true); }
+
 void transfer(void *to, const void *from, size_t bytes, int direction, bool waits) {
     if (!bytes || to == from) return;
     check(cl.EnqueueSVMMemcpy(now.device->queue, waits, to, from, bytes, 0, NULL, NULL), "copy memory");

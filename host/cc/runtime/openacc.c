@@ -158,14 +158,15 @@ COPY(acc_memcpy_device, 0)
 void acc_map_data(void *host, void *device, size_t bytes) {
     if (!bytes || !BEGIN(DEFAULT_DEVICE, acc_async_noval)) return;
     if (mapping_of(host, bytes) || overlapping(&now.device->copies, device, bytes)) fail("that memory is mapped already");
-    associate(host, device, bytes)->dynamic = 1;
+    struct mapping *mapping = associate(host, device, bytes);
+    mapping->dynamic = mapping->is_lasting = true;
     __bbprof_end();
 }
 
 void acc_unmap_data(void *host) {
     if (!BEGIN(DEFAULT_DEVICE, acc_async_noval)) return;
     struct mapping *mapping = mapping_of(host, 0);
-    if (!mapping || mapping->host != host || mapping->allocation) fail("acc_map_data has not mapped that address");
+    if (!mapping || mapping->host != host || !mapping->is_lasting) fail("acc_map_data has not mapped that address");
     if (mapping->structured) fail("a data construct still holds that memory");
     dissociate(mapping), __bbprof_end();
 }

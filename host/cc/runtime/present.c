@@ -195,6 +195,11 @@ static struct mapping *create(const struct piece *piece, bool may_share) {
     return mapping;
 }
 
+/* An empty section is a reference in OpenMP, and none in OpenACC. */
+static bool is_counted(const struct piece *piece) {
+    return !(piece->flags & __bbprof_attach) && (piece->bytes || !now.site->is_openacc);
+}
+
 static void hold(struct pieces pieces, bool is_structured) {
     for (struct piece *piece = pieces.all; piece < pieces.all + pieces.count; piece++) {
         bool is_no_data = piece->flags & __bbprof_implicit && (!piece->host || base_of(piece->host));
@@ -202,7 +207,8 @@ static void hold(struct pieces pieces, bool is_structured) {
         struct mapping *mapping = find(piece);
         if (!mapping && (!piece->bytes || piece->flags & __bbprof_optional)) continue;
         piece->mapping = mapping = mapping ?: create(piece, now.queue == SYNCHRONOUS);
-        ++*(is_structured ? &mapping->structured : &mapping->dynamic);
+        if (is_structured) mapping->structured++;
+        else mapping->dynamic += is_counted(piece);
         if (!holds(mapping, piece->host, piece->bytes)) piece->flags &= ~(__bbprof_to | __bbprof_from);
         bool is_new = mapping->birth == now.serial;
         if (piece->flags & __bbprof_to && (is_new || piece->flags & __bbprof_always)) {
@@ -259,8 +265,9 @@ void __bbprof_enter(const struct __bbprof_item *items, int count) {
 void __bbprof_exit(const struct __bbprof_item *items, int count) {
     struct pieces pieces = pieces_of(items, count, false);
     for (struct piece *piece = pieces.all; piece < pieces.all + pieces.count; piece++) {
-        struct mapping *mapping = piece->mapping = piece->flags & __bbprof_attach ? NULL : find(piece);
-        if (mapping) mapping->dynamic = piece->flags & __bbprof_finalize || !mapping->dynamic ? 0 : mapping->dynamic - 1;
+        struct mapping *mapping = piece->mapping = is_counted(piece) ? find(piece) : NULL;
+        if (mapping && mapping->dynamic > mapping->is_lasting)
+            mapping->dynamic = piece->flags & __bbprof_finalize ? mapping->is_lasting : mapping->dynamic - 1;
         piece->has_attached = piece->holder;
     }
     drop(pieces);

@@ -49,6 +49,8 @@ struct mapping {
     /* The pointer whose section it is, and what to free. */
     char *base, *allocation;
     long structured, dynamic;
+    /* Whether acc_map_data made it, so that only acc_unmap_data ends it. */
+    bool is_lasting;
     /* The directive that made it. */
     unsigned long birth;
     /* Its pointers that are attached, each with a count as its owner. */

@@ -77,6 +77,19 @@ pub(crate) fn split(text: &str, separator: char) -> Vec<&str> {
     parts
 }
 
+/// The value of sums and differences of numbers.
+pub(crate) fn constant(text: &str) -> Option<i64> {
+    let value = |one: &&str| match bracketed(one, '(') {
+        Some((inside, "")) => constant(inside),
+        _ => one.parse().ok(),
+    };
+    split(text, '+').into_iter().try_fold(0i64, |sum, term| {
+        let parts = split(term, '-');
+        let first = sum.checked_add(value(parts.first()?)?)?;
+        parts[1..].iter().try_fold(first, |sum, less| sum.checked_sub(value(less)?))
+    })
+}
+
 /// `bytes` as a string literal.
 pub(crate) fn literal(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::from('"');
@@ -109,6 +122,7 @@ mod tests {
     fn brackets_literals_and_conditions_hold_together() {
         assert_eq!(split("a[f(1, 2)], ',' , \"\\\",\"", ','), ["a[f(1, 2)]", "','", "\"\\\",\""]);
         assert_eq!(split("a ? b : c : d", ':'), ["a ? b : c", "d"]);
+        assert_eq!(["(4 - 1) + 2 - (1)", "n", "-"].map(constant), [Some(4), None, None]);
         assert_eq!(bracketed("(a(')')) b", '('), Some(("a(')')", "b")));
         assert_eq!(unescaped(literal("é\"\\?").trim_matches('"')), "é\"\\?");
     }

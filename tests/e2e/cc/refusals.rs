@@ -27,6 +27,11 @@ fn when_compiling() {
         ),
         ("acc serial", "if (n) return 1;", "p.c:5: a jump leads out"),
         ("acc serial", "a[0] = wide;", "p.c:5: the device has no type `long double`"),
+        (
+            "acc serial",
+            "int __attribute__((vector_size(8))) v; v[0] = 1;",
+            "p.c:5: the device has no type",
+        ),
         ("acc serial", "a[0] = far(1);", "p.c:5: the device has no function `far`"),
         ("acc serial", "a[0] = deep(3);", "p.c:2: `deep` is recursive"),
         ("omp target map(mapper(m), to: a)", LOOP, "p.c:4: `map` with `mapper(m)`"),
@@ -55,6 +60,7 @@ fn at_run_time() {
     let sandbox = Sandbox::new();
     for (directive, statement, words) in [
         ("acc serial present(a)", "a[0] = 1;", "p.c:4: error: `a` is not present on the device"),
+        ("acc serial", "if (n == 9) abort();", "p.c:5: error: an assertion failed on the device"),
         ("omp target", "p[0] = 1;", "p.c:4: error: `p` points to data that is not present"),
         (
             "acc enter data copyin(p[:4])",
@@ -64,6 +70,6 @@ fn at_run_time() {
     ] {
         sandbox.write("p.c", program(directive, statement));
         let printed = sandbox.script("bbprof cc p.c --run 2>&1 || echo status $?");
-        assert!(printed.contains(words) && printed.ends_with("status 1\n"), "{printed}");
+        assert!(printed.contains(words) && printed.contains("\nstatus 1"), "{printed}");
     }
 }

@@ -184,7 +184,8 @@ impl<'a> Uses<'a> {
                 (Kind::Unary(operator), Some(inner)) if operator == "*" => (inner, None),
                 (Kind::Binary(operator), Some(inner)) if operator != "," => (inner, None),
                 (Kind::Cast | Kind::Conversion, Some(inner)) => (inner, None),
-                (Kind::Object, _) => {
+                (Kind::Object | Kind::Subscript | Kind::Unary(_), _) if !matches!(&at.kind, Kind::Unary(own) if own != "*") =>
+                {
                     return at.children.iter().for_each(|child| self.visit(child, Mode::Read));
                 }
                 _ => break self.visit(at, Mode::Read),

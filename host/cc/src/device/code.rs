@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Device;
+use super::library::aborts;
 use super::parameters::Parameters;
 use super::reduction::Totals;
 use crate::analysis::Uses;
@@ -26,6 +27,8 @@ pub(super) struct Code<'d, 'a> {
     pub(super) is_alone: bool,
     pub(super) calls_routines: bool,
     pub(super) totals: Vec<Totals>,
+    /// Where a work-item that aborts leaves its line.
+    pub(super) failure: Option<String>,
 }
 
 impl<'d, 'a> Code<'d, 'a> {
@@ -41,6 +44,7 @@ impl<'d, 'a> Code<'d, 'a> {
             is_alone: false,
             calls_routines: false,
             totals: Vec::new(),
+            failure: None,
         }
     }
 
@@ -115,6 +119,15 @@ impl<'d, 'a> Code<'d, 'a> {
                     "the device has no assembly and no computed goto",
                     "write it in standard C",
                 ));
+            }
+            // No kernel can be stopped, so this one runs on, and the host ends the program after it.
+            Kind::Call if !self.is_routine && node.callee().is_some_and(aborts) => {
+                let place = self
+                    .failure
+                    .get_or_insert_with(|| self.parameters.address("shared, &__bbprof_failure, 8"));
+                let line = unit.source.place(node.span.start).line;
+                edits.push((node.span, format!("(void)(*(long *){place} = {line})")));
+                children = &[];
             }
             Kind::Call => {
                 edits.extend(self.call(node)?);

@@ -9,7 +9,7 @@ use crate::analysis::Uses;
 use crate::directive::{Item, VariableId};
 use crate::error::Result;
 use crate::source::Span;
-use crate::syntax::{Function, Kind, Node, Type};
+use crate::syntax::{Class, Function, Kind, Node, Type};
 
 /// What a variable from outside is in a kernel.
 #[derive(Clone, Debug)]
@@ -100,6 +100,7 @@ impl<'a> Device<'a> {
         }
         let is_indirect = code.calls_routines
             || uses.accesses.iter().any(|access| access.is_indirect || access.node.ty.is_pointer());
+        let may_abort = code.failure.is_some();
         let (range, mut parameters) = (code.range(kernel.axes.len().min(3)), code.parameters);
         if !code.totals.is_empty() {
             after += &gather(&code.totals);
@@ -131,10 +132,11 @@ impl<'a> Device<'a> {
                 .join(", ")
         };
         let launch = format!(
-            "{{ static struct __bbprof_kernel __bbprof_own = {{&__bbprof_image, {symbol}_name, {}, {}, {}}}; \
+            "{{ static struct __bbprof_kernel __bbprof_own = {{&__bbprof_image, {symbol}_name, {}, {}, {}, {}}}; \
              __bbprof_launch(&__bbprof_own, (long[]){{{}, {}, {}}}, (struct __bbprof_argument[]){{{}{{0}}}}, {}); }}",
             kernel.axes.len().min(3),
             u8::from(parameters.is_strided),
+            u8::from(kernel.axes.iter().any(|axis| axis.variable.is_none())),
             u8::from(is_indirect),
             of_axes(|axis| &axis.count, "1"),
             of_axes(|axis| &axis.tile, "0"),
@@ -142,6 +144,12 @@ impl<'a> Device<'a> {
             String::from_iter(parameters.arguments.iter().map(|own| format!("{own}, "))),
             parameters.arguments.len(),
         );
+        let launch = match may_abort {
+            true => format!(
+                "{{ long __bbprof_failure = 0; {launch} if (__bbprof_failure) __bbprof_abort(__bbprof_failure); }}"
+            ),
+            false => launch,
+        };
         Ok((line + &launch, symbol + "_name"))
     }
 
@@ -254,6 +262,9 @@ impl Code<'_, '_> {
             }
             let value = format!("{} + {index} * {}", number(&axis.first), number(&axis.step));
             if let Some(id) = axis.variable {
+                let wraps =
+                    self.unit[id].ty.class() == Some(Class::Integer { bytes: 8, is_signed: false });
+                let value = format!("{}{value}", if wraps { "0ul + " } else { "" });
                 self.private.insert(id);
                 text += &format!("{} = {value}; ", self.declare(id, &self.unit[id].name));
             }

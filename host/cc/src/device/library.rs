@@ -28,7 +28,13 @@ fn is_written(name: &str) -> bool {
 
 fn is_built_in(name: &str) -> bool {
     name.starts_with("__builtin_")
-        && !["alloca", "va_", "trap", "printf", "malloc"].iter().any(|part| name.contains(part))
+        && !["alloca", "va_", "trap", "abort", "printf", "malloc"]
+            .iter()
+            .any(|part| name.contains(part))
+}
+
+pub(super) fn aborts(name: &str) -> bool {
+    is_among(name, "abort __builtin_abort __builtin_trap __assert_fail")
 }
 
 /// Whether all that `call` does is to give a value.

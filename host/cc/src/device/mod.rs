@@ -18,8 +18,8 @@ pub(crate) use reduction::Reduction;
 
 use crate::directive::VariableId;
 use crate::error::{Place, Result};
-use crate::source::Span;
-use crate::syntax::Unit;
+use crate::source::{Edit, Span};
+use crate::syntax::{Function, Unit};
 
 /// What linking needs to know of one file's device code.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +77,24 @@ impl<'a> Device<'a> {
         if own.is_static { format!("{}_{}", own.name, self.key) } else { own.name.clone() }
     }
 
+    /// What makes a mere prototype of `function`. The device takes no declaration without one.
+    fn prototype(&self, function: &Function) -> Option<Edit> {
+        let (source, end) = (
+            &self.unit.source,
+            function.body.as_ref().map_or(function.span.end, |own| own.span.end),
+        );
+        let closing = if function.body.is_some() { ";" } else { "" };
+        if !function.lacks_prototype {
+            return function.body.as_ref().map(|body| (body.span, closing.into()));
+        }
+        let is_modern = |other: &Function| other.name == function.name && !other.lacks_prototype;
+        let name = match self.unit.functions.iter().any(is_modern) {
+            true => format!("__bbprof_earlier{}", function.span.start),
+            false => source.text(function.name_span).into(),
+        };
+        Some((Span { end, ..function.name_span }, format!("{name}(void){closing}")))
+    }
+
     /// The device's text if there is any code, and the host's that tells where its variables are.
     pub(crate) fn finish(mut self) -> Result<(Option<(String, Manifest)>, String)> {
         self.add_routines()?;
@@ -91,7 +109,7 @@ impl<'a> Device<'a> {
         }
         let source = &self.unit.source;
         let mut edits =
-            Vec::from_iter(self.unit.bodies().map(|(_, body)| (body.span, ";".to_owned())));
+            Vec::from_iter(self.unit.functions.iter().filter_map(|own| self.prototype(own)));
         for &(span, _) in &self.unit.globals {
             for word in ["__thread", "_Thread_local"] {
                 let found = source.text(span).find(word).map(|at| span.start + at);

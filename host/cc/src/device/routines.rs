@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Device;
 use super::code::Code;
+use super::library::aborts;
 use crate::directive::{Directive, VariableId};
 use crate::error::Result;
 use crate::source::Span;
@@ -137,7 +138,9 @@ impl<'a> Device<'a> {
             .filter(|_| is_routine);
         let Some(function) = definition.map(|(function, _)| function).or(declared) else {
             let help = match name {
-                "__assert_fail" => "build with -DNDEBUG, or set a flag that the host tests".into(),
+                _ if aborts(name) => {
+                    "only a region itself can abort; build with -DNDEBUG, or return a flag".into()
+                }
                 _ => format!(
                     "call it outside the region; or if it is yours, give it `#pragma acc routine({name}) seq` or `#pragma omp declare target({name})` in both files"
                 ),

@@ -14,7 +14,7 @@ use crate::directive::{Directive, Item, VariableId, is_among};
 use crate::error::Result;
 use crate::source::Span;
 use crate::syntax::{Kind, Node};
-use crate::words::split;
+use crate::words::{constant, split};
 
 /// A loop that no one asked for is not worth a dimension, or a launch in another loop, with fewer iterations.
 const SHORT: u64 = 16;
@@ -155,8 +155,8 @@ impl<'a> Region<'_, '_, 'a> {
         let tiles = directive.value("tile").map_or(Vec::new(), |all| split(all, ','));
         let count = directive
             .value("collapse")
-            .map_or(Ok(1), |count| count.trim_matches(['(', ')', ' ']).parse::<u8>());
-        let count = count.map_err(|_| {
+            .map_or(Some(1), |count| u8::try_from(constant(count)?).ok());
+        let count = count.ok_or_else(|| {
             self.unit.source.refuse(directive.span, "`collapse` needs a number", "write it as one")
         })?;
         Ok((0..tiles.len().max(count.into()))
@@ -303,6 +303,9 @@ impl<'a> Region<'_, '_, 'a> {
         };
         let is_exposed = is_exposed(id, nest.work.iter().copied());
         let is_on_host = matches!(storage, Some(Storage::Host { .. }));
+        if !own.ty.is_pointer() && self.is_of_each_gang(id, nest) {
+            return Ok(Binding::Value);
+        }
         if let Some((clause, item)) = named(&nest.directives, "private firstprivate") {
             let is_scalar = !own.ty.is_aggregate() && item.sections.is_empty();
             return match (is_scalar && is_on_host, clause.name == "firstprivate") {
@@ -351,6 +354,20 @@ impl<'a> Region<'_, '_, 'a> {
             Some(operator) => self.reduction(&whole, operator, nest),
             None => Err(format!("an iteration reads what another leaves in `{name}`")),
         }
+    }
+
+    /// Whether the user has asked for gangs that each start the loop with their own copy of a scalar.
+    fn is_of_each_gang(&self, id: VariableId, nest: &Nest) -> bool {
+        let ([(only, _)], [directive]) = (&nest.loops[..], &nest.directives[..]) else {
+            return false;
+        };
+        let is_outside =
+            |node: &Node| node.variable() == Some(id) && !only.node.span.holds(node.span);
+        matches!(self.storage.get(&id), Some(Storage::Host { is_seen_later: false }))
+            && self.directive.value("num_gangs").is_some_and(|count| count != "1")
+            && directive.has("gang")
+            && self.outer_loop.is_none()
+            && !self.node.all().any(is_outside)
     }
 
     fn reduction(
@@ -433,7 +450,8 @@ impl<'a> Region<'_, '_, 'a> {
         {
             return Ok(None);
         }
-        let nest = Nest { work: vec![statement], ..Nest::default() };
+        let nest =
+            Nest { work: vec![statement], directives: vec![self.directive], ..Nest::default() };
         let bindings = uses.variables.keys().map(|&id| match self.storage.get(&id) {
             Some(Storage::Host { is_seen_later: false }) => Ok((id, Binding::Value)),
             _ => Ok((id, self.binding(id, &nest, &uses)?)),
@@ -478,9 +496,10 @@ impl<'a> Region<'_, '_, 'a> {
             _ => format!("{limit} - {first} + {step}"),
         };
         let text = format!(
-            "long {first} = 0, {step} = 0, {count} = 0; if ({runs}) {{ {first} = ({ty}){}; {step} = {sign}(long){written_step}; long {limit} = {}; \
+            "__int128 {first} = 0; long {step} = 0, {count} = 0; if ({runs}) {{ {first} = ({ty}){}; {step} = {sign}(long){written_step}; __int128 {limit} = ({}){}; \
              if ({step} && {first} {} {limit}) {count} = ({distance}) / {step}; }} ",
             self.value(own.first, "")?,
+            own.limit.ty.declaration(""),
             self.value(own.limit, "")?,
             own.relation
         );

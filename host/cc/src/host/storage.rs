@@ -293,17 +293,36 @@ impl Capturer<'_, '_, '_> {
         {
             self.add_implicit(item, ty);
         }
-        let value =
-            self.translated(id, &own.name, "0", is_used && !self.is_visible(id, "no_create"));
-        let is_seen_later = self.uses.changes(id) && self.directive.has_word("kernels");
-        if is_seen_later {
+        // A clause that names the pointer without a section gives the pointer itself a copy.
+        let around = self.host.around.iter().copied().chain([self.directive]);
+        let mut named = around.flat_map(|own| own.items("copy copyin copyout create map"));
+        let is_copied = own.extent.is_none()
+            && named.any(|(_, item)| {
+                item.variable == id && item.is_direct() && item.sections.is_empty()
+            });
+        let [name, home, pointer] = [
+            own.name.clone(),
+            format!("__bbprof_home{}", id.0),
+            format!("__bbprof_pointer{}", id.0),
+        ];
+        self.captures.before +=
+            &format!("void *{home} = (void *)&{name}, *{pointer} = (void *){name}; ");
+        if is_copied && is_exposed(id, [self.statement]) {
             self.captures.before +=
-                &format!("__typeof__(&{0}) __bbprof_home{1} = &{0}; ", own.name, id.0);
-            self.captures.after +=
-                &format!("*__bbprof_home{} = __bbprof_to_host({}); ", id.0, own.name);
+                &format!("__bbprof_load(&{pointer}, {home}, sizeof {pointer}); ");
         }
-        self.captures.before += &format!("void *__bbprof_pointer{} = {value}; ", id.0);
-        self.shadows += &shadow(unit, id, &format!("__bbprof_pointer{}", id.0));
+        let value =
+            self.translated(id, &pointer, "0", is_used && !self.is_visible(id, "no_create"));
+        self.captures.before += &format!("{pointer} = {value}; ");
+        let is_seen_later =
+            self.uses.changes(id) && (is_copied || self.directive.has_word("kernels"));
+        if is_seen_later {
+            self.captures.after += &match is_copied {
+                true => format!("__bbprof_store({home}, &{name}, sizeof {name}); "),
+                false => format!("*(void **){home} = __bbprof_to_host({name}); "),
+            };
+        }
+        self.shadows += &shadow(unit, id, &pointer);
         self.keep(id, is_seen_later);
     }
 
@@ -344,6 +363,11 @@ impl Capturer<'_, '_, '_> {
         if self.uses.has(id, Mode::Address) {
             self.shadows +=
                 &format!("void *{address} = __bbprof_temporary(&{name}, 0, sizeof {name}); ");
+            if is_seen_later {
+                self.captures
+                    .after
+                    .insert_str(0, &format!("__bbprof_fetch(&{name}, {address}, sizeof {name}); "));
+            }
             self.captures.after += &format!("__bbprof_release({address}); ");
             storage = Storage::OfGang(Item::whole(id, name));
         }

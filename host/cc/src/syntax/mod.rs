@@ -177,7 +177,12 @@ impl Reader {
                     }
                     Ok(body)
                 })?;
+                let end = body.as_ref().map_or(span.end, |own| own.span.start);
+                let after = self.unit.source.text(Span { start: raw.loc.span().end, end });
+                let lists = bracketed(after.trim_start(), '(');
                 self.unit.functions.push(Function {
+                    lacks_prototype: lists
+                        .is_some_and(|(list, rest)| list.is_empty() || rest.contains(';')),
                     name: raw.name.clone(),
                     span,
                     name_span: raw.loc.span(),

@@ -147,5 +147,7 @@ pub(crate) struct Function {
     pub(crate) name: String,
     pub(crate) span: Span,
     pub(crate) name_span: Span,
+    /// As in `int f()`, or in a definition that declares its parameters after their list.
+    pub(crate) lacks_prototype: bool,
     pub(crate) body: Option<Node>,
 }
