@@ -128,6 +128,26 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
         ],
     ),
     "openmpi": (conda, ["openmpi=5"]),
+    "vulkan": (
+        conda,
+        [
+            "mesa-lavapipe=26.2",
+            "libvulkan-loader=1.4.341",
+            "libvulkan-headers=1.4.341",
+            "vulkan-validation-layers=1.4.341",
+            "vulkan-tools=1.4.341",
+            "glslang=16",
+        ],
+    ),
+    "vulkan-python": (
+        pip,
+        [
+            *("wgpu==0.33.0", "cffi==2.1.1", "pycparser==3.12"),
+            *("ncnn==1.0.20261020", "slangpy==0.43.1", "numpy==2.2.6", "typing-extensions==4.15.0"),
+        ],
+    ),
+    "ffmpeg": (conda, ["ffmpeg=8.1"]),
+    "ggml": (npm, ["@node-llama-cpp/linux-x64-vulkan@3.22.3"]),
     "cuda": (
         cuda,
         [

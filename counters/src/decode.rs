@@ -38,6 +38,10 @@ impl Decoded {
         let is_in_buffer = map.trace.as_ref().is_some_and(|plan| !plan.options.on_demand);
         let lacks_figures = profile.kernels.iter().any(|kernel| kernel.traced.is_none());
         module.notes.extend((is_in_buffer && lacks_figures).then(|| SEVERAL_LAUNCHES.into()));
+        if let Some(shaders) = &map.shaders {
+            module.sources.clone_from(&shaders.sources);
+            module.notes.extend(shaders.notes.iter().cloned());
+        }
         profile.modules.push(module);
         profile
     }
@@ -164,10 +168,13 @@ impl<'a> Decoder<'a> {
         if self.take(id.into(), function, Site::Signature) != signatures {
             return Err(DecodeError::Foreign);
         }
-        if into.launches == 0 {
+        into.stage = map.shaders.as_ref().map(|own| own.stages[id]);
+        if into.launches == 0 && into.stage.is_none() {
             return Ok(());
         }
         into.work_items = self.take(id.into(), function, Site::Door);
+        // No invocation of a draw can tell that it is the first.
+        into.launches = into.launches.max((into.work_items > 0).into());
         if map.listing.functions[function].uncounted.is_some() {
             return Ok(());
         }

@@ -57,6 +57,7 @@ mod map;
 mod measurement;
 mod plan;
 mod profile;
+mod shader;
 mod solve;
 #[doc(hidden)]
 pub mod trace;
@@ -69,4 +70,5 @@ pub use map::{Delivery, Map, Pointer};
 pub use measurement::{MeasuredRegion, Measurement, Run, Sample, Side, Times, UsefulWork};
 pub use plan::*;
 pub use profile::*;
+pub use shader::{ShaderBuffer, Shaders, Stage};
 pub use trace::TraceOptions;

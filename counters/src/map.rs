@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Check, Document, UnknownFields, ensure};
 use crate::trace::TracePlan;
-use crate::{FileError, Layout, Listing};
+use crate::{FileError, Layout, Listing, Shaders};
 
 /// Describes an instrumented module: its buffer, how that gets there, and the original's listing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Map {
     pub layout: Layout,
     /// The original module.
     pub listing: Listing,
+    /// Set if it is for Vulkan. This then says how the buffer reaches the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shaders: Option<Shaders>,
     /// What it records behind the counters, if addresses were asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) trace: Option<TracePlan>,
@@ -68,6 +71,7 @@ impl Map {
             delivery,
             layout,
             listing,
+            shaders: None,
             trace: None,
             unknown: UnknownFields::default(),
         }
@@ -112,6 +116,11 @@ impl Document for Map {
     fn check(&self) -> Check {
         self.listing.check()?;
         self.layout.check(&self.listing)?;
+        let fits = |own: &Shaders| {
+            own.stages.len() == self.listing.kernels.len()
+                && own.sources.keys().all(|&file| self.listing.files.has(file))
+        };
+        ensure(self.shaders.iter().all(fits), "its shaders do not fit its listing")?;
         self.trace.iter().try_for_each(|plan| plan.check(&self.listing))?;
         let bytes = self.layout.bytes() + self.trace.as_ref().map_or(0, TracePlan::bytes);
         ensure(self.counter_bytes == bytes, "counter_bytes does not fit its layout")

@@ -2,8 +2,7 @@
 
 use bbprof_counters::{PlanError, limits};
 
-const COMPILE: &str =
-    "compile OpenCL C with `clang -c -target spir64 -emit-llvm`, and then `llvm-spirv`";
+const COMPILE: &str = "compile OpenCL C with `clang -c -target spir64 -emit-llvm`, and then `llvm-spirv`; or a shader with `glslang -V`";
 
 /// Why a module cannot be read or instrumented. Offsets are in bytes.
 #[derive(Debug, thiserror::Error)]
@@ -54,12 +53,28 @@ pub enum Error {
         /// The minor version.
         minor: u8,
     },
-    /// The module is for Vulkan or OpenGL.
+    /// The module is for Vulkan, where one for OpenCL is needed.
     #[error(
-        "this is a Vulkan or OpenGL shader, and bbprof profiles OpenCL kernels\n\
-         found: logical addressing, or an entry point that is no kernel\nhelp: {COMPILE}"
+        "this is a Vulkan shader, and only kernels for OpenCL can be lowered\n\
+         help: profile its application with `bbprof run`, or use `spv-instrument`"
     )]
     Shader,
+    /// An option is for modules of the other environment.
+    #[error("{option} is only for {only_for}\nhelp: leave it out")]
+    Option {
+        /// What was asked for.
+        option: &'static str,
+        /// The modules that take it.
+        only_for: &'static str,
+    },
+    /// The shader uses the descriptor that was named for the counters.
+    #[error("the shader uses binding {binding} of set {set} itself\nhelp: name a free one")]
+    DescriptorTaken {
+        /// The set.
+        set: u32,
+        /// The binding.
+        binding: u32,
+    },
     /// The module defines no function.
     #[error("the module has no code in it\nhelp: if it is truncated, copy or compile it again")]
     NoCode,

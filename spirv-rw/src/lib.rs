@@ -1,10 +1,11 @@
-//! Reads OpenCL SPIR-V losslessly, describes it, and splices exact counters into it.
+//! Reads SPIR-V for OpenCL or Vulkan losslessly, describes it, and splices exact counters into it.
 //!
 //! | Layer | Here |
 //! |---|---|
 //! | Raw words, in file order | [`Module`], [`Inst`] |
 //! | The same, by id | [`Index`] |
 //! | Kernels, blocks, edges and instructions | [`describe`] |
+//! | A shader's entry points, and its constants | [`shader_entries`], [`Module::specialised`] |
 //! | The same module with counters, and their map | [`instrument`], with [`Options`] |
 //!
 //! ```
@@ -36,6 +37,7 @@ mod options;
 mod probe;
 
 pub use edit::{Id, Index, Inst, Module};
+pub use env::vulkan::{ShaderEntry, shader_entries};
 pub use error::Error;
 pub use instrument::{Instrumented, describe, instrument};
 pub use options::{Features, Options};

@@ -2,6 +2,9 @@
 
 use bbprof_counters::{Placement, TraceOptions};
 
+use crate::Error;
+use crate::env::Environment;
+
 bitflags::bitflags! {
     /// Optional device features that counters can use. They are exact without any.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,9 +36,39 @@ pub struct Options {
     pub library: bool,
     /// Also record addresses, for memory figures and idle lanes.
     pub memory: Option<TraceOptions>,
+    /// For a shader, the set and the binding of the counter buffer. By default it comes by its address.
+    pub descriptor: Option<[u32; 2]>,
+    /// For a fragment shader, whether its pipelines have no alpha-to-coverage. Counters then keep early
+    /// depth tests, where the shader itself allows that.
+    pub early_tests: bool,
+    /// For a shader, how many invocations share a subgroup's cooperative matrix. By default, 32.
+    pub subgroup_size: Option<u32>,
+    /// For a shader, whether the host adds [`Site::Launches`](bbprof_counters::Site::Launches) and
+    /// the signature to the counters.
+    pub host_counts_launches: bool,
 }
 
 impl Options {
+    /// Fails for an option that means nothing in `environment`.
+    pub(crate) fn check(self, environment: Environment) -> Result<(), Error> {
+        let (only_for, options) = match environment {
+            Environment::Vulkan => (
+                "OpenCL's kernels",
+                vec![("local memory", self.local_memory.is_some()), ("a library", self.library)],
+            ),
+            Environment::OpenCl { .. } => (
+                "Vulkan's shaders",
+                vec![
+                    ("a descriptor", self.descriptor.is_some()),
+                    ("keeping early tests", self.early_tests),
+                    ("a subgroup size", self.subgroup_size.is_some()),
+                ],
+            ),
+        };
+        let stray = options.into_iter().find(|&(_, is_set)| is_set);
+        stray.map_or(Ok(()), |(option, _)| Err(Error::Option { option, only_for }))
+    }
+
     pub(crate) fn is_for_gpu(self) -> bool {
         self.local_memory == Some(0)
             && self.features.is_some_and(|features| features.contains(Features::SUBGROUPS))

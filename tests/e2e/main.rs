@@ -23,3 +23,4 @@ mod run;
 mod sandbox;
 mod spirv;
 mod tracer;
+mod vulkan;

@@ -15,6 +15,7 @@ mod offload;
 mod programs;
 mod setting;
 mod unchanged;
+mod vulkan;
 
 use bbprof_counters::Profile;
 use bbprof_pipeline::Module;

@@ -23,6 +23,12 @@ pub fn path(name: &str) -> PathBuf {
     std::env::var_os(FOLDER).map_or_else(|| repository("target/gpu-kit"), PathBuf::from).join(name)
 }
 
+/// `LD_LIBRARY_PATH` with the kit's Vulkan loader at its end, for a machine that has none.
+pub fn library_path() -> String {
+    let own = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    format!("{own}:{}", path("vulkan/lib").display())
+}
+
 /// The text of `name` in the kit.
 pub fn text(name: &str) -> Result<String> {
     std::fs::read_to_string(path(name)).with_context(|| format!("no {name}: run `scripts/gpu-kit`"))

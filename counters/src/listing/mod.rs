@@ -23,7 +23,7 @@ use crate::{
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Ir {
-    /// SPIR-V for OpenCL.
+    /// SPIR-V, for OpenCL or Vulkan.
     Spirv,
     /// NVIDIA's PTX.
     Ptx,

@@ -7,7 +7,7 @@ use super::join::join;
 use super::sizes::{Size, add_sizes};
 use crate::document::{Check, ensure};
 use crate::{
-    BlockId, EdgeId, Function, FunctionId, GuardId, Instruction, Listing, ModuleId, Table,
+    BlockId, EdgeId, Function, FunctionId, GuardId, Instruction, Listing, ModuleId, Stage, Table,
 };
 
 /// All that one kernel ran, summed over its launches.
@@ -20,6 +20,9 @@ pub struct KernelProfile {
     /// What a framework compiled it with, as in `BLOCK=64`. Kernels of one name may differ in this.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub configuration: Vec<String>,
+    /// Set if it is a shader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
     /// The module whose listing the counts refer to.
     pub module: ModuleId,
     /// How often it was launched.
@@ -126,6 +129,7 @@ impl KernelProfile {
         Self {
             name: name.into(),
             configuration: Vec::new(),
+            stage: None,
             module,
             launches: 0,
             work_items: 0,

@@ -41,6 +41,8 @@ pub enum TimeSource {
     OpenclEvents,
     /// An earlier launch of the same size.
     Estimate,
+    /// Timestamps in its command buffer, before and after it.
+    VulkanTimestamps,
 }
 
 /// The times of the launches of one size.

@@ -90,6 +90,21 @@ pub(crate) fn branches(flow: &Flow, nest: &Loops, counts: &FunctionCounts) -> Ve
     forks.filter(|&block| flow.is_reachable(block)).map(branch).collect()
 }
 
+/// The block whose ways out of a loop come ahead of its body. A shader's header only names the loop.
+fn first_test(flow: &Flow, nest: &Loops, header: BlockId) -> BlockId {
+    /// More than a condition takes.
+    const MOST_BLOCKS: usize = 32;
+    let is_bare =
+        flow.function.blocks[header].instructions.len() == 1 && ways(flow, header).count() == 1;
+    let later = (header.0..flow.function.blocks.len() as u32).map(BlockId).take(if is_bare {
+        MOST_BLOCKS
+    } else {
+        0
+    });
+    let mut own = later.take_while(|&block| nest.of_block[block] == nest.of_block[header]);
+    own.find(|&block| exits(flow, nest, block).next().is_some()).unwrap_or(header)
+}
+
 pub(super) fn loops(
     flow: &Flow,
     nest: &Loops,
@@ -103,11 +118,15 @@ pub(super) fn loops(
             let latches = back.map(|&edge| edges[edge].from);
             // A loop that tests at the top visits its header once more than its body.
             let tests_at_top = latches.clone().all(|at| exits(flow, nest, at).next().is_none());
-            let refused = exits(flow, nest, header).filter(|_| tests_at_top);
+            let test = first_test(flow, nest, header);
+            let refused = exits(flow, nest, test).filter(|_| tests_at_top);
             let refused = total(refused.map(|edge| counts.edges[edge]));
             LoopCounts {
                 header,
-                location: latches.rev().chain([header]).find_map(|at| last_location(flow, at)),
+                location: latches
+                    .rev()
+                    .chain([header, test])
+                    .find_map(|at| last_location(flow, at)),
                 depth: found.depth,
                 entries: if header == BlockId::ENTRY { counts.calls.into() } else { 0 },
                 trips: u128::from(counts.blocks[header]).saturating_sub(refused),

@@ -20,6 +20,12 @@ No device here loads PTX. That takes an NVIDIA GPU and its driver, and no CUDA t
 one, check that `nvidia-smi` lists it and that CUDA_VISIBLE_DEVICES does not hide it; a container
 needs `--gpus all`. `ptx-instrument`, `bbprof inspect` and `bbprof extract` need no GPU.";
 
+const GET_VULKAN: &str = "\
+No device here runs Vulkan. Mesa's lavapipe does, on any CPU, and installs without root:
+  conda create -p ~/vulkan -c conda-forge mesa-lavapipe libvulkan-loader
+  export LD_LIBRARY_PATH=~/vulkan/lib
+  export VK_ADD_DRIVER_FILES=~/vulkan/share/vulkan/icd.d";
+
 const GET_TOOLS: &str = "\
 `bbprof run` needs clang and llvm-spirv of one release for OpenCL programs that come as source, and
 spirv-link for those that are linked. NVIDIA's devices need none of them.
@@ -52,6 +58,19 @@ impl Devices {
                 writeln!(text, "   has: {}", device.abilities.join(", "))?;
             }
         }
+        let of_vulkan = bbprof_runtime::vulkan_devices();
+        for device in &of_vulkan {
+            let (major, minor) = device.version;
+            writeln!(text, "Vulkan: {} (Vulkan {major}.{minor})", device.name)?;
+            writeln!(
+                text,
+                "   {}",
+                match device.has_addresses {
+                    true => "counts shaders under `bbprof run`",
+                    false => "has no buffer addresses, so `bbprof run` only times its shaders",
+                }
+            )?;
+        }
         for missing in &machine.missing {
             writeln!(text, "found {missing}")?;
         }
@@ -74,6 +93,9 @@ impl Devices {
         }
         if machine.choose(Ir::Ptx, None).is_err() {
             writeln!(text, "\n{GET_PTX}")?;
+        }
+        if of_vulkan.is_empty() {
+            writeln!(text, "\n{GET_VULKAN}")?;
         }
         terminal::print(terminal::harmless(&text))
     }

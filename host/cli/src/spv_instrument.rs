@@ -16,6 +16,9 @@ use crate::{progress, terminal};
 ///
 /// Each kernel gets one more argument, the last: a zeroed global buffer of the map's
 /// `counter_bytes`. Save that buffer after the launches, and give it to `bbprof decode`.
+///
+/// A Vulkan shader takes the buffer's device address in the two specialisation constants that the
+/// map's `shaders.buffer` names, or the buffer itself at `--descriptor`.
 #[derive(Parser)]
 #[command(
     name = "spv-instrument",
@@ -23,7 +26,8 @@ use crate::{progress, terminal};
     after_help = "\
 Examples:
   spv-instrument in.spv
-  spv-instrument in.spv -o counted.spv --features atomics64,subgroups --local-memory 0"
+  spv-instrument in.spv -o counted.spv --features atomics64,subgroups --local-memory 0
+  spv-instrument shader.spv --descriptor 1.0"
 )]
 pub(crate) struct Command {
     /// The module, or - for standard input
@@ -46,6 +50,20 @@ pub(crate) struct Command {
     /// Also count calls from other modules, as is always done for a module without kernels
     #[arg(long)]
     library: bool,
+    /// Give a shader its counters as this storage buffer [default: by their device address]
+    #[arg(long, value_name = "SET.BINDING", value_parser = descriptor)]
+    descriptor: Option<[u32; 2]>,
+    /// Keep a fragment shader's early depth tests where it allows that; not with alpha-to-coverage
+    #[arg(long)]
+    early_tests: bool,
+    /// How many invocations of a shader share a cooperative matrix [default: 32]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
+    subgroup_size: Option<u32>,
+}
+
+fn descriptor(text: &str) -> Result<[u32; 2]> {
+    let (set, binding) = text.split_once('.').context("expected a set and a binding, as in 1.0")?;
+    Ok([set.parse()?, binding.parse()?])
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -80,6 +98,8 @@ fn run(command: Command) -> Result<()> {
     options.features = command.features.map(|list| list.into_iter().map(Feature::flags).collect());
     options.local_memory = command.local_memory;
     options.library = command.library;
+    (options.descriptor, options.early_tests) = (command.descriptor, command.early_tests);
+    options.subgroup_size = command.subgroup_size;
     let module = files::open(&command.input, limits::MODULE_BYTES, Module::parse)?;
     let outputs = ModuleOutputs::new(&command.input, command.output.as_deref(), "spv")?;
     progress::step("adding counters");

@@ -14,7 +14,7 @@
 //! | Tell who launches: ranges and stacks | [`core::callers`], with `api::nvtx` and `api::ranges` |
 //! | Mark what is running, in case the process dies | [`core::in_flight`] |
 //! | Slow an application down to the speed of collecting | [`core::throttle`] |
-//! | Stand between the application and a driver | `api::opencl`, `api::cuda` |
+//! | Stand between the application and a driver | `api::opencl`, `api::cuda`, `api::vulkan` |
 //! | Have Python's frameworks say what a driver cannot see | `api::frameworks` |
 //! | Tell the regions of OpenMP and OpenACC apart, and time them | `api::offload` |
 //!

@@ -40,6 +40,7 @@ mod target;
 mod triton;
 
 pub use bbprof_ptx_rw::{TensorMap, register_cap, size_tensor_copies, tensor_maps};
+pub use bbprof_spirv_rw::ShaderEntry;
 pub use cache::{Cache, Key};
 pub use container::{Found, find_modules, for_each_module, is_module};
 pub use driver_code::DriverCode;
@@ -47,5 +48,5 @@ pub use image::{DevicePtx, ptx_for_device, ptx_for_devices};
 pub use module::{Error, Loadable, Module};
 pub use options::Options;
 pub use registers::Registers;
-pub use target::{OpenClFacts, Target};
+pub use target::{OpenClFacts, Target, VulkanFacts};
 pub use triton::triton_ptx;

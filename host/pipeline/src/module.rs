@@ -115,6 +115,21 @@ impl Module {
         }
     }
 
+    /// Its entry points, if it is for Vulkan.
+    pub fn shader_entries(&self) -> Result<Vec<spirv::ShaderEntry>, Error> {
+        match self {
+            Self::Spirv(module) => Ok(spirv::shader_entries(module)?),
+            Self::Ptx(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// It with `values` as the defaults of its specialisation constants, and those as `NAME=VALUE`.
+    pub fn specialised(self, values: &[(u32, Vec<u8>)]) -> Result<(Self, Vec<String>), Error> {
+        let Self::Spirv(module) = self else { return Ok((self, Vec::new())) };
+        let (module, used) = module.specialised(values)?;
+        Ok((Self::Spirv(module), used))
+    }
+
     /// Whether it has variables in global memory, of which each loaded copy has its own.
     pub fn has_variables(&self) -> bool {
         match self {
@@ -157,7 +172,7 @@ impl Module {
                 let buffer = match target {
                     Target::OpenCl(_) => ptx::Buffer::Argument,
                     Target::Any if module.is_from_opencl() => ptx::Buffer::Argument,
-                    Target::Any | Target::Cuda { .. } => ptx::Buffer::Variable,
+                    Target::Any | Target::Cuda { .. } | Target::Vulkan(_) => ptx::Buffer::Variable,
                 };
                 let options = ptx::Options { placement, warps, buffer, library, max_registers };
                 let counted = ptx::instrument_with(module, &options, memory.then_some(trace))?;

@@ -22,6 +22,26 @@ pub enum Target {
         /// Its architecture, such as 90.
         architecture: u32,
     },
+    /// A Vulkan device.
+    Vulkan(VulkanFacts),
+}
+
+/// What is enabled on a Vulkan device, and what is known of a shader's pipeline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct VulkanFacts {
+    /// `shaderInt64`.
+    pub has_int64: bool,
+    /// `shaderBufferInt64Atomics`.
+    pub has_atomics64: bool,
+    /// Whether the shader's stage has subgroup arithmetic.
+    pub has_subgroups: bool,
+    /// How many invocations a subgroup has.
+    pub subgroup_size: Option<u32>,
+    /// Whether the pipeline has no alpha-to-coverage.
+    pub early_tests: bool,
+    /// Whether the host adds launches and signatures to the counters itself.
+    pub host_counts_launches: bool,
 }
 
 /// What `clGetDeviceInfo` says of a device.
@@ -51,7 +71,7 @@ impl Target {
     pub fn lowering(&self) -> Option<lower::Options> {
         let mut options = lower::Options::default();
         (options.architecture, options.host) = match self {
-            Self::Any => return None,
+            Self::Any | Self::Vulkan(_) => return None,
             Self::OpenCl(device) => (device.architecture?, lower::Host::OpenCl),
             Self::Cuda { architecture } => (*architecture, lower::Host::Cuda),
         };
@@ -66,8 +86,17 @@ impl Target {
             (chosen.features, chosen.local_memory) = (Some(Features::all()), Some(0));
             return chosen;
         }
-        let Self::OpenCl(device) = self else { return chosen };
         let mut features = Features::empty();
+        if let Self::Vulkan(device) = self {
+            features.set(Features::INT64, device.has_int64);
+            features.set(Features::ATOMICS64, device.has_atomics64);
+            features.set(Features::SUBGROUPS, device.has_subgroups);
+            (chosen.features, chosen.memory) =
+                (Some(features), chosen.memory.filter(|_| device.has_int64));
+            (chosen.subgroup_size, chosen.early_tests) = (device.subgroup_size, device.early_tests);
+            chosen.host_counts_launches = device.host_counts_launches;
+        }
+        let Self::OpenCl(device) = self else { return chosen };
         features.set(Features::INT64, device.is_full_profile || device.has("cles_khr_int64"));
         // SPIR-V has one capability for both extensions.
         let atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"];

@@ -3,23 +3,34 @@
 use bbprof_driver::opencl::OpenClDevice;
 use nanoserde::{DeBin, SerBin};
 
-use crate::Reason;
+use crate::{Reason, ShaderInput, ShaderWords, VulkanDevice};
 
 /// How the application came by a program.
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub enum BuildInput {
     /// A module in an IR.
-    Module { code: Vec<u8>, load: Load },
+    Module {
+        code: Vec<u8>,
+        load: Load,
+    },
     /// OpenCL C.
     Source(Source),
     /// A driver's own format, which says something only if it was remembered.
     Binary(Vec<u8>),
     /// Programs that were compiled apart.
-    Link { parts: Vec<BuildInput>, options: String },
+    Link {
+        parts: Vec<BuildInput>,
+        options: String,
+    },
     /// A module for CUDA.
     Ptx(Ptx),
     /// The PTX that a driver made of OpenCL C. The text is empty unless it was one piece of source.
-    Compiled { code: Vec<u8>, text: Vec<u8>, options: String },
+    Compiled {
+        code: Vec<u8>,
+        text: Vec<u8>,
+        options: String,
+    },
+    Shader(ShaderInput),
 }
 
 /// The PTX behind something that a CUDA application loads.
@@ -80,6 +91,7 @@ pub struct Probe {
 pub enum Device {
     OpenCl(OpenClDevice),
     Cuda { architecture: u32 },
+    Vulkan(VulkanDevice),
 }
 
 /// What a framework compiled a kernel with, as in `BLOCK=64`. The most telling items come first.
@@ -116,6 +128,8 @@ pub struct Prepared {
     pub excluded: Vec<(String, Reason)>,
     /// Where kernels find the tensor maps that size their copies.
     pub tensor_maps: Vec<TensorMap>,
+    /// Set if it is a shader.
+    pub shader: Option<ShaderWords>,
 }
 
 /// How a launch is given an area for its addresses.

@@ -7,7 +7,7 @@
 //!
 //! | Subject | Here |
 //! |---|---|
-//! | Getting code with counters | [`BuildInput`], [`Device`], [`Prepared`] |
+//! | Getting code with counters | [`BuildInput`], [`ShaderInput`], [`Device`], [`Prepared`] |
 //! | Saying why there is none | [`Reason`] |
 //! | Saying what ran | [`Report`], [`Caller`], [`Offload`] |
 //! | Saying what is running, in case the process dies | [`in_flight`] |
@@ -31,6 +31,7 @@ pub mod in_flight;
 mod reason;
 mod region;
 mod report;
+mod shader;
 mod verify;
 mod wire;
 
@@ -41,5 +42,6 @@ pub use code::*;
 pub use reason::*;
 pub use region::*;
 pub use report::*;
+pub use shader::*;
 pub use verify::*;
 pub use wire::*;

@@ -136,6 +136,7 @@ pub enum TimeSource {
     Cupti,
     CudaEvents,
     OpenClEvents,
+    VulkanTimestamps,
     Estimate,
 }
 
@@ -145,12 +146,15 @@ pub enum Untimed {
     InGraph,
     InCommandBuffer,
     InConditionalNode,
+    InDraw,
+    Simultaneous,
+    Compiling,
     SlowCall,
     NoRecord,
     Failed,
 }
 
-/// The size of a launch, in work-items.
+/// The size of a launch, in work-items. It is the default if the host does not know it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerBin, DeBin)]
 pub struct Shape {
     pub global: [u64; 3],

@@ -46,7 +46,7 @@ pub struct Round {
 /// What keeps a kernel from being verified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
 pub enum Obstacle {
-    Cuda,
+    OtherApi,
     CommandBuffer,
     Printf,
     Pipe,

@@ -6,8 +6,9 @@ use std::io::{self, Read, Write};
 use nanoserde::{DeBin, SerBin};
 
 use crate::{
-    BuildInput, Configuration, Device, KernelKey, Obstacle, OpenClDevice, Prepared, Probe, Ptx,
-    Reason, RegionTimer, Report, Round, Source, WhichPlacement,
+    BuildInput, Configuration, DescribedShader, Device, KernelKey, Obstacle, OpenClDevice,
+    Prepared, Probe, Ptx, Reason, RegionTimer, Report, Round, ShaderInput, Source, VulkanDevice,
+    WhichPlacement,
 };
 
 /// The environment variable that holds the socket's path. Without it the library does nothing.
@@ -36,6 +37,8 @@ pub enum Request {
         placement: WhichPlacement,
         configuration: Configuration,
     },
+    /// Gets `Shader`. It comes with its device, or with the reason that it cannot be counted.
+    Shader { shader: ShaderInput, device: Option<VulkanDevice>, refusal: Option<Reason> },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.
     Expand { source: Source, device: OpenClDevice },
     /// What a `Probe` with these options wrote, or why it did not run. Gets `Done`.
@@ -65,6 +68,7 @@ pub enum Reply {
     Refused(Reason),
     Settings(Settings),
     Prepared(Prepared),
+    Shader(DescribedShader),
     /// To `Prepare` or `Expand`: run this, send `Probed`, and ask again.
     Probe(Probe),
     Text(Vec<u8>),

@@ -10,6 +10,8 @@ use crate::reasons;
 pub(crate) struct Enqueued {
     pub(crate) launches: u64,
     pub(crate) work_items: u64,
+    /// As for a draw, or an indirect dispatch.
+    pub(crate) has_unknown_sizes: bool,
 }
 
 impl Enqueued {
@@ -23,7 +25,7 @@ impl Enqueued {
         };
         if counts.launches != self.launches {
             differs("launches", counts.launches, self.launches)
-        } else if counts.work_items != self.work_items {
+        } else if counts.work_items != self.work_items && !self.has_unknown_sizes {
             differs("work-items", counts.work_items, self.work_items)
         } else {
             Ok(())

@@ -61,6 +61,7 @@ mod progress;
 mod reasons;
 mod resources;
 mod run;
+mod shaders;
 mod source;
 mod sync;
 mod verify;

@@ -22,7 +22,7 @@ use crate::binary_caches::{self, UNKNOWN_BINARY};
 use crate::reasons::{not_ptx, refused};
 use crate::source::{self, Built, Compiler, Origin, files_of};
 use crate::sync::lock;
-use crate::{boxes, narrow_groups};
+use crate::{boxes, narrow_groups, shaders};
 
 /// Changes with the encoding of [`BuildInput`]. Other entries last only as long as the program.
 const BUILD_INPUTS: &[u8] = b"build input 2";
@@ -138,7 +138,12 @@ impl Modules {
         mut options: Options,
     ) -> Result<CountedModule, Reason> {
         let (mut caps, mut compiler_options) = (BTreeMap::new(), String::new());
+        let mut shader = None;
         let (mut built, target) = match (device, input) {
+            (Device::Vulkan(device), BuildInput::Shader(mut own)) => {
+                let built = Built { code: std::mem::take(&mut own.code), ..Built::default() };
+                (built, shaders::target(device, shader.insert(own)))
+            }
             (&Device::Cuda { architecture }, BuildInput::Ptx(ptx)) => {
                 (options.library, compiler_options) = (ptx.is_linked, ptx.compiler_options);
                 let registers = ptx.registers.into_iter();
@@ -150,7 +155,7 @@ impl Modules {
                     Target::Cuda { architecture },
                 )
             }
-            (Device::Cuda { .. }, _) => return Err(not_ptx()),
+            (Device::Cuda { .. } | Device::Vulkan(_), _) => return Err(not_ptx()),
             (Device::OpenCl(device), input) => {
                 let built = self.compiler.build(input, device)?;
                 (built, Target::OpenCl(bbprof_runtime::opencl_facts(device)))
@@ -170,7 +175,8 @@ impl Modules {
             .map_err(refused)?;
         built.load.constants = code.constants;
         let no_map = || SkipCode::Internal.because("the module got no counters");
-        let map = loadable.map.ok_or_else(no_map)?;
+        let mut map = loadable.map.ok_or_else(no_map)?;
+        let shader = shader.map(|own| shaders::adopt(&mut map, &module, own)).transpose()?;
         let kernels = map.listing.kernels.iter();
         let prepared = Prepared {
             module: ModuleKey::default(),
@@ -180,8 +186,8 @@ impl Modules {
             trace: (map.counter_bytes > map.layout.bytes())
                 .then(|| TraceRoom { control: map.layout.bytes(), bytes: area::BYTES.into() }),
             variable: match &map.delivery {
-                Delivery::Variable { name } => Some(name.clone()),
-                Delivery::Argument { .. } => None,
+                Delivery::Variable { name } if shader.is_none() => Some(name.clone()),
+                _ => None,
             },
             shares_pointer: matches!(map.delivery, Delivery::Argument { pointer: Some(_) }),
             has_variables: module.has_variables()
@@ -192,6 +198,7 @@ impl Modules {
             excluded: Vec::new(),
             miscounted_when_narrow: narrow_groups::miscounted(&map, device),
             tensor_maps: boxes::tensor_maps(&map.listing),
+            shader,
         };
         let mut stored_map = Vec::new();
         map.write_json(&mut stored_map)

@@ -47,7 +47,7 @@ fn render(
         let size = counted(kernel.work.instructions, "instruction", "instructions");
         page.line([
             cell(brief(&kernel.name), BOLD),
-            cell(format!("  {}, {size}", kernel.listing.ir), DIM),
+            cell(format!("  {}, {size}", kernel.kind()), DIM),
         ]);
         if as_source(kernel) {
             source(&mut page, kernel);

@@ -38,6 +38,7 @@ mod error;
 mod machine;
 mod opencl;
 mod session;
+mod vulkan;
 
 pub use counted::Counted;
 pub use device::Device;
@@ -48,3 +49,4 @@ pub use opencl::opencl_facts;
 #[doc(hidden)]
 pub use session::LaunchMode as Manner;
 pub use session::{Argument, Grid, KernelHandle, LaunchMode, Session, Specialisation};
+pub use vulkan::{VulkanDevice, vulkan_devices};

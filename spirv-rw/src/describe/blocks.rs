@@ -8,9 +8,10 @@ use spirv::Op;
 
 use super::Describer;
 use crate::edit::Index;
+use crate::env::vulkan::ends_invocation;
 use crate::{Error, Id, Inst};
 
-/// Where a block of the listing is in the module. A call that may not return ends a block of the
+/// Where a block of the listing is in the module. A call that may not return, or a demotion, ends a block of the
 /// listing, so several can share one label.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
@@ -41,7 +42,7 @@ fn is_terminator(inst: Inst) -> bool {
     matches!(
         inst.op(),
         Some(Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable)
-    )
+    ) || ends_invocation(inst) && !inst.is(Op::DemoteToHelperInvocation)
 }
 
 fn is_declaration(inst: Inst) -> bool {
@@ -123,13 +124,16 @@ impl Describer<'_> {
             });
             if is_terminator(inst) {
                 self.lines.leave_block();
-            } else if callee.is_some_and(|callee| may_not_return[callee]) {
+            } else if ends_invocation(inst) || callee.is_some_and(|callee| may_not_return[callee]) {
                 let rest = Span { label: span.label, start: next, last: span.label };
                 let label = format!("%{}+{}", module.inst(span.label).word(0), next - span.label);
                 function.blocks.push(Block { label, instructions: Vec::new() });
                 let rest = Target::Block(spans.push(rest));
-                function.edges.push(Edge { from: current, to: rest });
-                function.edges.push(Edge { from: current, to: Target::Escape });
+                let ways: &[_] =
+                    if callee.is_some() { &[rest, Target::Escape] } else { &[Target::Exit] };
+                ways.iter().for_each(|&to| _ = function.edges.push(Edge { from: current, to }));
+            } else if inst.is(Op::ReportIntersectionKHR) {
+                function.uncounted = Some("reporting an intersection may end it".into());
             }
         }
         self.add_edges(&mut function, &spans, &labels)?;
@@ -166,6 +170,9 @@ impl Describer<'_> {
                 }
                 Some(Op::Unreachable) => {
                     function.edges.push(Edge { from, to: Target::Abort });
+                }
+                _ if ends_invocation(last) => {
+                    _ = function.edges.push(Edge { from, to: Target::Exit })
                 }
                 _ => {
                     let opcode = self.text.opcode(last);

@@ -6,7 +6,8 @@ use spirv::{ExecutionMode, Op};
 
 use crate::edit::Index;
 use crate::edit::grammar;
-use crate::env::opencl::{Types, space_of};
+use crate::env::Types;
+use crate::env::opencl::space_of;
 use crate::{Id, Inst};
 
 /// What makes a function a kernel.

@@ -4,18 +4,21 @@ mod blocks;
 mod kernels;
 mod lines;
 mod operations;
+mod shader_work;
+mod sources;
 mod text;
 
 use bbprof_counters::graph::CallGraph;
-use bbprof_counters::{BlockId, FunctionId, Ir, KernelId, Listing, Table};
+use bbprof_counters::{BlockId, FunctionId, Ir, KernelId, Listing, Table, Target};
 use spirv::FunctionControl;
 
 pub(crate) use blocks::{Span, listed_instructions, targets};
 pub(crate) use kernels::Origin;
 pub(crate) use operations::class_of_core;
+pub(crate) use sources::embedded_sources;
 
 use crate::edit::Index;
-use crate::env::opencl::Types;
+use crate::env::{Environment, Types, vulkan};
 use crate::{Error, Id};
 
 /// A listing, with what the splice needs to find its parts again.
@@ -35,18 +38,29 @@ struct Describer<'a> {
 }
 
 impl Description {
-    pub(crate) fn new(index: &Index) -> Result<Self, Error> {
+    pub(crate) fn new(index: &Index, subgroup_size: Option<u32>) -> Result<Self, Error> {
         let types = Types::new(index)?;
+        let is_of_shaders = types.environment == Environment::Vulkan;
+        let (mut kernels, origins) = kernels::find(index, &types);
+        if is_of_shaders {
+            for (kernel, entry) in kernels.iter_mut().zip(vulkan::entries(index, &types.constants))
+            {
+                (kernel.name, kernel.required_group) = (entry.name, entry.group);
+            }
+        }
+        let group = kernels
+            .first()
+            .and_then(|own| own.required_group?.into_iter().try_fold(1, u32::checked_mul));
+        let sharers = operations::Sharers { subgroup: subgroup_size.unwrap_or(32), group };
         let mut describer = Describer {
             index,
             lines: lines::Lines::new(index),
-            operations: operations::Operations::new(index, &types),
+            operations: operations::Operations::new(index, &types, sharers),
             text: text::Text::new(index, &types),
         };
-        let (kernels, origins) = kernels::find(index, &types);
         let mut listing = Listing {
             ir: Ir::Spirv,
-            unoptimised: is_unoptimised(index),
+            unoptimised: !is_of_shaders && is_unoptimised(index),
             kernels,
             functions: Table::default(),
             operations: Table::default(),
@@ -73,8 +87,16 @@ impl Description {
             let reason = || "a conditional entry point names it".into();
             listing.functions[id].uncounted.get_or_insert_with(reason);
         }
-        // An uncounted function may end the work-item, so each call that leads to one ends a block.
-        may_not_return = listing.functions.iter().map(|f| f.uncounted.is_some()).collect();
+        // A shader's functions have one signature for all callers, so all are counted or none.
+        let reason = listing.functions.iter().find_map(|function| function.uncounted.clone());
+        if let Some(reason) = reason.filter(|_| is_of_shaders) {
+            listing.functions.iter_mut().for_each(|own| own.uncounted = Some(reason.clone()));
+        }
+        // An uncounted function may end the work-item too. Each call that leads to such a one ends a block.
+        let exits =
+            |own: &bbprof_counters::Function| own.edges.iter().any(|edge| edge.to == Target::Exit);
+        may_not_return =
+            listing.functions.iter().map(|f| f.uncounted.is_some() || exits(f)).collect();
         if may_not_return.contains(&true) {
             CallGraph::new(&listing).spread_to_callers(&mut may_not_return);
             for id in index.functions.ids().filter(|&id| may_not_return[id]) {

@@ -4,11 +4,14 @@ use bbprof_counters::{
     Access, Class, Direction, Flops, Operation, OperationId, Precision, Scalar, Space, Table, Unit,
 };
 use rustc_hash::FxHashMap;
-use spirv::{Decoration, Op, OpenclStd100Op as Std};
+use spirv::{Decoration, GlslStd450Op as Glsl, Op, OpenclStd100Op as Std};
 
+use super::shader_work::class_of_glsl;
 use crate::edit::grammar;
 use crate::edit::{Index, Set};
-use crate::env::opencl::{Types, space_of};
+use crate::env::opencl::space_of;
+use crate::env::vulkan::{ends_invocation, space_behind};
+use crate::env::{Environment, Shape, Types};
 use crate::{Id, Inst};
 
 /// How many casts and offsets are followed to find where a generic pointer came from.
@@ -20,17 +23,25 @@ struct Work {
     accesses: [Option<Access>; 2],
 }
 
+/// How many invocations share a cooperative matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Sharers {
+    pub(super) subgroup: u32,
+    pub(super) group: Option<u32>,
+}
+
 pub(super) struct Operations<'a> {
-    index: &'a Index<'a>,
-    types: &'a Types,
+    pub(super) index: &'a Index<'a>,
+    pub(super) types: &'a Types,
+    pub(super) sharers: Sharers,
     table: Table<OperationId, Operation>,
     /// By opcode, then the set and number of an extended instruction, then the work.
     known: FxHashMap<(u16, [u32; 2], Work), OperationId>,
 }
 
 impl<'a> Operations<'a> {
-    pub(super) fn new(index: &'a Index, types: &'a Types) -> Self {
-        Self { index, types, table: Table::default(), known: FxHashMap::default() }
+    pub(super) fn new(index: &'a Index, types: &'a Types, sharers: Sharers) -> Self {
+        Self { index, types, sharers, table: Table::default(), known: FxHashMap::default() }
     }
 
     pub(super) fn into_table(self) -> Table<OperationId, Operation> {
@@ -40,17 +51,22 @@ impl<'a> Operations<'a> {
     pub(super) fn of(&mut self, inst: Inst) -> OperationId {
         let set = self.index.set_of(inst);
         let std = Std::from_u32(inst.word(3)).filter(|_| set == Some(&Set::OpenClStd));
-        let work = match std {
-            Some(std) => self.work_of_std(inst, std),
-            None => self.work_of_core(inst),
+        let glsl = Glsl::from_u32(inst.word(3)).filter(|_| set == Some(&Set::GlslStd));
+        let work = match (std, glsl) {
+            (Some(std), _) => self.work_of_std(inst, std),
+            (_, Some(glsl)) => Work { flops: self.flops_of_glsl(inst, glsl), ..Work::default() },
+            _ => self.work_of_core(inst),
         };
         let extended = if set.is_some() { [inst.word(2), inst.word(3)] } else { [0; 2] };
         *self.known.entry((inst.opcode, extended, work)).or_insert_with(|| {
             let accesses: Vec<Access> = work.accesses.into_iter().flatten().collect();
-            let class = match std {
-                Some(std) => class_of_std(std),
-                None if inst.is(Op::Load) && accesses.is_empty() => Class::Move,
-                None => class_of_core(inst),
+            let class = match (std, glsl, inst.op()) {
+                (Some(std), ..) => class_of_std(std),
+                (_, Some(glsl), _) => class_of_glsl(glsl),
+                (.., Some(Op::Load | Op::Store | Op::CopyMemory)) if accesses.is_empty() => {
+                    Class::Move
+                }
+                _ => class_of_core(inst),
             };
             let opcode = super::text::opcode(self.index, inst);
             self.table.push(Operation { opcode, class, flops: work.flops, accesses })
@@ -104,18 +120,32 @@ impl<'a> Operations<'a> {
             Op::TensorWriteARM => {
                 [fixed(Space::Global, Write, bytes_of_type(index.type_of(inst.id(2)))), None]
             }
-            // How a matrix is shared out among work-items is up to the driver.
-            _ if is_cooperative(name, "Load") => [self.access(inst.id(2), Read, None), None],
-            _ if is_cooperative(name, "Store") => [self.access(inst.id(0), Write, None), None],
-            // Only the host knows the format of a texel.
+            // How a kernel's matrix is shared out among work-items is up to the driver.
+            _ if is_cooperative(name, "Load") => {
+                [self.access(inst.id(2), Read, self.share_of_bytes(inst.id(0))), None]
+            }
+            _ if is_cooperative(name, "Store") => [
+                self.access(inst.id(0), Write, self.share_of_bytes(index.type_of(inst.id(1)))),
+                None,
+            ],
             _ if touches_image(name) => {
-                [fixed(Space::Image, if name.contains("Write") { Write } else { Read }, None), None]
+                let direction = if name.contains("Write") { Write } else { Read };
+                [fixed(Space::Image, direction, self.texel_bytes(inst)), None]
             }
             _ => [None; 2],
         };
         let flops = match op {
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::VectorTimesScalar => {
                 arithmetic(inst.id(0), 1)
+            }
+            Op::MatrixTimesScalar | Op::OuterProduct => {
+                arithmetic(inst.id(0), 1).or_else(|| self.flops_of_matrix(inst, op))
+            }
+            Op::VectorTimesMatrix | Op::MatrixTimesVector | Op::MatrixTimesMatrix => {
+                self.flops_of_matrix(inst, op)
+            }
+            Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixMulAddNV => {
+                self.share_of_product(inst)
             }
             Op::AtomicFAddEXT => arithmetic(inst.id(0), 1),
             // One for each work-item that takes part.
@@ -163,17 +193,11 @@ impl<'a> Operations<'a> {
         Work { flops, accesses: [access, None] }
     }
 
-    fn flops(&self, of_type: Id, unit: Unit, per_lane: u32) -> Option<Flops> {
-        let shape = self.types.get(of_type);
-        let (scalar, lanes) = shape.lanes?;
-        let precision = match scalar {
-            Scalar::F16 if shape.is_bfloat => Precision::Bf16,
-            Scalar::F16 => Precision::F16,
-            Scalar::F32 => Precision::F32,
-            Scalar::F64 => Precision::F64,
-            _ => return None,
-        };
-        Some(Flops { unit, precision, count: per_lane * lanes })
+    pub(super) fn flops(&self, of_type: Id, unit: Unit, per_lane: u32) -> Option<Flops> {
+        let (element, elements) = self.share(of_type).unwrap_or((of_type, 1));
+        let shape = self.types.get(element);
+        let count = (per_lane * shape.lanes?.1).checked_mul(elements)?;
+        Some(Flops { unit, precision: precision(shape)?, count })
     }
 
     /// The pointer and the size of a pipe's packet. They come last, ahead of the alignment.
@@ -198,6 +222,13 @@ impl<'a> Operations<'a> {
     /// The access through `pointer`, unless that points to a built-in value.
     fn access(&self, mut pointer: Id, direction: Direction, bytes: Option<u64>) -> Option<Access> {
         let index = self.index;
+        if self.types.environment == Environment::Vulkan {
+            return Some(Access {
+                space: space_behind(index, self.types, pointer)?,
+                direction,
+                bytes,
+            });
+        }
         let mut space = Space::Generic;
         for _ in 0..LONGEST_TRACE {
             let Some((class, _)) = self.types.get(index.type_of(pointer)).pointer else { break };
@@ -221,6 +252,16 @@ impl<'a> Operations<'a> {
         }
         Some(Access { space, direction, bytes })
     }
+}
+
+pub(super) fn precision(shape: Shape) -> Option<Precision> {
+    Some(match shape.lanes?.0 {
+        Scalar::F16 if shape.is_bfloat => Precision::Bf16,
+        Scalar::F16 => Precision::F16,
+        Scalar::F32 => Precision::F32,
+        Scalar::F64 => Precision::F64,
+        _ => return None,
+    })
 }
 
 fn class_of_std(std: Std) -> Class {
@@ -271,6 +312,11 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
     match op {
         Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate => Class::Float,
         Op::Dot | Op::VectorTimesScalar | Op::FmaKHR => Class::Float,
+        Op::MatrixTimesScalar | Op::VectorTimesMatrix | Op::MatrixTimesVector => Class::Float,
+        Op::MatrixTimesMatrix | Op::OuterProduct => Class::Float,
+        _ if within(Op::DPdx, Op::FwidthCoarse) => Class::Collective,
+        Op::SampledImage | Op::Image | Op::CopyLogical => Class::Move,
+        _ if ends_invocation(inst) => Class::Control,
         Op::FRem | Op::FMod => Class::Math,
         Op::FunctionCall | Op::FunctionPointerCallINTEL | Op::EnqueueKernel => Class::Call,
         Op::Load | Op::Store | Op::CopyMemory | Op::CopyMemorySized => Class::Memory,

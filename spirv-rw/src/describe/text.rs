@@ -8,7 +8,8 @@ use spirv::{GroupOperation, MemoryAccess, Op};
 
 use crate::edit::grammar::{self, Operand};
 use crate::edit::{Index, Section, Set};
-use crate::env::opencl::{Types, space_of};
+use crate::env::opencl::space_of;
+use crate::env::{Environment, Types};
 use crate::{Id, Inst};
 
 /// Longer spellings would make the listing grow faster than the module.
@@ -31,6 +32,10 @@ pub(super) fn opcode(index: &Index, inst: Inst) -> String {
             format!("OpenCL.std.{}", extended(inst.word(3)).map_or("", |entry| entry.opname))
         }
         (Some(Set::OpenClStd), _) => format!("OpenCL.std.{}", inst.word(3)),
+        (Some(Set::GlslStd), _) => match grammar::of_glsl_std(inst.word(3)) {
+            Some(entry) => format!("GLSL.std.450.{}", entry.opname),
+            None => format!("GLSL.std.450.{}", inst.word(3)),
+        },
         (Some(Set::Other(name)), _) => format!("{name}.{}", inst.word(3)),
         (_, Some(entry)) => format!("Op{}", entry.opname),
         (_, None) => format!("Op#{}", inst.opcode),
@@ -68,6 +73,10 @@ impl<'a> Text<'a> {
         Some(match (inst.op()?, shape.lanes, shape.pointer) {
             (_, Some((scalar, 1)), _) => scalar.to_string(),
             (_, Some((scalar, lanes)), _) => format!("{scalar}x{lanes}"),
+            (_, _, Some((class, to))) if self.types.environment == Environment::Vulkan => {
+                format!("{}*{class:?}", spelling(to))
+            }
+            (Op::TypeMatrix, ..) => format!("{}x{}", spelling(inst.id(1)), inst.word(2)),
             (_, _, Some((class, to))) => {
                 format!("{}*{}", spelling(to), space_of(class).map_or("".into(), |s| s.to_string()))
             }
@@ -88,7 +97,8 @@ impl<'a> Text<'a> {
                 }
             }
             _ => {
-                let name = index.name(id).or_else(|| index.export(id))?;
+                let name =
+                    index.name(id).filter(|name| !name.is_empty()).or_else(|| index.export(id))?;
                 format!("%{}", name.trim_start_matches("__spirv_BuiltIn").escape_debug())
             }
         })
@@ -116,9 +126,13 @@ impl<'a> Text<'a> {
                 Operand::Other(kind, word) => push_other(line, kind, word),
             }
         };
-        let is_std = index.set_of(inst) == Some(&Set::OpenClStd);
+        let extended = match index.set_of(inst) {
+            Some(Set::OpenClStd) => grammar::of_opencl_std(inst.word(3)),
+            Some(Set::GlslStd) => grammar::of_glsl_std(inst.word(3)),
+            _ => None,
+        };
         let labels = inst.is(Op::Switch).then(|| super::targets(index, inst)).flatten();
-        if let Some(extended) = is_std.then(|| grammar::of_opencl_std(inst.word(3))).flatten() {
+        if let Some(extended) = extended {
             visit(Operand::ResultType(inst.id(0)));
             grammar::operands(extended.operands, inst.operands.get(4..).unwrap_or(&[]), visit);
         } else if let Some(labels) = labels {

@@ -33,6 +33,7 @@ struct Edit {
 pub(crate) struct Editor<'a> {
     pub(crate) index: &'a Index<'a>,
     bound: u32,
+    version: (u8, u8),
     /// What is added at the end of each section.
     sections: [Vec<u32>; SECTIONS],
     /// Instructions that have been written and not yet placed.
@@ -52,7 +53,7 @@ pub(crate) struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub(crate) fn new(index: &'a Index) -> Self {
         // SPIR-V forbids declaring any of these twice.
-        let unique = [Op::TypeVoid, Op::TypeBool, Op::TypeInt, Op::TypeVector]
+        let unique = [Op::TypeVoid, Op::TypeBool, Op::TypeInt, Op::TypeFloat, Op::TypeVector]
             .into_iter()
             .chain([Op::TypePointer, Op::TypeFunction]);
         let declared =
@@ -62,6 +63,7 @@ impl<'a> Editor<'a> {
         Self {
             index,
             bound: index.module.bound().max(1),
+            version: index.module.version(),
             sections: Default::default(),
             code: Vec::new(),
             block: Id::default(),
@@ -69,7 +71,7 @@ impl<'a> Editor<'a> {
             edit_words: Vec::new(),
             shared: declared.map(|inst| (key(inst), inst.id(0))).collect(),
             numbers: FxHashMap::default(),
-            is_structured: index.has_capability(Capability::Shader),
+            is_structured: !index.has_capability(Capability::Kernel),
             too_long: false,
         }
     }
@@ -100,6 +102,21 @@ impl<'a> Editor<'a> {
         let is_added = added.into_iter().any(|inst| inst[1] == capability as u32);
         if !is_added && !self.index.has_capability(capability) {
             self.append(Section::Capabilities, Op::Capability, &[capability as u32]);
+        }
+    }
+
+    pub(crate) fn require_version(&mut self, version: (u8, u8)) {
+        self.version = self.version.max(version);
+    }
+
+    /// Declares an extension, unless the module has it or is of the version that took it in.
+    pub(crate) fn require_extension(&mut self, name: &str, core_since: (u8, u8)) {
+        let mut declared =
+            self.index.section(Section::Imports).filter(|inst| inst.is(Op::Extension));
+        if self.version < core_since && !declared.any(|inst| inst.string(0).0 == name) {
+            // Extensions come ahead of imported sets.
+            self.emit(Op::Extension, &literal(name));
+            self.insert(self.index.section_ends()[Section::Capabilities as usize]);
         }
     }
 
@@ -271,8 +288,8 @@ impl<'a> Editor<'a> {
         let module = self.index.module;
         let mut bytes = Vec::with_capacity(4 * (module.words.len() + self.edit_words.len()));
         let mut write = |words: &[u32]| bytes.extend(words.iter().flat_map(|w| w.to_le_bytes()));
-        write(&module.words[..3]);
-        write(&[self.bound, module.words[4]]);
+        let version = u32::from_be_bytes([0, self.version.0, self.version.1, 0]);
+        write(&[module.words[0], version, module.words[2], self.bound, module.words[4]]);
         let mut copied = HEADER_WORDS;
         for edit in self.edits {
             write(&module.words[copied.min(module.start(edit.at))..module.start(edit.at)]);

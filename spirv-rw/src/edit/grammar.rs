@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use rspirv::grammar::{
-    ExtendedInstruction, INSTRUCTION_TABLE, Instruction, LogicalOperand,
-    OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind, OperandQuantifier,
+    ExtendedInstruction, GLSL_STD_450_INSTRUCTION_TABLE, INSTRUCTION_TABLE, Instruction,
+    LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE, OperandKind, OperandQuantifier,
 };
 use spirv::{MemoryAccess, Op};
 
@@ -37,6 +37,10 @@ pub(crate) fn of(inst: Inst) -> Option<&'static Instruction<'static>> {
 
 pub(crate) fn of_opencl_std(number: u32) -> Option<&'static ExtendedInstruction<'static>> {
     OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(number)
+}
+
+pub(crate) fn of_glsl_std(number: u32) -> Option<&'static ExtendedInstruction<'static>> {
+    GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number)
 }
 
 /// The result type and the result of a known instruction, where it has them.

@@ -33,6 +33,7 @@ pub(crate) const SECTIONS: usize = Section::Functions as usize + 1;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Set {
     OpenClStd,
+    GlslStd,
     /// `OpenCL.DebugInfo.100` and its forerunners, whose numbers are literals.
     OpenClDebug,
     /// `NonSemantic.Shader.DebugInfo`, whose numbers are constants.
@@ -266,15 +267,17 @@ impl<'m> Index<'m> {
         is_extended.then(|| self.sets.get(&inst.id(2))).flatten()
     }
 
-    pub(crate) fn opencl_std(&self) -> Option<Id> {
-        self.sets.iter().find(|(_, set)| **set == Set::OpenClStd).map(|(&id, _)| id)
+    pub(crate) fn import(&self, wanted: &Set) -> Option<Id> {
+        self.sets.iter().find(|(_, set)| *set == wanted).map(|(&id, _)| id)
     }
 
     /// Whether `inst` only annotates the code.
     pub fn is_debug(&self, inst: Inst) -> bool {
         inst.is(Op::Line)
             || inst.is(Op::NoLine)
-            || self.set_of(inst).is_some_and(|set| !matches!(set, Set::OpenClStd | Set::Other(_)))
+            || self
+                .set_of(inst)
+                .is_some_and(|set| !matches!(set, Set::OpenClStd | Set::GlslStd | Set::Other(_)))
     }
 }
 
@@ -312,9 +315,12 @@ fn is_alias_declaration(inst: Inst) -> bool {
 fn set_named(name: String) -> Set {
     match name.as_str() {
         "OpenCL.std" => Set::OpenClStd,
+        "GLSL.std.450" => Set::GlslStd,
         "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Set::OpenClDebug,
-        "NonSemantic.Shader.DebugInfo.100" => Set::ShaderDebug { version_200: false },
-        "NonSemantic.Shader.DebugInfo.200" => Set::ShaderDebug { version_200: true },
+        // Later revisions only add instructions and operands.
+        _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => {
+            Set::ShaderDebug { version_200: name.ends_with(".200") }
+        }
         _ if name.starts_with("NonSemantic.") => Set::NonSemantic,
         _ => Set::Other(name),
     }

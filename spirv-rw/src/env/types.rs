@@ -1,9 +1,11 @@
-//! The size and shape of each type, laid out as OpenCL C does.
+//! The size and shape of each type, laid out as OpenCL C does, which is as GLSL's `std430`.
 
-use bbprof_counters::{Scalar, Space};
+use bbprof_counters::Scalar;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, FPEncoding, Op, StorageClass};
 
+use super::Environment;
+use super::vulkan::Constants;
 use crate::edit::{Index, Section};
 use crate::{Error, Id, Inst};
 
@@ -32,13 +34,21 @@ impl Shape {
 pub(crate) struct Types {
     shapes: FxHashMap<Id, Shape>,
     pub(crate) pointer_bytes: u64,
+    pub(crate) environment: Environment,
+    /// Those of a shader, which may be the lengths of its arrays.
+    pub(crate) constants: Constants,
 }
 
 impl Types {
     /// Types come before their uses, so one pass is enough.
     pub(crate) fn new(index: &Index) -> Result<Self, Error> {
-        let pointer_bytes = super::pointer_bytes(index)?;
-        let mut types = Self { shapes: FxHashMap::default(), pointer_bytes };
+        let environment = Environment::of(index)?;
+        let (pointer_bytes, constants) = match environment {
+            Environment::OpenCl { pointer_bytes } => (pointer_bytes, Constants::default()),
+            Environment::Vulkan => (8, Constants::new(index)),
+        };
+        let mut types =
+            Self { shapes: FxHashMap::default(), pointer_bytes, environment, constants };
         for inst in index.section(Section::Globals) {
             if let Some(shape) = types.shape_of(index, inst) {
                 types.shapes.insert(inst.id(0), shape);
@@ -82,8 +92,15 @@ impl Types {
             }
             (Op::TypeArray, element) => {
                 let (size, alignment) = self.get(Id(element)).layout?;
-                aggregate((size.checked_mul(index.constant(inst.id(2))?)?, alignment))
+                let length =
+                    index.constant(inst.id(2)).or(self.constants.get(inst.id(2)).map(u64::from));
+                aggregate((size.checked_mul(length?)?, alignment))
             }
+            (Op::TypeMatrix, column) => {
+                let (size, alignment) = self.get(Id(column)).layout?;
+                aggregate((size.checked_mul(inst.word(2).into())?, alignment))
+            }
+            (Op::TypeBool, _) if self.environment == Environment::Vulkan => aggregate((4, 4)),
             (Op::TypeStruct, _) => {
                 let packed = index.decoration(inst.id(0), Decoration::CPacked).is_some();
                 let (mut size, mut widest) = (0u64, 1);
@@ -97,18 +114,5 @@ impl Types {
             }
             _ => return None,
         })
-    }
-}
-
-/// The memory behind a storage class. Built-in variables are not in memory.
-pub(crate) fn space_of(class: StorageClass) -> Option<Space> {
-    match class {
-        StorageClass::Input => None,
-        StorageClass::Workgroup => Some(Space::Local),
-        StorageClass::UniformConstant => Some(Space::Constant),
-        StorageClass::Function | StorageClass::Private => Some(Space::Private),
-        StorageClass::Generic => Some(Space::Generic),
-        StorageClass::Image => Some(Space::Image),
-        _ => Some(Space::Global),
     }
 }

@@ -4,6 +4,7 @@ mod arrival;
 pub(crate) mod counts;
 mod hazards;
 mod memory;
+pub(crate) mod shader_counts;
 
 use spirv::Op;
 

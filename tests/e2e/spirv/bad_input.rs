@@ -19,11 +19,6 @@ fn files_that_are_no_kernel_module_are_refused_by_every_program() {
     sandbox.run("spv-instrument m.spv");
     let (bitcode, counted) = (sandbox.read("m.bc"), sandbox.read("m.instrumented.spv"));
     let assembly = sandbox.spirv_tool("spirv-dis m.spv");
-    sandbox.assemble(
-        "OpCapability Shader\nOpMemoryModel Logical GLSL450\nOpEntryPoint GLCompute %1 \"main\"
-        %2 = OpTypeVoid\n%3 = OpTypeFunction %2\n%1 = OpFunction %2 None %3\n%4 = OpLabel
-        OpReturn\nOpFunctionEnd",
-    );
     let future = [&module[..4], &[0, 7, 1, 0], &module[8..]].concat();
     for (bytes, cause) in [
         (&b""[..], &["an empty file"][..]),
@@ -34,7 +29,6 @@ fn files_that_are_no_kernel_module_are_refused_by_every_program() {
         (&module[..12], &["truncated"]),
         (&module[..module.len() / 2 + 1], &["truncated"]),
         (&module[..module.len() - 4], &["truncated"]),
-        (&sandbox.read("m.spv"), &["Vulkan"]),
         (&counted, &["already instrumented", "original"]),
         (&future, &["SPIR-V 1.7"]),
     ] {

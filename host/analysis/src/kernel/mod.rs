@@ -95,6 +95,12 @@ pub fn kernels(profile: &Profile) -> Vec<KernelFigures<'_>> {
 }
 
 impl<'a> KernelFigures<'a> {
+    /// Its IR, and if it is a shader its stage, in words.
+    pub fn kind(&self) -> String {
+        let ir = self.listing.ir;
+        self.counts.stage.map_or(ir.to_string(), |stage| format!("{stage} shader, {ir}"))
+    }
+
     /// The figures of `counts`, which belong to `profile`.
     pub fn new(profile: &'a Profile, counts: &'a KernelProfile) -> Self {
         let module = &profile.modules[counts.module];

@@ -17,6 +17,12 @@ pub fn demangle(symbol: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");
     }
+    // glslang appends the types of the parameters.
+    if let Some((name, types)) = symbol.split_once('(')
+        && (types.is_empty() || types.ends_with(';'))
+    {
+        return name.into();
+    }
     // Without its prefix, a kernel named `f` or `i` would pass for a mangled type.
     let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let options = DemangleOptions::new().no_params().no_return_type();
@@ -79,7 +85,8 @@ mod tests {
         assert_eq!(demangle("_ZN2ns6reduceIfLi256EEEvPT_"), "ns::reduce<float, 256>");
         assert_eq!(demangle("_ZN4demo3add17h0123456789abcdefE"), "demo::add");
         assert_eq!(demangle("_ZTSN2ns4scanIiEE"), "ns::scan<int>");
-        for plain in ["f", "saxpy", "_Z", "_Z99x"] {
+        assert_eq!(demangle("blend(vf4;i1;"), "blend");
+        for plain in ["f", "pass (vertex)", "saxpy", "_Z", "_Z99x"] {
             assert_eq!(demangle(plain), plain);
         }
     }

@@ -6,6 +6,7 @@ mod nvtx;
 mod offload;
 mod opencl;
 mod ranges;
+mod vulkan;
 
 use crate::core::lookup::Hooks;
 

@@ -74,6 +74,14 @@ pub fn admit() -> Admission {
     }
 }
 
+/// The same for a launch that is also under `labels`, which are ranges that no thread has open.
+pub fn admit_under(labels: &[String]) -> Admission {
+    labels.iter().for_each(|label| range(label, true));
+    let admission = admit();
+    labels.iter().for_each(|label| range(label, false));
+    admission
+}
+
 impl Admission {
     /// Where its counts belong.
     pub fn phase(self) -> Phase {

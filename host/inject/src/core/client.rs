@@ -16,7 +16,7 @@ use bbprof_protocol::{
 use super::connection::Connection;
 use super::process::{PerProcess, lock};
 
-fn unreachable() -> Reason {
+pub(crate) fn unreachable() -> Reason {
     SkipCode::Internal.because("the process could not reach `bbprof run`")
 }
 

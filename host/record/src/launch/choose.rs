@@ -18,6 +18,9 @@ impl FoundKernel {
     pub fn among(modules: Vec<Module>, wanted: Option<&str>) -> Result<Self, LaunchError> {
         let mut kernels = Vec::new();
         for module in &modules {
+            if !module.shader_entries()?.is_empty() {
+                return Err(LaunchError::Shader);
+            }
             kernels
                 .push(Vec::from_iter(module.describe()?.kernels.into_iter().filter(is_for_host)));
         }

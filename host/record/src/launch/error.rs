@@ -20,6 +20,11 @@ pub enum LaunchError {
          help: link it with a module that has one, or instrument it for your own host code"
     )]
     Library,
+    /// The module is for Vulkan.
+    #[error(
+        "this is a Vulkan shader, which only its own application can launch\nhelp: profile that with `bbprof run`"
+    )]
+    Shader,
     /// No kernel has the wanted name.
     #[error("there is no kernel {wanted:?}\n{}", choices(found))]
     NoSuchKernel {

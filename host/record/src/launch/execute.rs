@@ -129,7 +129,7 @@ fn counts(job: &Job, loadable: &Loadable, counters: &[u8]) -> Result<Profile, La
     }
     // On CUDA, a kernel can launch itself.
     let is_opencl = matches!(job.device.target, Target::OpenCl(_));
-    let enqueued = Enqueued { launches: 1, work_items: job.work_items() };
+    let enqueued = Enqueued { launches: 1, work_items: job.work_items(), has_unknown_sizes: false };
     skip_failing(&mut profile, |counts| match is_opencl && counts.name == job.kernel {
         true => enqueued.check(counts),
         false => Ok(()),

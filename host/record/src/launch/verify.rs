@@ -18,7 +18,7 @@ pub(super) fn verify(
     let listing = job.module.describe()?;
     let code = KernelCode::find(&listing, job.kernel).ok_or(LaunchError::Library)?;
     if !matches!(job.device.target, Target::OpenCl(_)) {
-        return Ok(Verdict::Unverified(Obstacle::Cuda));
+        return Ok(Verdict::Unverified(Obstacle::OtherApi));
     }
     if code.prints() {
         return Ok(Verdict::Unverified(Obstacle::Printf));

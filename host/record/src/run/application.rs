@@ -17,6 +17,8 @@ use super::signals::SignalRelay;
 
 const LIBRARY: &[u8] = include_bytes!(env!("BBPROF_INJECTED"));
 const LIBRARY_NAME: &str = "libbbprof.so";
+const LAYER: &str = "VK_LAYER_BBPROF_counters";
+const MANIFEST_NAME: &str = "bbprof-layer.json";
 const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
 /// A socket's whole path must fit in 108 bytes.
 const LONGEST_PARENT: usize = 80;
@@ -39,6 +41,7 @@ impl RunFolder {
             let mut folder = tempfile::Builder::new();
             let folder = folder.prefix("bbprof-").permissions(Permissions::from_mode(0o700));
             let made = Self(folder.tempdir_in(parent).ok()?);
+            fs::write(made.path().join(MANIFEST_NAME), manifest()).ok()?;
             fs::write(made.library(), LIBRARY).ok().map(|()| made)
         };
         let parents = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
@@ -57,11 +60,11 @@ impl RunFolder {
         self.path().join(LIBRARY_NAME)
     }
 
-    /// Removes all but the library, and gives its path. Without it, loaders would print errors.
+    /// Removes all but the library and its manifest, and gives its path. Without it, loaders would print errors.
     pub(super) fn keep_library(self) -> PathBuf {
         let library = self.library();
         for entry in fs::read_dir(self.0.keep()).into_iter().flatten().flatten() {
-            if entry.path() != library {
+            if entry.path() != library && entry.file_name() != MANIFEST_NAME {
                 let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
             }
         }
@@ -78,6 +81,11 @@ impl RunFolder {
         for list in ["LD_PRELOAD", "OPENCL_LAYERS"] {
             command.env(list, appended(list, self.library().as_os_str()));
         }
+        // The first of these makes the loader ignore the second.
+        let is_fixed = env::var_os("VK_LAYER_PATH").is_some();
+        let folders = if is_fixed { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" };
+        command.env(folders, appended(folders, self.path().as_os_str()));
+        command.env("VK_INSTANCE_LAYERS", appended("VK_INSTANCE_LAYERS", LAYER.as_ref()));
         // NVTX takes one tool, and another that the user has named keeps it.
         if env::var_os(NVTX_TOOL).is_none() {
             command.env(NVTX_TOOL, self.library());
@@ -87,6 +95,17 @@ impl RunFolder {
         }
         relay.run(command)
     }
+}
+
+/// What tells Vulkan's loader of the layer.
+fn manifest() -> String {
+    format!(
+        r#"{{"file_format_version": "1.1.0", "layer": {{
+    "name": "{LAYER}", "type": "GLOBAL", "library_path": "./{LIBRARY_NAME}", "api_version": "1.4.0",
+    "implementation_version": "1", "description": "Counts what shaders execute",
+    "functions": {{"vkNegotiateLoaderLayerInterfaceVersion": "bbprof_vulkan_negotiate"}}
+}}}}"#
+    )
 }
 
 /// The list in the environment variable `name`, with `item` at its end.

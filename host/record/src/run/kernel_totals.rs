@@ -39,6 +39,10 @@ impl KernelTotals {
     pub(super) fn add(&mut self, kernel: protocol::KernelTotals) {
         for (shape, launches) in kernel.shapes {
             self.enqueued.launches += launches;
+            if shape == Shape::default() {
+                self.enqueued.has_unknown_sizes = true;
+                continue;
+            }
             let work_items = &mut self.enqueued.work_items;
             *work_items = work_items.wrapping_add(shape.work_items().wrapping_mul(launches));
             if self.shapes.len() < limits::KERNEL_SIZES || self.shapes.contains_key(&shape) {
@@ -100,6 +104,7 @@ fn source(source: protocol::TimeSource) -> TimeSource {
         protocol::TimeSource::Cupti => TimeSource::Cupti,
         protocol::TimeSource::CudaEvents => TimeSource::CudaEvents,
         protocol::TimeSource::OpenClEvents => TimeSource::OpenclEvents,
+        protocol::TimeSource::VulkanTimestamps => TimeSource::VulkanTimestamps,
         protocol::TimeSource::Estimate => TimeSource::Estimate,
     }
 }
@@ -111,6 +116,9 @@ fn explain(why: Untimed) -> &'static str {
         }
         Untimed::InCommandBuffer => "a command buffer has one event for all of its commands",
         Untimed::InConditionalNode => "a graph's conditional node is not timed",
+        Untimed::InDraw => "the stages of a draw run together, and are not timed",
+        Untimed::Simultaneous => "a command buffer for simultaneous use can have no timestamps",
+        Untimed::Compiling => "a CPU driver compiles a shader during its first dispatch",
         Untimed::SlowCall => "the device waited for the host between the events around the launch",
         Untimed::NoRecord => "the driver gave no time",
         Untimed::Failed => "a launch failed",

@@ -20,7 +20,8 @@ use crate::reasons::{self, no_counts};
 use crate::resources::resources;
 
 const UNRECORDED: &str = "Some kernels have no memory figures. Addresses are not recorded in graphs, \
-    command buffers or green contexts, nor where kernels launch others.";
+    green contexts or command buffers other than Vulkan's for one use at a time, nor where kernels \
+    launch others.";
 
 /// What turns counters into profiles, for all processes.
 pub(super) struct Solver<'a> {

@@ -20,7 +20,7 @@ use crate::progress::Progress;
 const GRACE: Duration = Duration::from_secs(2);
 
 const NO_KERNEL: &str = "No kernel was launched, as far as bbprof could see. The application may \
-    have found no device, or use an API other than OpenCL and CUDA. bbprof also cannot see into a \
+    have found no device, or use an API other than OpenCL, CUDA and Vulkan. bbprof also cannot see into a \
     program that is linked statically or set-user-ID, runs in a container or on another machine, \
     or is started without LD_PRELOAD and BBPROF_SOCKET in its environment.";
 

@@ -13,8 +13,8 @@ use std::time::Instant;
 
 use bbprof_counters::Profile;
 use bbprof_protocol::{
-    BuildInput, Configuration, Device, Prepared, Reason, Reply, Request, SkipCode, WhichPlacement,
-    receive, send,
+    BuildInput, Configuration, DescribedShader, Device, Outcome, Prepared, Reason, Reply, Request,
+    ShaderInput, SkipCode, VulkanDevice, WhichPlacement, receive, send,
 };
 
 use super::in_flight::{self, Marks};
@@ -26,6 +26,7 @@ use super::verifier::Verifier;
 use crate::modules::{self, Modules};
 use crate::progress::Progress;
 use crate::reasons;
+use crate::shaders::{Named, Names};
 use crate::source::Expansion;
 use crate::sync::lock;
 use crate::verify::Verdict;
@@ -34,6 +35,7 @@ pub(super) struct Server {
     socket: PathBuf,
     modules: Modules,
     verifier: Verifier,
+    shader_names: Names,
     options: RunOptions,
     progress: Arc<dyn Progress>,
     /// One for each process that has said hello.
@@ -59,6 +61,7 @@ impl Server {
             socket,
             modules,
             verifier,
+            shader_names: Names::default(),
             options,
             progress,
             processes,
@@ -136,6 +139,11 @@ impl Server {
                 }
                 return self.prepare(input, &device, placement, configuration).map(Reply::Prepared);
             }
+            Request::Shader { shader, device, refusal } => {
+                return Ok(Reply::Shader(
+                    self.shader(shader, refusal.map_or(device.ok_or_else(failure), Err)),
+                ));
+            }
             Request::Expand { source, device } => {
                 return Ok(match self.modules.compiler.expand(&source, &device)? {
                     Expansion::Text(text) => Reply::Text(text),
@@ -162,6 +170,21 @@ impl Server {
             }
         }
         Ok(Reply::Done)
+    }
+
+    fn shader(&self, input: ShaderInput, device: Result<VulkanDevice, Reason>) -> DescribedShader {
+        let Named { name, configuration, group, input } = self.shader_names.name(input);
+        let prepare = || {
+            self.options.exclusion(&name).map_or(Ok(()), Err)?;
+            self.options.wants([name.as_str()].into_iter())?;
+            let (device, input) = (Device::Vulkan(device?), BuildInput::Shader(input?));
+            self.prepare(input, &device, WhichPlacement::Chosen, configuration.clone())
+        };
+        let (outcome, prepared) = match prepare() {
+            Ok(prepared) => (Outcome::Counted(prepared.module), Some(prepared)),
+            Err(reason) => (Outcome::Skipped(reason), None),
+        };
+        DescribedShader { name, configuration, group, outcome, prepared }
     }
 
     fn prepare(

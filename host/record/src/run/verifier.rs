@@ -92,8 +92,11 @@ impl Verifier {
         let verdict = |kernel: &KernelKey| match verdicts.get(kernel) {
             Some((verdict, _)) => verdict.clone(),
             // The host did not launch it through OpenCL.
-            None if modules.get(kernel.module).is_some_and(|module| module.is_for_cuda()) => {
-                Verdict::Unverified(Obstacle::Cuda)
+            None if modules
+                .get(kernel.module)
+                .is_some_and(|module| module.is_for_cuda() || module.prepared.shader.is_some()) =>
+            {
+                Verdict::Unverified(Obstacle::OtherApi)
             }
             None => Verdict::Unverified(Obstacle::DeviceEnqueue),
         };

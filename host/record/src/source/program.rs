@@ -83,6 +83,7 @@ impl<'a> Parts<'a> {
                 BuildInput::Module { code, load } => all.modules.push((code, Some(load))),
                 BuildInput::Binary(code)
                 | BuildInput::Ptx(Ptx { code, .. })
+                | BuildInput::Shader(bbprof_protocol::ShaderInput { code, .. })
                 | BuildInput::Compiled { code, .. } => all.modules.push((code, None)),
                 BuildInput::Link { parts, options } => {
                     pending.extend(parts.iter().rev());

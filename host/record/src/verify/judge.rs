@@ -56,7 +56,7 @@ impl Trial {
             }
             for counts in decoded.kernels.iter_mut() {
                 if counts.name == kernel {
-                    Enqueued { launches: 1, work_items }.check(counts)?;
+                    Enqueued { launches: 1, work_items, has_unknown_sizes: false }.check(counts)?;
                 }
                 // Where the lanes of a warp meet again is up to the compiler.
                 counts.functions.iter_mut().for_each(|one| one.warps = Default::default());

@@ -57,7 +57,7 @@ fn sentence(verdict: &Verdict) -> Option<(&'static str, String)> {
 
 fn why(obstacle: Obstacle) -> String {
     let why = match obstacle {
-        Obstacle::Cuda => "--verify works on OpenCL, not on CUDA",
+        Obstacle::OtherApi => "--verify works on OpenCL, not on CUDA or Vulkan",
         Obstacle::CommandBuffer => "A launch in a command buffer cannot be tried apart",
         Obstacle::Printf => "Each trial would repeat the output of printf",
         Obstacle::Pipe => "A pipe cannot be copied",

@@ -13,7 +13,7 @@ use super::{Shown, hardware};
 
 pub(super) fn kernel(page: &mut Page, kernel: &KernelFigures, shown: &Shown) {
     page.gap();
-    page.line([cell(brief(&kernel.name), BOLD), cell(format!("  {}", kernel.listing.ir), DIM)]);
+    page.line([cell(brief(&kernel.name), BOLD), cell(format!("  {}", kernel.kind()), DIM)]);
     for (label, text) in facts(kernel, shown.rows + 2) {
         page.paragraph(vec![cell(format!("  {label:<14}"), DIM)], &plain(text));
     }

@@ -2,9 +2,9 @@
 
 use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, StorageClass};
 
-use super::Types;
 use crate::Id;
 use crate::edit::{Editor, Section, literal, words};
+use crate::env::Types;
 
 /// Those that added code reads.
 pub(crate) struct BuiltIns<'a> {

@@ -5,7 +5,7 @@ use bbprof_counters::{FunctionId, Kernel, ParameterKind, Space, Table};
 use rustc_hash::FxHashSet;
 use spirv::{Op, StorageClass};
 
-use super::Types;
+use crate::env::Types;
 use crate::{Id, Index};
 
 /// Half of the local memory that OpenCL's full profile guarantees.

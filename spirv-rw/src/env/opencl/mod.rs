@@ -1,26 +1,28 @@
-//! What OpenCL adds to SPIR-V: physical addresses, its layout of types, its built-in variables,
+//! What OpenCL adds to SPIR-V: its address spaces, its built-in variables,
 //! its local memory and its description of arguments.
 
 mod arguments;
 mod built_ins;
 mod local_memory;
-mod types;
 
-use spirv::{AddressingModel, ExecutionModel, Op};
+use bbprof_counters::Space;
+use spirv::{Op, StorageClass};
 
 pub(crate) use arguments::describe_added_argument;
 pub(crate) use built_ins::BuiltIns;
 pub(crate) use local_memory::LocalMemory;
-pub(crate) use types::{Types, space_of};
 
-use crate::edit::{Editor, Section, literal};
-use crate::{Error, Id, Index, Inst, Module};
+use super::Environment;
+use crate::edit::{Editor, Section, Set, literal};
+use crate::{Error, Id, Index, Module};
 
 impl<'m> Index<'m> {
     /// Indexes `module`, which must be one of OpenCL's.
     pub fn new(module: &'m Module) -> Result<Self, Error> {
         let index = Self::of_any(module)?;
-        pointer_bytes(&index)?;
+        if Environment::of(&index)? == Environment::Vulkan {
+            return Err(Error::Shader);
+        }
         index.check_references()?;
         Ok(index)
     }
@@ -28,7 +30,7 @@ impl<'m> Index<'m> {
 
 /// The set of OpenCL's built-in functions, which is imported if the original lacks it.
 pub(crate) fn std_library(out: &mut Editor) -> Id {
-    out.index.opencl_std().unwrap_or_else(|| {
+    out.index.import(&Set::OpenClStd).unwrap_or_else(|| {
         let id = out.fresh();
         out.append(
             Section::Imports,
@@ -39,18 +41,15 @@ pub(crate) fn std_library(out: &mut Editor) -> Id {
     })
 }
 
-/// The size of a pointer, which only a module for OpenCL has.
-fn pointer_bytes(index: &Index) -> Result<u64, Error> {
-    let model = index.section(Section::MemoryModel).find(|inst| inst.is(Op::MemoryModel));
-    let missing = || index.module.truncated(index.module.len(), "OpMemoryModel is missing");
-    let is_kernel = |entry: &Inst| entry.word(0) == ExecutionModel::Kernel as u32;
-    // A kernel may declare Shader too, as llvm-spirv does for a bit reversal.
-    if !index.entry_points.iter().all(is_kernel) {
-        return Err(Error::Shader);
-    }
-    match AddressingModel::from_u32(model.ok_or_else(missing)?.word(0)) {
-        Some(AddressingModel::Physical32) => Ok(4),
-        Some(AddressingModel::Physical64) => Ok(8),
-        _ => Err(Error::Shader),
+/// The memory behind a storage class. Built-in variables are not in memory.
+pub(crate) fn space_of(class: StorageClass) -> Option<Space> {
+    match class {
+        StorageClass::Input => None,
+        StorageClass::Workgroup => Some(Space::Local),
+        StorageClass::UniformConstant => Some(Space::Constant),
+        StorageClass::Function | StorageClass::Private => Some(Space::Private),
+        StorageClass::Generic => Some(Space::Generic),
+        StorageClass::Image => Some(Space::Image),
+        _ => Some(Space::Global),
     }
 }

@@ -92,7 +92,9 @@ pub(crate) fn splice(
         );
         let size = splice.size_type();
         splice.tracer =
-            Some(Tracer::new(&mut splice.out, description, (memory, size), |id| is_counted[id])?);
+            Some(Tracer::new(&mut splice.out, description, (memory, size, None), |id| {
+                is_counted[id]
+            })?);
     }
     splice.reserve_wrappers();
     index.functions.ids().for_each(|id| splice.rewrite_function(id));

@@ -4,12 +4,14 @@
 use bbprof_counters::trace::area::*;
 use rustc_hash::FxHashMap;
 use spirv::{
-    FunctionControl, MemoryAccess, MemorySemantics, Op, OpenclStd100Op as Std, Scope, StorageClass,
+    FunctionControl, GlslStd450Op as Glsl, MemoryAccess, MemorySemantics, Op,
+    OpenclStd100Op as Std, Scope, StorageClass,
 };
 
 use crate::Id;
 use crate::edit::{Editor, words};
-use crate::env::opencl::std_library;
+use crate::env::opencl;
+use crate::env::vulkan::{self, Buffer};
 
 /// The column in a launch that is not recorded.
 pub(super) const OFF: u32 = u32::MAX;
@@ -31,6 +33,9 @@ pub(super) struct Helpers {
     pub(super) u32: Id,
     pub(super) size: Id,
     pub(super) area: Id,
+    /// In a shader, which has no pointers to pass, an area is an index into this.
+    pub(super) words: Option<Buffer>,
+    library: Option<Id>,
     written: FxHashMap<Helper, Id>,
 }
 
@@ -56,20 +61,25 @@ impl From<u32> for Word {
 /// Writes the body of one helper.
 struct Writer<'w, 'a> {
     out: &'w mut Editor<'a>,
-    types: &'w Helpers,
+    types: &'w mut Helpers,
     area: Id,
-    library: Option<Id>,
     /// The labels to join at, of the conditions that the code is under.
     open: Vec<Id>,
 }
 
 impl Helpers {
-    pub(super) fn new(out: &mut Editor, size: Id) -> Self {
+    pub(super) fn new(out: &mut Editor, size: Id, words: Option<Buffer>) -> Self {
         let u32 = out.ty(Op::TypeInt, &[32, 0]);
         Self {
             u32,
             size,
-            area: out.pointer(StorageClass::CrossWorkgroup, u32),
+            area: if words.is_some() {
+                u32
+            } else {
+                out.pointer(StorageClass::CrossWorkgroup, u32)
+            },
+            words,
+            library: None,
             written: FxHashMap::default(),
         }
     }
@@ -87,10 +97,15 @@ impl Helpers {
             types[2..2 + addresses].fill(self.size);
             let id = out.fresh();
             out.name(id, name);
-            let (values, outer) = out.begin(id, FunctionControl::DONT_INLINE, returns, &types);
-            let result =
-                Writer { out, types: self, area: values[0], library: None, open: Vec::new() }
-                    .write(helper, &values[1..]);
+            // NVIDIA's Vulkan breaks on functions that must stay calls.
+            let control = if self.words.is_some() {
+                FunctionControl::NONE
+            } else {
+                FunctionControl::DONT_INLINE
+            };
+            let (values, outer) = out.begin(id, control, returns, &types);
+            let result = Writer { out, types: self, area: values[0], open: Vec::new() }
+                .write(helper, &values[1..]);
             out.end(result, outer);
             id
         });
@@ -211,9 +226,7 @@ impl Writer<'_, '_> {
         let (level, known) =
             (self.std(Std::u_min, &[zeros.into(), (LEVELS - 1).into()]), self.load(KNOWN_FLOOR, 0));
         self.when(Op::UGreaterThanEqual, level, known);
-        let place = self.place(FLOOR, 0);
-        let floor =
-            self.out.value(Op::Load, self.types.u32, words![place, MemoryAccess::VOLATILE.bits()]);
+        let floor = self.load_with(FLOOR, 0, MemoryAccess::VOLATILE);
         self.when(Op::UGreaterThan, floor, known);
         self.store(KNOWN_FLOOR, 0, floor);
         self.open.pop().into_iter().for_each(|after| self.out.join(after));
@@ -257,10 +270,19 @@ impl Writer<'_, '_> {
     }
 
     fn std(&mut self, function: Std, arguments: &[Word]) -> Id {
+        let is_shader = self.types.words.is_some();
+        let import = if is_shader { vulkan::std_library } else { opencl::std_library };
+        let number = match function {
+            _ if !is_shader => function as u32,
+            Std::clz => Glsl::FindUMsb as u32,
+            Std::u_min => Glsl::UMin as u32,
+            _ => Glsl::SMax as u32,
+        };
         let mut operands =
-            vec![self.library.get_or_insert_with(|| std_library(self.out)).0, function as u32];
+            vec![self.types.library.get_or_insert_with(|| import(self.out)).0, number];
         operands.extend(arguments.iter().map(|&word| self.id(word).0));
-        self.out.value(Op::ExtInst, self.types.u32, &operands)
+        let value = self.out.value(Op::ExtInst, self.types.u32, &operands);
+        if is_shader && function == Std::clz { self.op(Op::ISub, 31, value) } else { value }
     }
 
     fn choose(
@@ -303,21 +325,45 @@ impl Writer<'_, '_> {
     /// A pointer to the word that is so many `words` past the byte `field`.
     fn place(&mut self, field: u32, words: impl Into<Word>) -> Id {
         let word = self.op(Op::IAdd, field / 4, words);
-        self.out.value(Op::InBoundsPtrAccessChain, self.types.area, words![self.area, word])
+        let Some(words) = self.types.words else {
+            return self.out.value(
+                Op::InBoundsPtrAccessChain,
+                self.types.area,
+                words![self.area, word],
+            );
+        };
+        let word = self.op(Op::IAdd, self.area, word);
+        words.place(self.out, word)
+    }
+
+    /// The last operands of a load or a store.
+    fn access(&self, kind: MemoryAccess) -> Vec<u32> {
+        match self.types.words {
+            Some(words) => words.access(kind).into(),
+            None => Vec::from_iter((!kind.is_empty()).then_some(kind.bits())),
+        }
     }
 
     fn load(&mut self, field: u32, words: impl Into<Word>) -> Id {
-        let place = self.place(field, words);
-        self.out.value(Op::Load, self.types.u32, words![place])
+        self.load_with(field, words, MemoryAccess::NONE)
+    }
+
+    fn load_with(&mut self, field: u32, words: impl Into<Word>, kind: MemoryAccess) -> Id {
+        let operands = [vec![self.place(field, words).0], self.access(kind)].concat();
+        self.out.value(Op::Load, self.types.u32, &operands)
     }
 
     fn store(&mut self, field: u32, words: impl Into<Word>, value: Id) {
-        let place = self.place(field, words);
-        self.out.emit(Op::Store, words![place, value]);
+        let operands =
+            [vec![self.place(field, words).0, value.0], self.access(MemoryAccess::NONE)].concat();
+        self.out.emit(Op::Store, &operands);
     }
 
     fn atomic(&mut self, op: Op, field: u32, words: impl Into<Word>, value: impl Into<Word>) -> Id {
         let (place, value) = (self.place(field, words), self.id(value));
+        if let Some(words) = self.types.words {
+            return words.atomic(self.out, op, place, value);
+        }
         let [scope, order] =
             [Scope::Device as u32, MemorySemantics::RELAXED.bits()].map(|one| self.id(one));
         self.out.value(op, self.types.u32, words![place, scope, order, value])

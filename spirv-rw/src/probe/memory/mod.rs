@@ -1,10 +1,11 @@
 //! Splices in the probe that records addresses. `bbprof_counters::trace::area` says what it writes.
 //!
-//! Each counted function gains two parameters, the area and this work-item's column in its log. Each
+//! Each counted function is told the area, and this work-item's column in its log. Each
 //! event is a call of a helper, so that no branch is added to the original's blocks.
 
 mod bases;
 mod helpers;
+mod logical;
 mod points;
 
 use std::ops::Range;
@@ -13,10 +14,11 @@ use bbprof_counters::trace::area::{Region, size_bits, tag};
 use bbprof_counters::trace::{Kind, TracePlan};
 use bbprof_counters::{EventId, FunctionId, KernelId, Space, Table, TraceOptions};
 use rustc_hash::FxHashMap;
-use spirv::Op;
+use spirv::{MemoryAccess, Op};
 
 use crate::describe::Description;
 use crate::edit::{Editor, words};
+use crate::env::vulkan::Buffer;
 use crate::{Error, Id};
 use helpers::{Helper, Helpers, OFF};
 use points::Site;
@@ -38,11 +40,12 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
-    /// Plans the events of the functions that are `traced`. `size` is OpenCL's `size_t`.
+    /// Plans the events of the functions that are `traced`. `size` is the type of an address,
+    /// and `words` a shader's buffer.
     pub(crate) fn new(
         out: &mut Editor,
         description: &Description,
-        (options, size): (TraceOptions, Id),
+        (options, size, words): (TraceOptions, Id, Option<Buffer>),
         traced: impl Fn(FunctionId) -> bool,
     ) -> Result<Self, Error> {
         let finder = points::Finder::new(out.index, description);
@@ -52,7 +55,7 @@ impl Tracer {
         for (id, event) in plan.events.entries() {
             ranges.entry(event.function).or_insert(id.0..id.0).end += 1;
         }
-        Ok(Self { plan, sites, ranges, helpers: Helpers::new(out, size) })
+        Ok(Self { plan, sites, ranges, helpers: Helpers::new(out, size, words) })
     }
 
     /// The types of a [`Recorder`].
@@ -77,17 +80,7 @@ impl Tracer {
         (buffer, bytes): (Id, u64),
         place: [[Id; 3]; 4],
     ) -> Recorder {
-        let (pointer, u32) = (self.helpers.area, self.helpers.u32);
-        let buffer = out.value(Op::Bitcast, pointer, words![buffer]);
-        let mut offset = out.u32(bytes as u32);
-        if self.plan.options.on_demand {
-            let word = out.u32(bytes as u32 / 4);
-            let control = out.value(Op::InBoundsPtrAccessChain, pointer, words![buffer, word]);
-            offset = out.value(Op::Load, u32, words![control]);
-        }
-        let two = out.u32(2);
-        let words = out.value(Op::ShiftRightLogical, u32, words![offset, two]);
-        let area = out.value(Op::InBoundsPtrAccessChain, pointer, words![buffer, words]);
+        let ([area, offset], u32) = (self.find_area(out, buffer, bytes as u32), self.helpers.u32);
         let mut arguments = vec![area, offset];
         for [ids, sizes] in place.as_chunks().0 {
             let (mut linear, mut count) = (ids[2], sizes[2]);
@@ -111,6 +104,31 @@ impl Tracer {
         Recorder { area, column: self.helpers.call(out, Helper::Start, &arguments) }
     }
 
+    /// The area, and its offset in bytes. For a shader, the area is the index of its first word.
+    fn find_area(&self, out: &mut Editor, buffer: Id, bytes: u32) -> [Id; 2] {
+        let (pointer, u32, on_demand) =
+            (self.helpers.area, self.helpers.u32, self.plan.options.on_demand);
+        let [mut offset, word, two] = [bytes, bytes / 4, 2].map(|number| out.u32(number));
+        if let Some(words) = self.helpers.words {
+            if on_demand {
+                let (control, [access, alignment]) =
+                    (words.place(out, word), words.access(MemoryAccess::NONE));
+                offset = out.value(Op::Load, u32, words![control, access, alignment]);
+            } else {
+                let (is_given, zero) = (words.is_given(out), out.u32(0));
+                offset = out.value(Op::Select, u32, words![is_given, offset, zero]);
+            }
+            return [out.value(Op::ShiftRightLogical, u32, words![offset, two]), offset];
+        }
+        let buffer = out.value(Op::Bitcast, pointer, words![buffer]);
+        if on_demand {
+            let control = out.value(Op::InBoundsPtrAccessChain, pointer, words![buffer, word]);
+            offset = out.value(Op::Load, u32, words![control]);
+        }
+        let words = out.value(Op::ShiftRightLogical, u32, words![offset, two]);
+        [out.value(Op::InBoundsPtrAccessChain, pointer, words![buffer, words]), offset]
+    }
+
     /// Places the events of `function`.
     pub(crate) fn splice(
         &mut self,
@@ -120,7 +138,7 @@ impl Tracer {
     ) {
         let index = out.index;
         for id in self.ranges.get(&function).cloned().unwrap_or_default().map(EventId) {
-            let (event, site) = (self.plan.events[id], self.sites[id]);
+            let (event, site) = (self.plan.events[id], &self.sites[id]);
             let address = self.address(out, site);
             let region = match event.point.kind {
                 Kind::Access(access) if access.space == Space::Global => Region::Global,
@@ -159,7 +177,10 @@ impl Tracer {
         }
     }
 
-    fn address(&self, out: &mut Editor, site: Site) -> Id {
+    fn address(&self, out: &mut Editor, site: &Site) -> Id {
+        if let Some(address) = &site.logical {
+            return address.value(out, self.helpers.size);
+        }
         let (start, Helpers { size, u32, .. }) = (self.number(out, site.pointer), &self.helpers);
         let Some((index, bytes)) = site.element else { return start };
         let mut bytes = out.u32(bytes);

@@ -3,28 +3,33 @@
 use bbprof_counters::trace::{Kind, Point, Recorded};
 use bbprof_counters::{BlockId, Class, FunctionId, Operation, Space};
 use rustc_hash::FxHashMap;
-use spirv::{Op, OpenclStd100Op as Std};
+use spirv::{Op, OpenclStd100Op as Std, StorageClass};
 
 use super::bases;
+use super::logical::{Address, Layouts};
 use crate::describe::{Description, listed_instructions};
 use crate::edit::{Index, Set};
+use crate::env::Environment;
 use crate::env::opencl::space_of;
 use crate::{Id, Inst};
 
 /// What the code of one event needs, beside the event.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Site {
     /// The instruction that it goes ahead of.
     pub(super) at: usize,
     pub(super) pointer: Option<Id>,
     /// An index from that pointer, and the bytes of each step.
     pub(super) element: Option<(Id, u32)>,
+    /// What stands for that pointer, if it is a logical one.
+    pub(super) logical: Option<Address>,
 }
 
 pub(super) struct Finder<'a> {
     index: &'a Index<'a>,
     description: &'a Description,
     bases: FxHashMap<Id, u32>,
+    layouts: Option<Layouts<'a>>,
     /// Whether the host will need casts to tell what generic pointers point to.
     has_generic_accesses: bool,
 }
@@ -33,12 +38,20 @@ impl<'a> Finder<'a> {
     pub(super) fn new(index: &'a Index<'a>, description: &'a Description) -> Self {
         let mut accesses = description.listing.operations.iter().flat_map(|one| &one.accesses);
         let has_generic_accesses = accesses.any(|access| access.space == Space::Generic);
-        Self { index, description, bases: bases::find(index, description), has_generic_accesses }
+        let is_of_shaders = description.types.environment == Environment::Vulkan;
+        let layouts = is_of_shaders.then(|| Layouts::new(index, &description.types));
+        Self {
+            index,
+            description,
+            layouts,
+            bases: bases::find(index, description),
+            has_generic_accesses,
+        }
     }
 
     pub(super) fn of_block(&self, function: FunctionId, block: BlockId) -> Vec<(Point, Site)> {
         let (listing, spans) = (&self.description.listing, &self.description.spans[function]);
-        let plain = |at| Site { at, pointer: None, element: None };
+        let plain = |at| Site { at, pointer: None, element: None, logical: None };
         let mut points =
             vec![(Point { instruction: 0, kind: Kind::Block }, plain(spans[block].start))];
         let listed = &listing.functions[function].blocks[block].instructions;
@@ -62,6 +75,20 @@ impl<'a> Finder<'a> {
             for (access, (pointer, index)) in
                 operation.accesses.iter().zip(self.pointers(inst, operation))
             {
+                let class = self
+                    .description
+                    .types
+                    .get(self.index.type_of(pointer))
+                    .pointer
+                    .map(|own| own.0);
+                let layouts = self
+                    .layouts
+                    .as_ref()
+                    .filter(|_| class != Some(StorageClass::PhysicalStorageBuffer));
+                let logical = layouts.and_then(|own| own.address(pointer));
+                if layouts.is_some() && logical.is_none() {
+                    continue;
+                }
                 if let Some(recorded) =
                     Recorded::new(access.space, access.bytes, self.bases.get(&pointer).copied())
                 {
@@ -73,7 +100,7 @@ impl<'a> Finder<'a> {
                     let element = index.map(|index| (index, step));
                     add(
                         Kind::Access(recorded),
-                        Site { at: inst.at, pointer: Some(pointer), element },
+                        Site { at: inst.at, pointer: Some(pointer), element, logical },
                     );
                 }
             }

@@ -1,7 +1,7 @@
 //! The kernels of `fixtures/fragile`: shapes that a driver miscompiles once careless code is added.
 
 use bbprof_counters::{Direction, Operation, Space};
-use bbprof_tests::opencl_c::Range;
+use bbprof_tests::random_kernels::Range;
 use bbprof_tests::tools::{optional, repository};
 
 use super::batch::{Batch, Faults};

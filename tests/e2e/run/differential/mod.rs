@@ -5,7 +5,7 @@ mod fragile;
 mod random;
 
 use bbprof_counters::Operation;
-use bbprof_tests::opencl_c::Range;
+use bbprof_tests::random_kernels::Range;
 
 type IsOfKind = fn(&Operation) -> bool;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bbprof_counters::{Access, Direction, Operation, Space};
-use bbprof_tests::opencl_c::{Marker, Program};
+use bbprof_tests::random_kernels::{Language, Marker, Program};
 
 use super::batch::{Batch, Faults, Verdict};
 use super::{Job, Setting};
@@ -24,7 +24,7 @@ fn instruction_of(marker: Marker) -> fn(&Operation) -> bool {
 }
 
 fn job(seed: u64) -> Job {
-    let program = Program::new(seed);
+    let program = Program::new(seed, Language::OpenClC);
     let outcome = program.simulate();
     Job {
         source: program.to_string(),
@@ -102,7 +102,7 @@ fn two_rare_shapes() {
 
 #[test]
 fn the_handful_runs_every_kind_of_statement() {
-    let programs = Vec::from_iter(HANDFUL.map(Program::new));
+    let programs = Vec::from_iter(HANDFUL.map(|seed| Program::new(seed, Language::OpenClC)));
     let features: BTreeSet<_> = programs.iter().flat_map(|one| one.simulate().features).collect();
     let all = [
         "a barrier",

@@ -86,8 +86,8 @@ fn table(
     Ok(())
 }
 
-/// The arguments of `workload` as `nine.c` takes them.
-fn stored(workload: &Workload, folder: &Path) -> Result<Vec<String>> {
+/// The arguments of `workload` as `nine.c` and `compute.c` take them.
+pub(crate) fn stored(workload: &Workload, folder: &Path) -> Result<Vec<String>> {
     let word = |(at, argument): (usize, &Argument)| match argument {
         Argument::Buffer(bytes) => {
             std::fs::write(folder.join(at.to_string()), bytes)?;

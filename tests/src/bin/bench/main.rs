@@ -11,6 +11,7 @@ mod offload;
 mod overhead;
 mod ptx_speed;
 mod scaling;
+mod shaders;
 mod spirv_speed;
 
 use anyhow::{Result, bail};
@@ -28,6 +29,8 @@ const PARTS: &[(&str, Part)] = &[
     ("offload", offload::run),
     ("cc", directives::on_cpu),
     ("cc-gpu", directives::on_gpu),
+    ("vulkan", shaders::on_cpu),
+    ("vulkan-gpu", shaders::on_gpu),
 ];
 
 fn main() -> Result<()> {

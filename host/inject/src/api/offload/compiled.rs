@@ -40,8 +40,8 @@ impl Site {
     unsafe fn key(&self) -> RegionKey {
         // SAFETY: by the caller, these are C strings, and the list has its end.
         unsafe {
-            let kernels = (0..).map_while(|at| text(*self.kernels.add(at)).map(String::from));
-            let file = text(self.file).unwrap_or_default().into();
+            let kernels = (0..).map_while(|at| text(*self.kernels.add(at)));
+            let file = text(self.file).unwrap_or_default();
             RegionKey::Directive { file, line: self.line as u32, kernels: kernels.collect() }
         }
     }
@@ -57,7 +57,7 @@ unsafe extern "C" fn bbprof_offload_v1(event: &Event) {
     guard(|| match event.effect {
         // SAFETY: the runtime passes the site of its region, and null or a C string.
         0 => unsafe {
-            let (site, why_host) = (&*event.site, text(event.why_host).map(String::from));
+            let (site, why_host) = (&*event.site, text(event.why_host));
             let call = Call { cost, kernel: None };
             regions::directive(site.key(), site.is_openacc != 0, why_host, call);
         },

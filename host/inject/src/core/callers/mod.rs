@@ -31,18 +31,27 @@ pub fn are_several() -> bool {
 
 /// The caller of a launch on this thread. It may wait for Python's lock, so hold none of ours.
 pub fn current(phase: Phase) -> CallerId {
-    let id = CallerId { caller: (phase != Phase::Outside).then(of_this_thread).flatten(), phase };
+    under(phase, &[])
+}
+
+/// The same, with `labels` as its innermost ranges.
+pub fn under(phase: Phase, labels: &[String]) -> CallerId {
+    let id = CallerId {
+        caller: (phase != Phase::Outside).then(|| of_this_thread(labels)).flatten(),
+        phase,
+    };
     if id != CallerId::default() {
         ARE_SEVERAL.store(true, Relaxed);
     }
     id
 }
 
-fn of_this_thread() -> Option<&'static Caller> {
+fn of_this_thread(labels: &[String]) -> Option<&'static Caller> {
     let stack = Stack::if_wanted();
     ranges::with_open(|open| match backward::waiter() {
-        Some(waiter) => known(stack.below(&waiter.stack), &[&waiter.ranges, open].concat()),
-        None => known(stack, open),
+        Some(waiter) => known(stack.below(&waiter.stack), &[&waiter.ranges, open, labels].concat()),
+        None if labels.is_empty() => known(stack, open),
+        None => known(stack, &[open, labels].concat()),
     })
 }
 

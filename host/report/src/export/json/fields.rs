@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bbprof_counters::{
-    Build, Class, Ir, Peaks, Precision, Sharing, Size, SkipCode, Space, Standard, TimeSource,
-    Transfers,
+    Build, Class, Ir, Peaks, Precision, Sharing, Size, SkipCode, Space, Stage, Standard,
+    TimeSource, Transfers,
 };
 use serde::Serialize;
 
@@ -168,6 +168,8 @@ pub(super) struct KernelEntry<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub configuration: &'a [String],
     pub ir: Ir,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
     pub launches: u64,
     pub work_items: u64,
     pub sizes: &'a [Size],

@@ -170,6 +170,7 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
         symbol: &counts.name,
         configuration: &counts.configuration,
         ir: listing.ir,
+        stage: counts.stage,
         launches: counts.launches,
         work_items: counts.work_items,
         sizes: &counts.sizes,

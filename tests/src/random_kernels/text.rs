@@ -1,4 +1,4 @@
-//! Writes a program as OpenCL C.
+//! Writes a program as OpenCL C, or as GLSL with macros for what only OpenCL C has.
 
 use std::fmt::{Display, Formatter, Result};
 
@@ -6,6 +6,51 @@ use super::*;
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self.language {
+            Language::OpenClC => self.write_kernel(f),
+            Language::Glsl => self.write_shader(f),
+        }
+    }
+}
+
+const GLSL_START: &str = "#version 450
+#define out words
+#define T gl_LocalInvocationIndex
+#define GROUP (gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z))
+#define SIZE (gl_WorkGroupSize.x * gl_WorkGroupSize.y * gl_WorkGroupSize.z)
+layout(binding = 0) buffer Words { uint words[]; };
+layout(push_constant) uniform Arguments { uint n; };";
+
+impl Program {
+    fn write_shader(&self, f: &mut Formatter<'_>) -> Result {
+        let [x, y, z] = self.range.local;
+        writeln!(f, "{GLSL_START}\nshared uint l[{}];", self.local_words.max(1))?;
+        writeln!(f, "layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;")?;
+        writeln!(f, "#define MINE(slot) out[{FIRST_SLOT} + {SLOTS} * (GROUP * SIZE + T) + slot]")?;
+        for (at, function) in self.functions.iter().enumerate() {
+            let is_kernel = at + 1 == self.functions.len();
+            match is_kernel {
+                true => writeln!(
+                    f,
+                    "void main() {{\n  uint v0 = gl_GlobalInvocationID.x * 2654435761u;"
+                )?,
+                false => writeln!(f, "uint f{at}(uint v0) {{")?,
+            }
+            self.write_body(f, function, is_kernel)?;
+        }
+        Ok(())
+    }
+
+    fn write_body(&self, f: &mut Formatter<'_>, function: &Function, is_kernel: bool) -> Result {
+        let counters: String = (3..function.variables).map(|at| format!(", v{at}")).collect();
+        writeln!(f, "  uint v1 = n, v2 = 1{counters};")?;
+        let (result, is_glsl) =
+            (if is_kernel { "" } else { " v0" }, self.language == Language::Glsl);
+        Writer { f, indent: 0, result, is_glsl }.block(&function.body)?;
+        writeln!(f, "{}}}", if is_kernel { "" } else { "  return v0 + v1 + v2;\n" })
+    }
+
+    fn write_kernel(&self, f: &mut Formatter<'_>) -> Result {
         let linear = |id: &str, size: &str| {
             let inner = |rest, axis| format!("{id}({axis}) + {size}({axis}) * ({rest})");
             let last = self.range.dimensions - 1;
@@ -29,11 +74,7 @@ impl Display for Program {
                     "{how}uint f{at}(global uint *out, uint n, local uint *l, uint v0) {{"
                 )?;
             }
-            let counters: String = (3..function.variables).map(|at| format!(", v{at}")).collect();
-            writeln!(f, "  uint v1 = n, v2 = 1{counters};")?;
-            let mut writer = Writer { f, indent: 0, result: if is_kernel { "" } else { " v0" } };
-            writer.block(&function.body)?;
-            writeln!(f, "{}}}", if is_kernel { "" } else { "  return v0 + v1 + v2;\n" })?;
+            self.write_body(f, function, is_kernel)?;
         }
         Ok(())
     }
@@ -44,6 +85,7 @@ struct Writer<'a, 'b> {
     indent: usize,
     /// What follows `return`.
     result: &'static str,
+    is_glsl: bool,
 }
 
 impl Writer<'_, '_> {
@@ -59,23 +101,47 @@ impl Writer<'_, '_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Result {
+        let is_glsl = self.is_glsl;
+        let (text, test) =
+            (|own: &Expression| own.text(is_glsl), |own: &Expression| own.test(is_glsl));
         let last_line = match statement {
-            Statement::Assign(variable, value) => format!("{variable} = {value};"),
+            Statement::Mark(marker) if is_glsl => {
+                let tally = SLOTS - 1;
+                match marker {
+                    Marker::Increment => format!("atomicAdd(out[0], 1); atomicOr(out[{SUM}], 0);"),
+                    Marker::Decrement => {
+                        format!("atomicAdd(out[1], ~0u); atomicXor(out[{SUM}], 0);")
+                    }
+                    Marker::Subtract => {
+                        format!("atomicAdd(out[2], ~0u); atomicAnd(out[{SUM}], ~0u);")
+                    }
+                    Marker::Store => format!(
+                        "MINE({tally}) = (MINE({tally}) + 1) & 0xffff; atomicMax(out[{SUM}], 0);"
+                    ),
+                }
+            }
+            Statement::Output(slot, value) if is_glsl => format!("MINE({slot}) = {};", text(value)),
+            Statement::AddToSum(value) if is_glsl => {
+                format!("atomicAdd(out[{SUM}], {});", text(value))
+            }
+            Statement::Barrier if is_glsl => "barrier();".into(),
+            Statement::Assign(variable, value) => format!("{variable} = {};", text(value)),
             Statement::Mark(Marker::Increment) => "atomic_inc(out);".into(),
             Statement::Mark(Marker::Decrement) => "atomic_dec(out + 1);".into(),
             Statement::Mark(Marker::Subtract) => "atomic_sub(out + 2, 1);".into(),
             Statement::Mark(Marker::Store) => {
                 format!("*(volatile global ushort *)(MINE + {}) += 1;", SLOTS - 1)
             }
-            Statement::Output(slot, value) => format!("MINE[{slot}] = {value};"),
-            Statement::AddToSum(value) => format!("atomic_add(out + {SUM}, {value});"),
-            Statement::Share(index, value) => format!("l[{index}] = {value};"),
+            Statement::Output(slot, value) => format!("MINE[{slot}] = {};", text(value)),
+            Statement::AddToSum(value) => format!("atomic_add(out + {SUM}, {});", text(value)),
+            Statement::Share(index, value) => format!("l[{}] = {};", text(index), text(value)),
             Statement::Barrier => "barrier(CLK_LOCAL_MEM_FENCE);".into(),
             Statement::Call(result, callee, argument) => {
-                format!("{result} = f{callee}(out, n, l, {argument});")
+                let passed = if is_glsl { "" } else { "out, n, l, " };
+                format!("{result} = f{callee}({passed}{});", text(argument))
             }
             Statement::If(condition, then, otherwise) => {
-                self.line(format_args!("if ({condition}) {{"))?;
+                self.line(format_args!("if ({}) {{", test(condition)))?;
                 self.block(then)?;
                 if !otherwise.is_empty() {
                     self.line("} else {")?;
@@ -84,9 +150,9 @@ impl Writer<'_, '_> {
                 "}".into()
             }
             Statement::Switch(selector, cases) => {
-                self.line(format_args!("switch ({selector}) {{"))?;
+                self.line(format_args!("switch ({}) {{", text(selector)))?;
                 for (number, body) in cases {
-                    self.line(number.map_or("default:;".into(), |n| format!("case {n}:;")))?;
+                    self.line(number.map_or("default:;".into(), |n| format!("case {n}u:;")))?;
                     self.block(body)?;
                 }
                 "}".into()
@@ -107,6 +173,8 @@ impl Writer<'_, '_> {
     /// Writes all but the last line, which it returns.
     fn repetition(&mut self, repetition: &Loop) -> std::result::Result<String, std::fmt::Error> {
         let Loop { counter, start, goes_on, next, body, form } = repetition;
+        let (start, next, goes_on) =
+            (start.text(self.is_glsl), next.text(self.is_glsl), goes_on.test(self.is_glsl));
         match form {
             Form::For => {
                 self.line(format_args!(
@@ -122,7 +190,7 @@ impl Writer<'_, '_> {
             }
             Form::TwoEntries(enters_late, second) => {
                 self.line(format_args!("{counter} = {start};"))?;
-                self.line(format_args!("if ({enters_late}) goto second_{counter};"))?;
+                self.line(format_args!("if ({}) goto second_{counter};", enters_late.test(false)))?;
                 self.line(format_args!("first_{counter}:;"))?;
                 self.block(&body[..*second])?;
                 self.line(format_args!("second_{counter}:;"))?;
@@ -139,18 +207,26 @@ impl Display for Variable {
     }
 }
 
-impl Display for Expression {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+impl Expression {
+    /// As a condition.
+    fn test(&self, is_glsl: bool) -> String {
+        if is_glsl { format!("bool({})", self.text(true)) } else { self.text(false) }
+    }
+
+    fn text(&self, is_glsl: bool) -> String {
         match self {
-            Self::Constant(value) => write!(f, "{value}u"),
-            Self::Variable(variable) => variable.fmt(f),
-            Self::N => f.write_str("n"),
-            Self::LocalId => f.write_str("T"),
-            Self::GroupId => f.write_str("GROUP"),
-            Self::GroupSize => f.write_str("SIZE"),
-            Self::GlobalId(axis) => write!(f, "(uint)get_global_id({axis})"),
-            Self::Input(index) => write!(f, "out[{FIRST_INPUT} + {index} % {INPUTS}]"),
-            Self::Shared(index) => write!(f, "l[{index}]"),
+            Self::Constant(value) => format!("{value}u"),
+            Self::Variable(variable) => variable.to_string(),
+            Self::N => "n".into(),
+            Self::LocalId => "T".into(),
+            Self::GroupId => "GROUP".into(),
+            Self::GroupSize => "SIZE".into(),
+            Self::GlobalId(axis) if is_glsl => format!("gl_GlobalInvocationID[{axis}]"),
+            Self::GlobalId(axis) => format!("(uint)get_global_id({axis})"),
+            Self::Input(index) => {
+                format!("out[{FIRST_INPUT} + {} % {INPUTS}]", index.text(is_glsl))
+            }
+            Self::Shared(index) => format!("l[{}]", index.text(is_glsl)),
             Self::Binary(left, operator, right) => {
                 let sign = match operator {
                     Operator::Add => "+",
@@ -164,7 +240,10 @@ impl Display for Expression {
                     Operator::And => "&&",
                     Operator::Or => "||",
                 };
-                write!(f, "({left} {sign} {right})")
+                let joins_tests = matches!(operator, Operator::And | Operator::Or);
+                let [left, right] = [left, right]
+                    .map(|own| if joins_tests { own.test(is_glsl) } else { own.text(is_glsl) });
+                format!("{}({left} {sign} {right})", if is_glsl { "uint" } else { "" })
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Random OpenCL C programs that have no races and terminate, and a simulation of them that shares
+//! Random programs in OpenCL C or GLSL that have no races and terminate, and a simulation of them that shares
 //! no code with bbprof.
 //!
 //! A program is a kernel `NAME(global uint *out, uint n)` and the functions that it calls. `out`
@@ -19,6 +19,7 @@ const SLOTS: u32 = 3;
 
 /// A kernel, and the one launch of it that is simulated.
 pub struct Program {
+    language: Language,
     /// The kernel's name.
     pub name: String,
     /// The launch.
@@ -30,6 +31,15 @@ pub struct Program {
     local_words: u32,
     /// Callees first, and the kernel last.
     functions: Vec<Function>,
+}
+
+/// What a program is written in. GLSL has no `goto`, and no offset of its ids.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// A kernel.
+    OpenClC,
+    /// A compute shader, with `out` at binding 0 and `n` as its push constant.
+    Glsl,
 }
 
 /// The size of a launch. Unused dimensions have one group of one work-item.
@@ -57,6 +67,7 @@ impl Range {
 }
 
 /// An operation that no optimiser may add or remove, and that the program uses for nothing else.
+/// In GLSL, each comes with an atomic that changes nothing: or, xor, and, and maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Marker {
     /// `atomic_inc`.

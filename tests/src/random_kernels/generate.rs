@@ -56,6 +56,7 @@ impl Place {
 
 struct Generator {
     random: Pcg32,
+    has_gotos: bool,
     group_size: u32,
     dimensions: usize,
     markers: &'static [Marker],
@@ -70,12 +71,13 @@ struct Generator {
 
 impl Program {
     /// The program for `seed`.
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, language: Language) -> Self {
+        let has_gotos = language == Language::OpenClC;
         let mut random = Pcg32::seed_from_u64(seed);
         let dimensions = [1, 1, 2, 3][random.random_range(0..4)];
         let local = GROUPS[dimensions - 1][random.random_range(0..GROUPS[dimensions - 1].len())];
         let mut range = Range { dimensions, local, groups: [1; 3], offset: [0; 3] };
-        let has_offset = random.random_ratio(1, 5);
+        let has_offset = random.random_ratio(1, 5) && language == Language::OpenClC;
         for axis in 0..dimensions {
             range.groups[axis] = random.random_range([3..7, 1..4, 1..3][dimensions - 1].clone());
             range.offset[axis] = if has_offset { random.random_range(0..9) } else { 0 };
@@ -87,6 +89,7 @@ impl Program {
         let markers = markers[random.random_range(0..3)];
         let mut generator = Generator {
             random,
+            has_gotos,
             group_size: range.group_size(),
             dimensions,
             markers,
@@ -106,7 +109,7 @@ impl Program {
         }
         generator.function(with_barriers, true, if is_small { 5 } else { 14 });
         let Generator { local_words, functions, .. } = generator;
-        Self { name: format!("k{seed}"), range, n, inputs, local_words, functions }
+        Self { language, name: format!("k{seed}"), range, n, inputs, local_words, functions }
     }
 }
 
@@ -183,7 +186,7 @@ impl Generator {
             }
             16..20 => self.repetition(place, uniform),
             20 => self.switch(place, uniform),
-            21 => {
+            21 if self.has_gotos => {
                 self.labels += 1;
                 let label = Label(self.labels);
                 let inner = place.inside(uniform).allowing(Jump::Goto(label));
@@ -250,7 +253,7 @@ impl Generator {
         };
         let mut inner = Place { repeats: true, ..place.inside(uniform) };
         inner.counters.push((counter, uniform));
-        let (body, form) = if self.chance(15) {
+        let (body, form) = if self.chance(15) && self.has_gotos {
             inner.jumps.retain(|(jump, _)| matches!(jump, Jump::Return | Jump::Goto(_)));
             let (mut body, enters_late) = (self.block(&inner), self.condition(place, uniform));
             let second_entry = body.len();
