@@ -67,7 +67,7 @@ fn each_opencl_function_has_its_slot_and_its_parameters() {
 fn listed() -> Vec<Regex> {
     let manual = read_to_string(repository("docs/entry-points.md")).unwrap();
     let first_cells = manual.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
-    let names = first_cells.flat_map(|cell| all(r"`(c[lu][\w*]+)`", cell));
+    let names = first_cells.flat_map(|cell| all(r"`((?:cl|cu|vk)[\w*]+)`", cell));
     names.map(|[name]| Regex::new(&format!("^{}$", name.replace('*', r"\w*"))).unwrap()).collect()
 }
 
@@ -78,10 +78,14 @@ fn the_manual_has_each_entry_point_that_loads_launches_or_copies() {
     let cuda = read_to_string(installed("cuda", "nvidia/cu13/include/cuda.h").unwrap()).unwrap();
     let of_opencl = all(r"\n(cl[A-Z][A-Za-z0-9]+)\(", &(opencl("cl.h") + &opencl("cl_ext.h")));
     let of_cuda = all(r"CUDAAPI\s+(cu[A-Z][A-Za-z0-9]+)", &cuda);
-    let names = Vec::from_iter(of_opencl.into_iter().chain(of_cuda).map(|[name]| name));
+    let vulkan = read_to_string(installed("vulkan", "include/vulkan/vulkan_core.h").unwrap());
+    let of_vulkan = all(r"VKAPI_CALL (vk\w+)", &vulkan.unwrap());
+    let names = [of_opencl, of_cuda, of_vulkan].concat();
+    let names = Vec::from_iter(names.into_iter().map(|[name]| name));
     let matters = Regex::new(
         "^cl(Enqueue|Command[A-Z]|CreateProgram|(Build|Compile|Link)Program|Create(Buffer|Image)|\\w*CommandBuffer)\
-         |^cu(\\w*(Load|Launch|Memcpy|Prefetch|Decompress)|Link(Add|Complete)|Graph(Instantiate|Upload|Exec(Update|\\w*Node)|Add\\w*Node))",
+         |^cu(\\w*(Load|Launch|Memcpy|Prefetch|Decompress)|Link(Add|Complete)|Graph(Instantiate|Upload|Exec(Update|\\w*Node)|Add\\w*Node))\
+         |^vk(Create(Shader(s|Module)|\\w*Pipelines)|Cmd(Dispatch|Draw|TraceRays|Execute|Copy|UpdateBuffer))",
     )
     .unwrap();
     let listed = listed();

@@ -186,7 +186,7 @@ fn a_transpose_has_the_sectors_and_wavefronts_of_arithmetic() {
 fn every_report_and_diff_take_shaders() {
     let apps = Apps::new();
     apps.run(&format!("bbprof run -o old.json -- {STEPS} constant=0"));
-    apps.run(&format!("bbprof run -o new.json -- {STEPS} constant=3"));
+    apps.run(&format!("bbprof run -o new.json -- {STEPS} constant=3 labels rounds=2"));
     for format in ["text", "json", "csv", "html", "lcov", "callgrind", "trace", "folded"] {
         assert!(
             apps.run(&format!("bbprof report new.json --format {format} -o -"))
