@@ -45,8 +45,14 @@ fn mistakes_in_the_tuned_placement_are_caught() {
         // A partial warp sums by shuffles, as only a whole one can.
         ("shuffle_target", "setp.eq.u32 %__bb_p1, %__bb_t3, 0xffffffff;", "mov.pred %__bb_p1, 1;"),
         ("shuffle_target", "%__bb_s0, 16, 31,", "%__bb_s0, 8, 31,"),
+        // The first block counts only for itself.
+        (
+            "alike",
+            "setp.ne.u32 %__bb_p0, %__bb_t1, 0;\n\tmul.lo.u64 %__bb_d0, %__bb_d0, %__bb_blocks;",
+            "setp.ne.u32 %__bb_p0, %__bb_t1, 0;",
+        ),
         // The added code takes a register of the program's.
-        ("divergent", "mov.u32 %__bb_t1, %ntid.z;", "mov.u32 %x, %ntid.z; mov.u32 %__bb_t1, %x;"),
+        ("divergent", "mov.u32 %__bb_t2, %ctaid.z;", "mov.u32 %x, %ctaid.z; mov.u32 %__bb_t2, %x;"),
     ] {
         is_caught(name, modes()[0], right, wrong);
     }

@@ -7,7 +7,7 @@ use bbprof_counters::graph::{CallGraph, Flow, Loops};
 use bbprof_counters::{Listing, Target};
 use bbprof_pipeline::Module;
 use bbprof_tests::kit::modes;
-use bbprof_tests::ptx::generate;
+use bbprof_tests::ptx::generate::{self, Choices};
 use bbprof_tests::ptx::simulate::Simulation;
 use bbprof_tests::tools::output;
 
@@ -41,6 +41,16 @@ fn concurrent_launches_lose_nothing() {
     let device = device();
     let launch = Launch { blocks: 64, threads: 256, copies: 8, ..Launch::SMALL };
     launch.check(&device, &generate::register_hungry(8, "")).unwrap();
+}
+
+/// 300 trips take each byte past its top bit.
+#[test]
+fn many_choices_in_a_long_loop() {
+    let device = device();
+    for choices in [Choices::PlaceGuards, Choices::DataGuards, Choices::DataBranches] {
+        let launch = Launch { blocks: 2, threads: 40, size: 300, ..Launch::SMALL };
+        launch.check(&device, &generate::swept(choices, 9, 4)).unwrap();
+    }
 }
 
 /// The driver compiles one module at a time, so the programs are shared out among processes.
@@ -106,6 +116,16 @@ fn random_programs_end_and_have_every_feature() {
             ("tables", ptx.contains("brx.idx")),
             ("derived trips", text.contains("%__bb_start")),
             ("narrow counters", text.contains("%__bb_n")),
+            ("bytes", text.contains("$__bb_carried")),
+            ("counts for all blocks", text.contains("_all_done")),
+            (
+                "loops for all blocks",
+                text.split("_other;").skip(1).any(|rest| {
+                    rest.split("_end:")
+                        .next()
+                        .is_some_and(|again| again.contains("add.u64 %__bb_c"))
+                }),
+            ),
             ("nested frames", text.contains("__bb_nested")),
         ];
         features

@@ -8,6 +8,10 @@ macro_rules! emit {
         use std::fmt::Write;
         $(let _ = write!($out, "\n\t{}", format_args!($line));)+
     }};
+    ($out:expr, $line:literal, $($argument:expr),+ $(,)?) => {{
+        use std::fmt::Write;
+        let _ = write!($out, "\n\t{}", format_args!($line, $($argument),+));
+    }};
 }
 pub(crate) use emit;
 

@@ -4,7 +4,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg32;
 
-const REGISTERS: &str = ".reg .pred %p, %q;\n.reg .b32 %x, %t, %i, %end, %fuel;\n.reg .b64 %f;";
+const REGISTERS: &str =
+    ".reg .pred %p, %q, %p<999>;\n.reg .b32 %x, %u, %t, %fuel, %r<999>;\n.reg .b64 %f;";
 const KERNEL: &str = "{
 .reg .b32 %id, %depth, %round;
 .reg .b64 %at;
@@ -23,7 +24,8 @@ pub fn random(seed: u64) -> String {
     let mut random = Pcg32::seed_from_u64(seed);
     let (version, target) = [("8.0", 90), ("7.0", 80), ("6.3", 75), ("6.0", 70)][seed as usize % 4];
     let (functions, is_wild) = (random.random_range(0..4), random.random_bool(0.4));
-    let mut writer = Writer { random, text: String::new(), labels: 0, functions, own: 0, is_wild };
+    let mut writer =
+        Writer { random, text: String::new(), labels: 0, functions, own: 0, is_wild, alike: 0.0 };
     writer.line(format!(".version {version}\n.target sm_{target}\n.address_size 64"));
     for own in (1..=functions).rev() {
         writer.own = own;
@@ -36,7 +38,10 @@ pub fn random(seed: u64) -> String {
     }
     writer.own = 0;
     writer.line(format!("{HEAD}\n{KERNEL}\n{REGISTERS}\nmul.lo.u32 %x, %id, 2654435761;"));
+    writer
+        .line("ld.param.u32 %u, [size];\nadd.u32 %u, %u, %round;\nmul.lo.u32 %u, %u, 2654435761;");
     writer.line("mov.u32 %depth, 2;\nmov.u32 %round, 0;");
+    writer.alike = [0.0, 0.8, 1.0][seed as usize / 4 % 3];
     // ptxas 13.0 crashes on a recursive function that only dead code calls.
     for callee in (1..=functions).filter(|_| is_wild) {
         writer.line(format!(
@@ -72,6 +77,48 @@ mov.u32 %x, %id;\n{start}again:\n{trip}{SHUFFLE}\nsetp.lt.s32 %p, %x, 0;\n@%p br
     )
 }
 
+/// What the guards or branches of [`swept`] depend on.
+#[derive(Clone, Copy, Debug)]
+pub enum Choices {
+    /// Guards on a thread's place in its block, as the masks of a row have.
+    PlaceGuards,
+    /// Guards on data.
+    DataGuards,
+    /// Branches on data.
+    DataBranches,
+}
+
+/// A kernel `k` whose loop of `size` trips keeps `values` numbers alive, and makes `count` choices
+/// about a load.
+pub fn swept(choices: Choices, count: usize, values: usize) -> String {
+    let each = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let start = each(values, &|v| format!("{SHUFFLE}\nmov.u32 %r{v}, %x;\n"));
+    let update =
+        each(values, &|v| format!("mad.lo.u32 %r{v}, %r{v}, %x, %r{};\n", (v + 1) % values));
+    let chosen = each(count, &|c| {
+        let (own, load) = (format!("%r{}", c % values), "ld.global.u32 %t, [%at];");
+        let (test, mix) = (
+            format!("setp.lt.s32 %p{c}, {own}, {};", c << 24),
+            format!("xor.b32 {own}, {own}, %t;"),
+        );
+        match choices {
+            Choices::PlaceGuards => {
+                format!("setp.gt.u32 %p{c}, %round, {c};\n@%p{c} {load}\n{mix}\n")
+            }
+            Choices::DataGuards => format!("{test}\n@%p{c} {load}\n{mix}\n"),
+            Choices::DataBranches => {
+                format!("{test}\n@%p{c} bra skip{c};\n{load}\n{mix}\nskip{c}:\n")
+            }
+        }
+    });
+    let sum = each(values, &|v| format!("xor.b32 %x, %x, %r{v};\n"));
+    format!(
+        ".version 8.0\n.target sm_80\n.address_size 64\n{HEAD}\n{KERNEL}\n{REGISTERS}
+mov.u32 %x, %id;\nld.param.u32 %fuel, [size];\n{start}again:\nmov.u32 %t, 0;\n{chosen}{update}{SHUFFLE}
+sub.u32 %fuel, %fuel, 1;\nsetp.gt.s32 %p, %fuel, 0;\n@%p bra again;\n{sum}{STORE}\nret;\n}}\n"
+    )
+}
+
 struct Writer {
     random: Pcg32,
     text: String,
@@ -82,6 +129,8 @@ struct Writer {
     /// Whether functions may exit, recurse and be called through pointers, all of which change how
     /// their callers are counted.
     is_wild: bool,
+    /// The odds that a choice is made alike in all thread blocks.
+    alike: f64,
 }
 
 impl Writer {
@@ -94,11 +143,36 @@ impl Writer {
         format!("L{}", self.labels)
     }
 
-    /// Sets `%p` by chance, and returns a guard that holds with about these odds in 16.
-    fn chance(&mut self, odds: u32) -> &'static str {
-        let (relation, guard) = if self.random.random() { ("lt", "@%p") } else { ("ge", "@!%p") };
-        self.line(format!("{SHUFFLE}\nsetp.{relation}.u32 %p, %x, {:#x};", odds << 28));
-        guard
+    /// Draws a number, and names its register. `%u` starts the same in all thread blocks, and stays so unless it is
+    /// changed under a choice that is not.
+    fn draw(&mut self) -> String {
+        if !self.random.random_bool(self.alike) {
+            self.line(SHUFFLE);
+            return "%x".into();
+        }
+        if self.random.random_bool(0.05) {
+            self.line(SHUFFLE.replace("%x", "%u"));
+        }
+        let (register, factor) = (self.register(), self.random.random::<u32>() >> 1 | 1);
+        self.line(format!("mul.lo.u32 {register}, %u, {factor};"));
+        register
+    }
+
+    /// One that nothing else writes.
+    fn register(&mut self) -> String {
+        format!("%r{}", &self.label()[1..])
+    }
+
+    fn predicate(&mut self) -> String {
+        format!("%p{}", &self.label()[1..])
+    }
+
+    /// Returns a guard that holds with about these odds in 16.
+    fn chance(&mut self, odds: u32) -> String {
+        let (relation, not) = if self.random.random() { ("lt", "") } else { ("ge", "!") };
+        let (number, predicate) = (self.draw(), self.predicate());
+        self.line(format!("setp.{relation}.u32 {predicate}, {number}, {:#x};", odds << 28));
+        format!("@{not}{predicate}")
     }
 
     /// Blocks that branch among themselves, backwards only while there is fuel.
@@ -117,16 +191,17 @@ impl Writer {
                 }
                 3..6 => {
                     let to = &labels[self.random.random_range(0..=at)];
-                    self.line("sub.u32 %fuel, %fuel, 1;\nsetp.gt.s32 %q, %fuel, 0;");
+                    let (number, p, q) = (self.draw(), self.predicate(), self.predicate());
+                    self.line(format!("sub.u32 %fuel, %fuel, 1;\nsetp.gt.s32 {q}, %fuel, 0;"));
                     self.line(format!(
-                        "setp.lt.s32 %p, %x, 0;\nand.pred %p, %p, %q;\n@%p bra {to};"
+                        "setp.lt.s32 {p}, {number}, 0;\nand.pred {p}, {p}, {q};\n@{p} bra {to};"
                     ));
                 }
                 6 => {
                     let (table, entries) =
                         (self.label(), [(); 4].map(|()| ahead(&mut self.random)));
                     self.line(format!("{table}: .branchtargets {};", entries.join(", ")));
-                    let guard = if self.random.random() { self.chance(12) } else { "" };
+                    let guard = if self.random.random() { self.chance(12) } else { String::new() };
                     self.line(format!("shr.u32 %t, %x, 30;\n{guard} brx.idx %t, {table};"));
                 }
                 7 | 8 => {
@@ -151,7 +226,7 @@ impl Writer {
             2 | 3 => self.counted_loop(),
             4 | 5 if self.own < self.functions => {
                 let callee = self.random.random_range(self.own + 1..=self.functions);
-                let guard = if self.random.random() { self.chance(9) } else { "" };
+                let guard = if self.random.random() { self.chance(9) } else { String::new() };
                 self.line(format!("{guard} call (%x), f{callee}, (%x, %depth);"));
             }
             6 if self.is_wild && self.own > 0 => {
@@ -192,16 +267,17 @@ impl Writer {
         let (top, out, skip) = (self.label(), self.label(), self.label());
         let step = self.random.random_range(0..7);
         let step = [1, -1, 2, -4, 3, 96, 0x1234_5671][step];
-        self.line("shr.u32 %t, %x, 29;\nadd.u32 %t, %t, 1;");
+        let (number, first) = (self.draw(), self.text.len());
+        self.line(format!("shr.u32 %n, {number}, 29;\nadd.u32 %n, %n, 1;"));
         let (start, advance, relation) = match self.random.random_range(0..4) {
-            0 => ("mov.u32 %i, %t;\nmov.u32 %end, 0;".into(), "shr.u32 %i, %i, 1;".into(), "ne"),
-            1 => ("mov.u32 %i, 0;\nmov.u32 %end, %t;".into(), "add.s32 %i, %i, 1;".into(), "lt"),
+            0 => ("mov.u32 %i, %n;\nmov.u32 %end, 0;".into(), "shr.u32 %i, %i, 1;".into(), "ne"),
+            1 => ("mov.u32 %i, 0;\nmov.u32 %end, %n;".into(), "add.s32 %i, %i, 1;".into(), "lt"),
             _ => {
-                let copy = format!("add.s32 %t, %i, {step};\nmov.u32 %i, %t;");
+                let copy = format!("add.s32 %n, %i, {step};\nmov.u32 %i, %n;");
                 let advance =
                     [copy, format!("sub.s32 %i, %i, {};", -step)].choose(&mut self.random).cloned();
                 (
-                    format!("mov.u32 %i, %x;\nmad.lo.s32 %end, %t, {step}, %i;"),
+                    format!("mov.u32 %i, {number};\nmad.lo.s32 %end, %n, {step}, %i;"),
                     advance.unwrap_or_default(),
                     "ne",
                 )
@@ -219,7 +295,7 @@ impl Writer {
         }
         let guard = self.chance(5);
         self.line(format!("{guard} bra {skip};\nxor.b32 %x, %x, %i;\n{skip}:\n{advance}"));
-        if self.random.random_bool(0.3) {
+        for _ in 0..[0, 0, 1, 3][self.random.random_range(0..4)] {
             self.guarded_store();
         }
         self.line(if tests_first {
@@ -227,5 +303,10 @@ impl Writer {
         } else {
             format!("{test}\n@%q bra {top};\n{out}:")
         });
+        let mut text = self.text.split_off(first).replace("%q", &self.predicate());
+        for name in ["%i", "%end", "%n"] {
+            text = text.replace(name, &self.register());
+        }
+        self.text += &text;
     }
 }

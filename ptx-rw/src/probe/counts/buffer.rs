@@ -6,8 +6,7 @@ use super::{Buffer, Splicer};
 use crate::edit::emit;
 
 /// Scratch registers. None holds a value from one added sequence to the next.
-pub(super) const SCRATCH: &str =
-    ".reg .pred %__bb_p<2>; .reg .b32 %__bb_t<6>, %__bb_s<8>; .reg .b64 %__bb_d<4>, %__bb_v<8>;";
+pub(super) const SCRATCH: &str = ".reg .pred %__bb_p<2>; .reg .b32 %__bb_t<6>, %__bb_s<8>; .reg .b64 %__bb_d<4>, %__bb_v<8>, %__bb_blocks;";
 
 /// Whom a function's counts are credited to.
 #[derive(Clone, Copy)]
@@ -74,49 +73,52 @@ impl Splicer<'_> {
     /// Makes the grid's first thread record the launch. The only branch is uniform, so the warp
     /// stays converged for whatever follows.
     pub(super) fn record_launch(&self, out: &mut String, kernel: FunctionId, owner: Owner) {
-        let is_first = |out: &mut String, index: &str| {
-            emit!(
-                out,
-                "mov.u32 %__bb_t0, %{index}.x; mov.u32 %__bb_t1, %{index}.y; mov.u32 %__bb_t2, %{index}.z;",
-                "or.b32 %__bb_t0, %__bb_t0, %__bb_t1; or.b32 %__bb_t0, %__bb_t0, %__bb_t2;",
-                "setp.eq.u32 %__bb_p0, %__bb_t0, 0;",
-            );
-        };
-        let multiply = |out: &mut String, sizes: &str| {
-            for axis in ["x", "y", "z"] {
-                emit!(
-                    out,
-                    "mov.u32 %__bb_t1, %{sizes}.{axis}; cvt.u64.u32 %__bb_d1, %__bb_t1; mul.lo.u64 %__bb_d0, %__bb_d0, %__bb_d1;"
-                );
-            }
-        };
-        let add = |out: &mut String, site, amount: &str| {
-            if let Some(counter) = self.plan.functions[kernel].entry_counter(site) {
-                let offset = self.offset(kernel, owner, counter);
-                emit!(out, "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], {amount};");
-            }
-        };
-        let count_block = |out: &mut String| {
-            is_first(out, "tid");
-            emit!(out, "mov.u64 %__bb_d0, 1;");
-            multiply(out, "ntid");
-        };
         if self.cancels_blocks {
-            count_block(out);
-            self.first_shard(out, "%__bb_d1");
-            add(out, Site::Door, "%__bb_d0");
+            self.measure_block(out);
+            self.record(out, (kernel, owner), Site::Door, "%__bb_d0");
         }
-        is_first(out, "ctaid");
-        emit!(out, "@!%__bb_p0 bra.uni $__bb_recorded;");
-        count_block(out);
-        multiply(out, "nctaid");
-        self.first_shard(out, "%__bb_d1");
-        add(out, Site::Launches, "1");
-        add(out, Site::Signature, &self.plan.layout.signature.to_string());
-        if !self.cancels_blocks {
-            add(out, Site::Door, "%__bb_d0");
-        }
+        self.leave_unless_first_block(out, "$__bb_recorded");
+        self.record_size(out, kernel, owner);
         emit!(out, "$__bb_recorded:");
+    }
+
+    pub(super) fn leave_unless_first_block(&self, out: &mut String, label: &str) {
+        is_first(out, "ctaid");
+        emit!(out, "@!%__bb_p0 bra.uni {label};");
+    }
+
+    /// The first block's part of [`record_launch`](Self::record_launch). It also sets `%__bb_blocks`.
+    pub(super) fn record_size(&self, out: &mut String, kernel: FunctionId, owner: Owner) {
+        multiply(out, "%__bb_blocks", "nctaid");
+        self.measure_block(out);
+        emit!(out, "mul.lo.u64 %__bb_d0, %__bb_d0, %__bb_blocks;");
+        self.record(out, (kernel, owner), Site::Launches, "1");
+        self.record(out, (kernel, owner), Site::Signature, &self.plan.layout.signature.to_string());
+        if !self.cancels_blocks {
+            self.record(out, (kernel, owner), Site::Door, "%__bb_d0");
+        }
+    }
+
+    /// Puts the threads of a block in `%__bb_d0`, and readies its first one to [`record`](Self::record).
+    fn measure_block(&self, out: &mut String) {
+        multiply(out, "%__bb_d0", "ntid");
+        self.first_shard(out, "%__bb_d1");
+        is_first(out, "tid");
+        // This adds 0. Given a uniform address, ptxas would write a sum over the warp for each add.
+        emit!(out, "mad.wide.u32 %__bb_d1, %__bb_t0, 8, %__bb_d1;");
+    }
+
+    fn record(
+        &self,
+        out: &mut String,
+        (kernel, owner): (FunctionId, Owner),
+        site: Site,
+        amount: &str,
+    ) {
+        if let Some(counter) = self.plan.functions[kernel].entry_counter(site) {
+            let offset = self.offset(kernel, owner, counter);
+            emit!(out, "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], {amount};");
+        }
     }
 
     /// Declares the scratch registers, and counts one call of `function` from outside.
@@ -133,4 +135,23 @@ impl Splicer<'_> {
             emit!(out, "red.global.add.u64 [%__bb_d0+{offset}], 1;");
         }
     }
+}
+
+/// Sets `%__bb_p0`, and zeroes `%__bb_t0`, if the special register `index` is 0 along all axes.
+fn is_first(out: &mut String, index: &str) {
+    emit!(
+        out,
+        "mov.u32 %__bb_t0, %{index}.x; mov.u32 %__bb_t1, %{index}.y; mov.u32 %__bb_t2, %{index}.z;",
+        "or.b32 %__bb_t0, %__bb_t0, %__bb_t1; or.b32 %__bb_t0, %__bb_t0, %__bb_t2;",
+        "setp.eq.u32 %__bb_p0, %__bb_t0, 0;",
+    );
+}
+
+/// Sets `register` to the product of the axes of `sizes`. That of y and z always fits in 32 bits.
+fn multiply(out: &mut String, register: &str, sizes: &str) {
+    emit!(
+        out,
+        "mov.u32 %__bb_t0, %{sizes}.x; mov.u32 %__bb_t1, %{sizes}.y; mov.u32 %__bb_t2, %{sizes}.z;",
+        "mul.lo.u32 %__bb_t1, %__bb_t1, %__bb_t2; mul.wide.u32 {register}, %__bb_t0, %__bb_t1;",
+    );
 }

@@ -83,6 +83,30 @@ impl Summing {
     }
 }
 
+/// A frame, and whom its counts stand for.
+#[derive(Clone, Copy)]
+pub(super) struct Flush<'a> {
+    pub(super) slots: &'a [Slot],
+    pub(super) storage: &'a Storage,
+    pub(super) owner: Owner,
+    pub(super) weight: Weight,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Weight {
+    OneThread,
+    /// The threads at this place in all blocks, of which `%__bb_blocks` holds the number.
+    AllBlocks,
+}
+
+impl Weight {
+    fn apply(self, out: &mut String, register: &str) {
+        if self == Self::AllBlocks {
+            emit!(out, "mul.lo.u64 {register}, {register}, %__bb_blocks;");
+        }
+    }
+}
+
 /// Counters of one function that reach the buffer in one instruction, each from another lane.
 struct Batch {
     function: FunctionId,
@@ -138,15 +162,8 @@ fn batches(slots: &[Slot], storage: &Storage, live: u64) -> Vec<Batch> {
 
 impl Splicer<'_> {
     /// Flushes the slots whose bits are set in `live`. Labels that begin with `label` are free.
-    pub(super) fn flush(
-        &self,
-        out: &mut String,
-        slots: &[Slot],
-        storage: &Storage,
-        live: u64,
-        owner: Owner,
-        label: &str,
-    ) {
+    pub(super) fn flush(&self, out: &mut String, frame: Flush, live: u64, label: &str) {
+        let Flush { slots, storage, owner, .. } = frame;
         let batches = batches(slots, storage, live);
         if batches.is_empty() {
             return;
@@ -165,45 +182,43 @@ impl Splicer<'_> {
         for (at, batch) in batches.iter().enumerate() {
             let label = format!("{label}_{at}");
             self.row(out, batch.function, owner, "%__bb_d3", "%__bb_d2");
-            self.narrow(out, batch, slots, storage, owner, &label);
+            self.narrow(out, batch, frame, &label);
             self.summing.rank(out);
             let wide = (0..batch.wide.len()).map(|lane| format!("%__bb_s{lane}"));
             let sums: Vec<String> =
                 wide.chain(batch.word.map(|word| format!("%__bb_w{word}"))).collect();
             self.summing.sum(out, &sums, &label);
-            self.scatter(out, batch, owner, &label);
+            self.scatter(out, batch, frame, &label);
         }
         emit!(out, "{label}_done:");
     }
 
-    /// Puts the batch's 64-bit counts in the `%__bb_s` registers, after adding any that are too
+    /// Puts the batch's wide counts in the `%__bb_s` registers, after adding any that are too
     /// large for that straight to the buffer.
-    fn narrow(
-        &self,
-        out: &mut String,
-        batch: &Batch,
-        slots: &[Slot],
-        storage: &Storage,
-        owner: Owner,
-        label: &str,
-    ) {
+    fn narrow(&self, out: &mut String, batch: &Batch, frame: Flush, label: &str) {
+        let mut unbounded = Vec::new();
         for (lane, &slot) in batch.wide.iter().enumerate() {
-            match storage.slots[slot] {
+            match frame.storage.slots[slot] {
+                Place::Byte { word, byte } => {
+                    emit!(out, "bfe.u32 %__bb_s{lane}, %__bb_w{word}, {}, 8;", byte * 8);
+                    continue;
+                }
                 Place::Memory(at) => emit!(out, "ld.local.u64 %__bb_v{lane}, [%__bb_frame+{at}];"),
                 _ => emit!(out, "mov.u64 %__bb_v{lane}, %__bb_c{slot};"),
             }
             emit!(out, "cvt.u32.u64 %__bb_s{lane}, %__bb_v{lane};");
+            let Slot { bound, counter, .. } = frame.slots[slot];
+            unbounded.extend(bound.is_none().then_some((lane, counter)));
         }
-        if batch.wide.iter().all(|&slot| slots[slot].bound.is_some()) {
-            return;
-        }
-        emit!(out, "mov.u64 %__bb_d0, %__bb_v0;");
-        for lane in 1..batch.wide.len() {
+        let Some(((first, _), rest)) = unbounded.split_first() else { return };
+        emit!(out, "mov.u64 %__bb_d0, %__bb_v{first};");
+        for (lane, _) in rest {
             emit!(out, "or.b64 %__bb_d0, %__bb_d0, %__bb_v{lane};");
         }
         emit!(out, "setp.le.u64 %__bb_p0, %__bb_d0, {SUMMABLE}; @%__bb_p0 bra {label}_small;");
-        for (lane, &slot) in batch.wide.iter().enumerate() {
-            let offset = self.offset(batch.function, owner, slots[slot].counter);
+        for (lane, counter) in unbounded {
+            let offset = self.offset(batch.function, frame.owner, counter);
+            frame.weight.apply(out, &format!("%__bb_v{lane}"));
             emit!(
                 out,
                 "red.global.add.u64 [%__bb_d3+{offset}], %__bb_v{lane}; mov.u32 %__bb_s{lane}, 0;"
@@ -213,7 +228,7 @@ impl Splicer<'_> {
     }
 
     /// Has each lane add the sum of its rank. If there are too few lanes, they go round again.
-    fn scatter(&self, out: &mut String, batch: &Batch, owner: Owner, label: &str) {
+    fn scatter(&self, out: &mut String, batch: &Batch, frame: Flush, label: &str) {
         let (lanes, first) = (batch.counters.len(), batch.counters.iter().min().map_or(0, |c| c.0));
         emit!(out, "mov.u32 %__bb_t2, %__bb_t4;", "{label}_lane: .pragma \"nounroll\";");
         match batch.word {
@@ -242,12 +257,10 @@ impl Splicer<'_> {
                 "mad.wide.u32 %__bb_d1, %__bb_t0, 8, %__bb_d3;",
             );
         }
-        let offset = self.offset(batch.function, owner, CounterId(first));
-        emit!(
-            out,
-            "cvt.u64.u32 %__bb_d0, %__bb_t1; setp.ne.u32 %__bb_p0, %__bb_t1, 0;",
-            "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], %__bb_d0;",
-        );
+        let offset = self.offset(batch.function, frame.owner, CounterId(first));
+        emit!(out, "cvt.u64.u32 %__bb_d0, %__bb_t1; setp.ne.u32 %__bb_p0, %__bb_t1, 0;");
+        frame.weight.apply(out, "%__bb_d0");
+        emit!(out, "@%__bb_p0 red.global.add.u64 [%__bb_d1+{offset}], %__bb_d0;");
         if lanes > 1 {
             emit!(
                 out,

@@ -7,25 +7,29 @@ mod body;
 mod buffer;
 mod exits;
 mod flush;
+mod invariance;
 mod linking;
 mod storage;
 mod trips;
 
+use std::cell::LazyCell;
 use std::hash::BuildHasher;
 
-use bbprof_counters::graph::CallGraph;
+use bbprof_counters::graph::{CallGraph, Flow};
 use bbprof_counters::trace::TracePlan;
 use bbprof_counters::{
-    Delivery, FunctionId, Layout, Outside, OwnerId, Placement, Plan, Pointer, Request, Table,
-    TraceOptions, Traits,
+    BlockId, Delivery, Function, FunctionId, Layout, Listing, Outside, OwnerId, Placement, Plan,
+    Pointer, Request, Table, Target, TraceOptions, Traits,
 };
 
 use super::memory::{Anchor, Tracer};
 use super::{PREFIX, declared_names};
-use crate::describe::Description;
+use crate::describe::registers::Writers;
+use crate::describe::{Description, Shape};
 use crate::edit::{Edits, Item, Module, Span, Version, words};
 use crate::{Buffer, Error, Options};
 use flush::Summing;
+use invariance::Invariance;
 use trips::Trips;
 
 /// A frame's slots are tracked as the bits of one word.
@@ -43,8 +47,8 @@ pub(crate) fn splice(
     options: &Options,
     memory: Option<TraceOptions>,
 ) -> Result<(String, Layout, Delivery, Option<TracePlan>), Error> {
-    let (listing, trips) = (&description.listing, find_trips(module, description, options));
-    let mut plan = Plan::new(listing, &request(description, &trips, options))?;
+    let (listing, savings) = (&description.listing, find_savings(module, description, options));
+    let mut plan = Plan::new(listing, &request(description, &savings, options))?;
     let is_counted =
         |id: FunctionId| plan.functions[id].is_reached && listing.functions[id].uncounted.is_none();
     let tracer =
@@ -53,27 +57,56 @@ pub(crate) fn splice(
         plan.functions[event.function].uses_buffer = true;
     }
     let splicer = Splicer::new(module, description, &plan, options, tracer.as_ref());
-    let (text, delivery) = (splicer.splice(&trips), splicer.delivery());
+    let (text, delivery) = (splicer.splice(&savings), splicer.delivery());
     Ok((text, plan.layout, delivery, tracer.map(|tracer| tracer.plan)))
 }
 
-fn find_trips<'a>(
+/// The counts of one function that need no add of their own.
+#[derive(Default)]
+struct Savings<'a> {
+    trips: Trips<'a>,
+    invariance: Option<Invariance>,
+}
+
+impl Savings<'_> {
+    fn cheap_blocks(&self) -> impl Iterator<Item = BlockId> {
+        let invariant = self.invariance.iter().flat_map(|own| own.blocks.entries());
+        self.trips.blocks().chain(invariant.filter_map(|(block, holds)| holds.then_some(block)))
+    }
+}
+
+/// Whether a grid may run fewer blocks than it has.
+fn cancels_blocks(listing: &Listing) -> bool {
+    listing.operations.iter().any(|one| one.opcode.contains(".try_cancel"))
+}
+
+fn find_savings<'a>(
     module: &'a Module,
-    description: &Description<'a>,
+    description: &'a Description<'a>,
     options: &Options,
-) -> Table<FunctionId, Trips<'a>> {
-    let functions = description.listing.functions.iter().zip(description.shapes.iter());
-    functions
-        .map(|(function, shape)| match (options.placement, &function.uncounted) {
-            (Placement::Tuned, None) => Trips::new(&module.code, function, shape),
-            _ => Trips::default(),
-        })
-        .collect()
+) -> Table<FunctionId, Savings<'a>> {
+    let (code, listing) = (module.code.as_str(), &description.listing);
+    let runs_all_blocks = !cancels_blocks(listing);
+    let of = |(function, shape): (&Function, &'a Shape<'a>)| {
+        if options.placement != Placement::Tuned || function.uncounted.is_some() {
+            return Savings::default();
+        }
+        let is_whole = shape.routine.is_kernel
+            && runs_all_blocks
+            && function.edges.iter().all(|edge| edge.to != Target::Escape);
+        let writers = LazyCell::new(|| Writers::new(code, shape.routine));
+        Savings {
+            trips: Trips::new(code, function, shape, || &writers),
+            invariance: is_whole
+                .then(|| Invariance::new(code, listing, &Flow::new(function), shape, &writers)),
+        }
+    };
+    listing.functions.iter().zip(description.shapes.iter()).map(of).collect()
 }
 
 fn request(
     description: &Description,
-    trips: &Table<FunctionId, Trips>,
+    savings: &Table<FunctionId, Savings>,
     options: &Options,
 ) -> Request {
     let Description { listing, calls, .. } = description;
@@ -93,7 +126,7 @@ fn request(
     let traits = |id: FunctionId| Traits {
         open: calls.open[id],
         can_be_guest: !is_deep[id] && !description.shapes[id].routine.is_kernel,
-        cheap_blocks: trips[id].blocks().collect(),
+        cheap_blocks: savings[id].cheap_blocks().collect(),
     };
     let kernels = listing.kernels.entries().filter(|(_, kernel)| calls_unseen[kernel.function]);
     Request {
@@ -150,12 +183,12 @@ impl<'a> Splicer<'a> {
             options,
             tracer,
             summing: Summing::new(version, module.architecture()),
-            cancels_blocks: listing.operations.iter().any(|one| one.opcode.contains(".try_cancel")),
+            cancels_blocks: cancels_blocks(listing),
             variable: format!("{PREFIX}counters_{digest:016x}"),
         }
     }
 
-    fn splice(&self, trips: &Table<FunctionId, Trips>) -> String {
+    fn splice(&self, savings: &Table<FunctionId, Savings>) -> String {
         let (header, mut edits) = (&self.module.header, Edits::default());
         if (self.options.warps || self.tracer.is_some()) && header.version < ACTIVE_MASK {
             edits.replace(
@@ -188,12 +221,12 @@ impl<'a> Splicer<'a> {
         self.change_signatures(&mut edits);
         self.drop_stale_metadata(&mut edits);
         self.cap_registers(&mut edits);
-        let mut owners = Table::filled(None, trips.len());
+        let mut owners = Table::filled(None, savings.len());
         for (id, kernel) in self.description.listing.kernels.entries() {
             owners[kernel.function] = Some(OwnerId::from(id));
         }
-        for (id, trips) in trips.entries() {
-            body::splice(self, id, owners[id], trips, &mut edits);
+        for (id, savings) in savings.entries() {
+            body::splice(self, id, owners[id], savings, &mut edits);
         }
         edits.apply(&self.module.original)
     }

@@ -7,6 +7,8 @@ use crate::edit::emit;
 /// A counter that fires at most once takes this many bits, which also hold its sum over a warp.
 pub(super) const FIELD_BITS: usize = 6;
 const FIELDS: usize = u32::BITS as usize / FIELD_BITS;
+/// A byte that has reached this passes it on, before it can fire again.
+pub(super) const BYTE_CARRY: u32 = 128;
 /// The counters of one word are less than this far apart in their row.
 pub(super) const REACH: u32 = 256;
 
@@ -14,6 +16,8 @@ pub(super) const REACH: u32 = 256;
 pub(super) enum Place {
     /// One field of `%__bb_w{word}`.
     Field { word: usize, field: usize },
+    /// One byte of `%__bb_w{word}`.
+    Byte { word: usize, byte: usize },
     /// The 64-bit register `%__bb_c{slot}`.
     Register,
     /// 64 bits of local memory, at this offset from `%__bb_frame`.
@@ -24,26 +28,45 @@ pub(super) enum Place {
 pub(super) struct Storage {
     pub(super) slots: Vec<Place>,
     pub(super) words: usize,
+    /// A bit for each slot that only the first thread block counts, after its own work.
+    pub(super) invariants: u64,
     /// The slot that `%__bb_frame` points at.
     first_in_memory: usize,
 }
 
 impl Storage {
-    pub(super) fn new(function: FunctionId, plan: &FunctionPlan) -> Self {
+    /// `invariants` and `bytes` have a bit for each such slot.
+    pub(super) fn new(
+        function: FunctionId,
+        plan: &FunctionPlan,
+        invariants: u64,
+        bytes: u64,
+    ) -> Self {
         let frame = &plan.frame;
         let own = frame.slots.iter().take_while(|slot| slot.function == function).count();
         let first_in_memory = if frame.is_nested() { 0 } else { own };
-        let mut storage = Self { slots: Vec::new(), words: 0, first_in_memory };
-        let (mut used, mut first) = (FIELDS, 0);
+        let mut storage = Self { slots: Vec::new(), words: 0, invariants, first_in_memory };
+        // The word that is being filled, its parts so far, and its first counter.
+        let mut open: [Option<(usize, usize, u32)>; 3] = [None; 3];
         for (at, slot) in frame.slots.iter().enumerate() {
+            let mut take = |kind: usize, parts: usize| {
+                let fits = |&(_, used, first): &_| used < parts && slot.counter.0 - first < REACH;
+                let (word, used, first) = open[kind].filter(fits).unwrap_or_else(|| {
+                    storage.words += 1;
+                    (storage.words - 1, 0, slot.counter.0)
+                });
+                open[kind] = Some((word, used + 1, first));
+                (word, used)
+            };
             let place = match slot.bound {
+                None if bytes >> at & 1 == 1 => {
+                    let (word, byte) = take(2, size_of::<u32>());
+                    Place::Byte { word, byte }
+                }
                 None if at < own => Place::Register,
                 Some(_) if at < first_in_memory => {
-                    if used == FIELDS || slot.counter.0 - first >= REACH {
-                        (storage.words, used, first) = (storage.words + 1, 0, slot.counter.0);
-                    }
-                    used += 1;
-                    Place::Field { word: storage.words - 1, field: used - 1 }
+                    let (word, field) = take((invariants >> at & 1) as usize, FIELDS);
+                    Place::Field { word, field }
                 }
                 _ => Place::Memory(storage.offset(at)),
             };
@@ -57,10 +80,10 @@ impl Storage {
         (slot - self.first_in_memory) * 8
     }
 
-    /// Declares and zeroes all that the caller does not supply.
+    /// Declares all that the caller does not supply, and zeroes it but for the invariants.
     pub(super) fn declare(&self, out: &mut String, is_nested: bool) {
         for word in 0..self.words {
-            emit!(out, ".reg .b32 %__bb_w{word}; mov.u32 %__bb_w{word}, 0;");
+            emit!(out, ".reg .b32 %__bb_w{word};");
         }
         let bytes = self.offset(self.slots.len());
         if !is_nested && bytes > 0 {
@@ -72,10 +95,26 @@ impl Storage {
         }
         for (slot, place) in self.slots.iter().enumerate() {
             match place {
-                Place::Register => emit!(out, ".reg .b64 %__bb_c{slot}; mov.u64 %__bb_c{slot}, 0;"),
+                Place::Register => emit!(out, ".reg .b64 %__bb_c{slot};"),
                 Place::Memory(at) if !is_nested => {
                     emit!(out, "st.local.u64 [%__bb_frame+{at}], 0;")
                 }
+                _ => {}
+            }
+        }
+        self.zero(out, !self.invariants);
+    }
+
+    /// Zeroes the registers of the slots whose bits are set in `slots`.
+    pub(super) fn zero(&self, out: &mut String, slots: u64) {
+        for (slot, place) in
+            self.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1)
+        {
+            match place {
+                Place::Field { word, field: 0 } | Place::Byte { word, byte: 0 } => {
+                    emit!(out, "mov.u32 %__bb_w{word}, 0;")
+                }
+                Place::Register => emit!(out, "mov.u64 %__bb_c{slot}, 0;"),
                 _ => {}
             }
         }
@@ -86,6 +125,10 @@ impl Storage {
         match self.slots[slot] {
             Place::Field { word, field } => {
                 let one = 1u32 << (field * FIELD_BITS);
+                emit!(out, "{guard}add.u32 %__bb_w{word}, %__bb_w{word}, {one};");
+            }
+            Place::Byte { word, byte } => {
+                let one = 1u32 << (8 * byte);
                 emit!(out, "{guard}add.u32 %__bb_w{word}, %__bb_w{word}, {one};");
             }
             Place::Register => emit!(out, "{guard}add.u64 %__bb_c{slot}, %__bb_c{slot}, 1;"),

@@ -48,7 +48,15 @@ pub(super) struct Counted<'a> {
 }
 
 impl<'a> Trips<'a> {
-    pub(super) fn new(code: &'a str, function: &Function, shape: &Shape) -> Self {
+    pub(super) fn new<'w>(
+        code: &'a str,
+        function: &Function,
+        shape: &Shape,
+        writers: impl FnOnce() -> &'w Writers<'a>,
+    ) -> Self
+    where
+        'a: 'w,
+    {
         if function.edges.iter().all(|edge| edge.to.block().is_none_or(|to| to > edge.from)) {
             return Self::default();
         }
@@ -61,10 +69,10 @@ impl<'a> Trips<'a> {
             loops.of_block[block].into_iter().for_each(|id| members[id].push(block));
         }
         loops.all.iter().filter_map(|inner| inner.parent).for_each(|outer| members[outer].clear());
-        let writers = Writers::new(code, shape.routine);
+        let writers = writers();
         let counted = members.entries().filter_map(|(id, blocks)| {
             let body = Body::new(code, shape, &flow, &loops, id, blocks, &order)?;
-            Some((id, body.tested(&writers).or_else(|| body.wide(&writers))?))
+            Some((id, body.tested(writers).or_else(|| body.wide(writers))?))
         });
         Self { loops: counted.collect(), order }
     }

@@ -26,10 +26,12 @@ impl Body<'_> {
         let edge = cut.taken[0].edge;
         let is_table = branch.mnemonic(code) == "brx";
         let mut taken = if is_table { self.table(block, branch) } else { self.on_edge(edge) };
+        let mut entering = String::new();
+        self.enter_loop(&mut entering, edge);
         let is_plain = !is_table
             && !self.exits.routes.contains_key(&edge)
-            && self.crossing(edge)[0].is_none()
-            && self.shortcuts_in(self.crossing(edge)[1]).next().is_none();
+            && self.crossed(edge, Some(block)).is_none()
+            && entering.is_empty();
         match predicate {
             _ if taken.is_empty() => {}
             Some((name, negated)) if is_plain => {

@@ -1,28 +1,37 @@
 //! Splices one function: its prologue, its blocks, its edges and its epilogues.
 
 mod branches;
+mod first_block;
+mod loops;
 
 use bbprof_counters::graph::{Flow, Loops};
 use bbprof_counters::{
-    BlockId, CounterId, EdgeId, FunctionId, FunctionPlan, KernelId, LoopId, OwnerId, Site, Target,
+    BlockId, CounterId, EdgeId, FunctionId, FunctionPlan, GuardId, Id, KernelId, LoopId, OwnerId,
+    Site, Target,
 };
 use rustc_hash::FxHashMap;
 
 use super::buffer::{Owner, SCRATCH};
 use super::exits::Exits;
+use super::flush::{Flush, Weight};
+use super::invariance::Invariance;
 use super::linking::{ARGUMENT, Arguments};
-use super::storage::{Place, Storage};
-use super::trips::{Counted, Trips};
-use super::{Buffer, Splicer};
+use super::storage::Storage;
+use super::trips::Trips;
+use super::{Buffer, Savings, Splicer};
 use crate::describe::{Call, Condition, Mask, Shape};
 use crate::edit::Span;
 use crate::edit::{Edits, emit};
+use loops::Shortcut;
+
+/// Each way out has its own copy of what the first thread block repeats.
+const MOST_COPIES: usize = 4;
 
 pub(super) fn splice(
     splicer: &Splicer,
     id: FunctionId,
     kernel: Option<OwnerId>,
-    trips: &Trips,
+    savings: &Savings,
     edits: &mut Edits,
 ) {
     let (function, shape) =
@@ -53,7 +62,7 @@ pub(super) fn splice(
         }
     } else {
         let flow = Flow::new(function);
-        let mut body = Body::new(splicer, id, owner, &flow, trips);
+        let mut body = Body::new(splicer, id, owner, &flow, savings);
         if kernel.is_none() && (plan.uses_buffer || !plan.frame.slots.is_empty()) {
             emit!(prologue, "{SCRATCH}");
         }
@@ -88,13 +97,25 @@ fn guard(name: &str, negated: bool) -> String {
     format!("@{}{name} ", if negated { "!" } else { "" })
 }
 
-/// How a counter in a counted loop avoids a 64-bit add in each trip.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Shortcut {
-    /// It is read off the induction variable when the loop is left.
-    Derived,
-    /// It counts in `%__bb_n{slot}`, which is added to its 64-bit register when the loop is left.
-    Narrow,
+/// Gives the guard under which `condition` holds, after any code that this takes.
+fn test(out: &mut String, condition: Condition) -> String {
+    let Some(mask) = condition.mask else {
+        return condition.predicate.map(|(name, not)| guard(name, not)).unwrap_or_default();
+    };
+    match mask {
+        Mask::Size(size) => emit!(out, "setp.ne.b32 %__bb_p0, {size}, 0;"),
+        Mask::Ignore(ignore) => emit!(out, "not.pred %__bb_p0, {ignore};"),
+    }
+    if let Some((name, negated)) = condition.predicate {
+        let unless = guard(name, !negated);
+        emit!(out, "{unless}mov.pred %__bb_p0, 0;");
+    }
+    guard("%__bb_p0", false)
+}
+
+/// A bit for each of `slots`.
+fn bits(slots: impl Iterator<Item = usize>) -> u64 {
+    slots.fold(0, |bits, slot| bits | 1 << slot)
 }
 
 struct Body<'a> {
@@ -106,11 +127,13 @@ struct Body<'a> {
     flow: &'a Flow<'a>,
     loops: Loops,
     trips: &'a Trips<'a>,
+    /// Set if the first thread block counts anything for all.
+    alike: Option<&'a Invariance>,
     storage: Storage,
     exits: Exits,
     counters: FxHashMap<Site, CounterId>,
     /// For each slot that has a shortcut: its loop, and which.
-    shortcuts: Vec<Option<(LoopId, Counted<'a>, Shortcut)>>,
+    shortcuts: Vec<Option<(LoopId, Shortcut<'a>)>>,
     labels: u32,
 }
 
@@ -120,24 +143,21 @@ impl<'a> Body<'a> {
         id: FunctionId,
         owner: Owner,
         flow: &'a Flow,
-        trips: &'a Trips,
+        Savings { trips, invariance }: &'a Savings,
     ) -> Self {
         let plan = &splicer.plan.functions[id];
-        let (loops, storage) = (Loops::new(flow), Storage::new(id, plan));
-        let shortcut = |(slot, &place): (&bbprof_counters::Slot, &Place)| {
-            let site = (place == Place::Register).then(|| plan.counters[slot.counter].site)?;
-            let around = match site {
-                Site::Block(block) | Site::Warp(block) => loops.of_block[block],
-                Site::Guard(guard) => loops.of_block[flow.function.guards[guard]],
-                Site::Edge(edge) => loops.of_edge[edge],
-                _ => None,
-            }?;
-            let counted = trips.of(around)?;
-            if Some(site) == counted.block.map(Site::Block) {
-                return Some((around, counted, Shortcut::Derived));
-            }
-            counted.is_short.then_some((around, counted, Shortcut::Narrow))
-        };
+        let (loops, exits) =
+            (Loops::new(flow), Exits::new(&splicer.description.listing, flow, plan));
+        let alike =
+            invariance.as_ref().filter(|_| (1..=MOST_COPIES).contains(&exits.epilogues.len()));
+        let is_invariant = |site| alike.is_some_and(|own| own.holds_at(site, flow));
+        let invariants =
+            bits(plan.counters.iter().filter_map(|c| c.slot.filter(|_| is_invariant(c.site))));
+        let shortcuts =
+            loops::shortcuts(flow, &loops, plan, trips, |slot| invariants >> slot & 1 == 0);
+        let is_byte = |&slot: &usize| matches!(shortcuts[slot], Some((_, Shortcut::Byte)));
+        let storage =
+            Storage::new(id, plan, invariants, bits((0..shortcuts.len()).filter(is_byte)));
         Self {
             splicer,
             id,
@@ -146,9 +166,10 @@ impl<'a> Body<'a> {
             plan,
             flow,
             trips,
-            exits: Exits::new(&splicer.description.listing, flow, plan),
+            alike: alike.filter(|_| invariants != 0),
+            exits,
             counters: plan.counters.entries().map(|(id, counter)| (counter.site, id)).collect(),
-            shortcuts: plan.frame.slots.iter().zip(&storage.slots).map(shortcut).collect(),
+            shortcuts,
             loops,
             storage,
             labels: 0,
@@ -160,7 +181,7 @@ impl<'a> Body<'a> {
         self.declare(&mut prologue);
         // Recording the launch at the end of the first block lets ptxas overlap it with real work.
         let mut launch = String::new();
-        if shape.routine.is_kernel {
+        if shape.routine.is_kernel && self.alike.is_none() {
             let first = &shape.cuts[BlockId::ENTRY];
             let ends_in_call =
                 first.taken.is_empty() && self.flow.outgoing(BlockId::ENTRY).len() > 1;
@@ -173,7 +194,6 @@ impl<'a> Body<'a> {
         }
         edits.insert(inside.start, prologue);
 
-        let mut guards = shape.guards.entries().peekable();
         for (block, cut) in shape.cuts.entries().filter(|&(block, _)| self.flow.is_reachable(block))
         {
             if self.exits.bypassed[block] {
@@ -188,13 +208,9 @@ impl<'a> Body<'a> {
                 continue;
             };
             edits.before(first.span, &top);
-            while let Some((id, &(at, condition))) =
-                guards.next_if(|(_, (at, _))| *at < cut.statements.end)
-            {
-                edits.before(
-                    shape.routine.statements[at].span,
-                    &self.count_guard(Site::Guard(id), condition),
-                );
+            for id in self.guards_of(block) {
+                let (at, condition) = shape.guards[id];
+                edits.before(shape.routine.statements[at].span, &self.count_guard(id, condition));
             }
             match last.instruction().filter(|_| !cut.taken.is_empty()) {
                 Some(branch) => {
@@ -223,13 +239,7 @@ impl<'a> Body<'a> {
 
     fn declare(&self, out: &mut String) {
         self.storage.declare(out, self.plan.frame.is_nested());
-        for (slot, shortcut) in self.shortcuts.iter().enumerate() {
-            match shortcut {
-                Some((id, counted, Shortcut::Derived)) => counted.declare(out, *id),
-                Some((.., Shortcut::Narrow)) => emit!(out, ".reg .b32 %__bb_n{slot};"),
-                None => {}
-            }
-        }
+        self.declare_shortcuts(out);
         if self.plan.counters.iter().any(|c| c.site.is_in_body() && c.slot.is_none()) {
             emit!(out, ".reg .b64 %__bb_row;");
             self.splicer.shard(out, "%__bb_row");
@@ -249,15 +259,29 @@ impl<'a> Body<'a> {
             return emit!(out, "{guard}red.global.add.u64 [%__bb_row+{offset}], 1;");
         };
         match self.shortcuts[slot] {
-            Some((.., Shortcut::Derived)) => {}
-            Some((.., Shortcut::Narrow)) => {
+            _ if self.invariant_slot(site).is_some() => {}
+            Some((_, Shortcut::Derived(_))) => {}
+            Some((_, Shortcut::Narrow)) => {
                 emit!(out, "{guard}add.u32 %__bb_n{slot}, %__bb_n{slot}, 1;")
             }
-            None => self.storage.bump(out, slot, guard),
+            _ => self.storage.bump(out, slot, guard),
         }
     }
 
+    /// The slot of the counter at `site`, if the first thread block counts that for all.
+    fn invariant_slot(&self, site: Site) -> Option<usize> {
+        let slot = self.plan.counters[*self.counters.get(&site)?].slot;
+        slot.filter(|slot| self.storage.invariants >> slot & 1 == 1)
+    }
+
+    fn guards_of(&self, block: BlockId) -> impl Iterator<Item = GuardId> + use<> {
+        let guards = &self.flow.function.guards;
+        (guards.partition_point(|&own| own < block)..guards.partition_point(|&own| own <= block))
+            .map(GuardId::new)
+    }
+
     fn enter_block(&self, out: &mut String, block: BlockId) {
+        self.carry_bytes(out, block);
         self.bump(out, Site::Block(block), "");
         if self.counters.contains_key(&Site::Warp(block)) {
             emit!(
@@ -269,66 +293,21 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn count_guard(&self, site: Site, condition: Condition) -> String {
-        let mut out = String::new();
-        let held = match (condition.mask, condition.predicate) {
-            (None, predicate) => predicate.map(|(name, not)| guard(name, not)).unwrap_or_default(),
-            (Some(mask), predicate) => {
-                match mask {
-                    Mask::Size(size) => emit!(out, "setp.ne.b32 %__bb_p0, {size}, 0;"),
-                    Mask::Ignore(ignore) => emit!(out, "not.pred %__bb_p0, {ignore};"),
-                }
-                if let Some((name, negated)) = predicate {
-                    let unless = guard(name, !negated);
-                    emit!(out, "{unless}mov.pred %__bb_p0, 0;");
-                }
-                guard("%__bb_p0", false)
-            }
-        };
-        self.bump(&mut out, site, &held);
-        if self.counters.contains_key(&site) { out } else { String::new() }
-    }
-
-    /// The loop that `edge` leaves and the loop that it enters, as far as they are innermost.
-    fn crossing(&self, edge: EdgeId) -> [Option<LoopId>; 2] {
-        let ends = self.flow.function.edges[edge];
-        let crossed = |block: BlockId| {
-            self.loops.of_block[block].filter(|&id| self.loops.of_edge[edge] != Some(id))
-        };
-        [crossed(ends.from), ends.to.block().and_then(crossed)]
-    }
-
-    fn shortcuts_in(
-        &self,
-        id: Option<LoopId>,
-    ) -> impl Iterator<Item = (usize, (LoopId, Counted<'a>, Shortcut))> {
-        let all = self.shortcuts.iter().enumerate().filter_map(|(slot, one)| Some((slot, (*one)?)));
-        all.filter(move |(_, (around, ..))| Some(*around) == id)
+    fn count_guard(&self, id: GuardId, condition: Condition) -> String {
+        let (site, mut out) = (Site::Guard(id), String::new());
+        if self.counters.contains_key(&site) && self.invariant_slot(site).is_none() {
+            let held = test(&mut out, condition);
+            self.bump(&mut out, site, &held);
+        }
+        out
     }
 
     /// All that runs on `edge`. It ends in a jump if the edge is routed to an epilogue.
     fn on_edge(&self, edge: EdgeId) -> String {
         let (edges, mut out) = (&self.flow.function.edges, String::new());
-        let [left, entered] = self.crossing(edge);
-        for (slot, (id, counted, shortcut)) in self.shortcuts_in(left) {
-            let sum = format!("%__bb_c{slot}");
-            match shortcut {
-                Shortcut::Derived => {
-                    self.trips.add_visits(&mut out, id, counted, edges[edge].from, &sum)
-                }
-                Shortcut::Narrow => emit!(
-                    out,
-                    "cvt.u64.u32 %__bb_d0, %__bb_n{slot}; add.u64 {sum}, {sum}, %__bb_d0;"
-                ),
-            }
-        }
+        self.leave_loop(&mut out, edge);
         self.bump(&mut out, Site::Edge(edge), "");
-        for (slot, (id, counted, shortcut)) in self.shortcuts_in(entered) {
-            match shortcut {
-                Shortcut::Derived => counted.enter(&mut out, id),
-                Shortcut::Narrow => emit!(out, "mov.u32 %__bb_n{slot}, 0;"),
-            }
-        }
+        self.enter_loop(&mut out, edge);
         if let Some((rest, epilogue)) = self.exits.routes.get(&edge) {
             rest.iter().for_each(|&later| self.enter_block(&mut out, edges[later].from));
             emit!(out, "bra $__bb_leave{epilogue};");
@@ -344,8 +323,11 @@ impl<'a> Body<'a> {
             if frame.is_nested() {
                 self.storage.hand_back(&mut out);
             } else {
-                self.splicer.flush(&mut out, &frame.slots, &self.storage, live, self.owner, &label);
+                let (slots, storage) = (&frame.slots[..], &self.storage);
+                let flush = Flush { slots, storage, owner: self.owner, weight: Weight::OneThread };
+                self.splicer.flush(&mut out, flush, live & !storage.invariants, &label);
             }
+            self.alike.inspect(|alike| self.count_for_all_blocks(&mut out, alike, &label));
             out += if end == Target::Exit { "\n\texit;\n" } else { "\n\tret;\n" };
         }
         out
