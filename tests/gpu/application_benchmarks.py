@@ -1,4 +1,4 @@
-"""Times `bbprof run` on CUDA applications: `application_benchmarks.py BBPROF [loop|callers|times|memory]...`."""
+"""Times `bbprof run` on CUDA applications: `application_benchmarks.py BBPROF [loop|cold|libraries|callers|times|memory]...`."""
 
 import csv
 import json
@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,8 +31,8 @@ def loop(scratch: str) -> None:
     if shutil.which("ncu"):
         times["ncu"] = measured(warm, "ncu", "--metrics", "thread_inst_executed,inst_executed", nine)[0]
     print("The launch loop of the nine kernels: 27 launches, and the loading of their module")
-    for name, time in times.items():
-        print(f"{name:<18}{1e3 * time:>10.1f} ms{time / times['plain']:>9.2f}x")
+    for name, taken in times.items():
+        print(f"{name:<18}{1e3 * taken:>10.1f} ms{taken / times['plain']:>9.2f}x")
 
     print("Tiny launches: microseconds each, and the application's peak memory")
     for count, cupti in [(100_000, ""), (400_000, ""), (100_000, "off")]:
@@ -41,6 +42,38 @@ def loop(scratch: str) -> None:
         assert warm.report()["kernels"][0]["launches"] == count + 1
         figures = f"plain {1e6 * plain:.2f}, added {1e6 * (counted - plain):.2f}"
         print(f"{count:>9,} launches{cupti and ' without CUPTI'}: {figures}, peak {peak / 1024:.0f} MiB")
+
+
+def cold(scratch: str) -> None:
+    def seconds(here: Folder, *words: str) -> float:
+        start = time.perf_counter()
+        here.run(*words)
+        return time.perf_counter() - start
+
+    print("Seconds for a whole program: plain, and what `bbprof run` adds with a warm and a cold cache")
+    for name in ["thrust_sort", "sort_and_scan"]:
+        warm, run = Folder(scratch), [BBPROF, "run", "--", str(HERE / name)]
+        seconds(warm, *run)
+        rounds = [[seconds(warm, run[-1]), seconds(warm, *run), seconds(Folder(scratch), *run)] for _ in range(3)]
+        plain, again, first = map(statistics.median, zip(*rounds))
+        print(f"{name:<18}{plain:>8.2f}{again - plain:>+8.2f}{first - plain:>+8.2f}")
+
+
+def libraries(scratch: str) -> None:
+    here = Folder(scratch)
+
+    def medians(*words: str) -> dict[tuple[str, int], float]:
+        here.run(BBPROF, "run", *words)
+        rows = [row for row in here.report()["times"] if row["is_counted"] or "--time-only" in words]
+        return {(row["name"], size["global"][0]): size["median_ns"] for row in rows for size in row["sizes"]}
+
+    print("Overhead of each kernel, configuration and size that takes 10 µs or more, the worst first")
+    for command in [[sys.executable, str(HERE / "triton_sweep.py")], [str(HERE / "sort_and_scan")]]:
+        plain, counted = medians("--time-only", "--", *command), medians("--", *command)
+        ratios = {key: counted[key] / plain[key] for key in counted if plain[key] >= 10_000}
+        for (name, size), ratio in sorted(ratios.items(), key=lambda row: -row[1]):
+            short = name.split("<")[0].split("::")[-1]
+            print(f"{short:<44}{size:>10}{plain[name, size] / 1000:>8.1f} µs{ratio:>7.2f}")
 
 
 def callers(scratch: str) -> None:
@@ -140,6 +173,6 @@ def memory(scratch: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        parts = {part.__name__: part for part in [loop, callers, times, memory]}
+        parts = {part.__name__: part for part in [loop, cold, libraries, callers, times, memory]}
         for name in sys.argv[2:] or parts:
             parts[name](temporary)

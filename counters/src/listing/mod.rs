@@ -6,9 +6,9 @@ mod read;
 mod signature;
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};
 
 pub use operation::{Access, Class, Direction, Flops, Operation, Precision, Space, Unit};
@@ -164,6 +164,18 @@ impl Target {
             Self::Block(block) => Some(block),
             _ => None,
         }
+    }
+}
+
+impl Listing {
+    /// A hash of its names and instructions.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut digest = FxHasher::default();
+        self.kernels.iter().for_each(|kernel| kernel.name.hash(&mut digest));
+        for block in self.functions.iter().flat_map(|function| function.blocks.iter()) {
+            block.instructions.iter().for_each(|instruction| instruction.text.hash(&mut digest));
+        }
+        digest.finish()
     }
 }
 

@@ -4,9 +4,9 @@
 //! function has a row of its counters for each owner that reaches it. Code that is shared finds
 //! its row as `owner % rows`, so it needs one number from its caller and no table.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHasher;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{FunctionPlan, Outside, Placement, Request, Site};
@@ -118,16 +118,12 @@ impl Layout {
             Placement::Tuned => (SHARDED_BYTES / (words * 8)).min(request.shards.into()).max(1),
             Placement::EveryBlock => 1,
         };
-        let mut digest = FxHasher::default();
-        (shards, &functions).hash(&mut digest);
-        for block in listing.functions.iter().flat_map(|function| function.blocks.iter()) {
-            block.instructions.iter().for_each(|instruction| instruction.text.hash(&mut digest));
-        }
+        let digest = FxBuildHasher.hash_one((shards, &functions, listing.digest()));
         Ok(Self {
             placement: request.placement,
             shards: 1 << shards.ilog2(),
             shard_words: words as u32,
-            signature: digest.finish() as u32 | 1,
+            signature: digest as u32 | 1,
             functions,
             open,
             outside: request.outside.clone(),

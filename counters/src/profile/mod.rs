@@ -16,6 +16,7 @@ mod times;
 
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 pub use accesses::{AccessCounts, Pattern, Traced};
@@ -134,8 +135,7 @@ impl Profile {
         join(&mut self.resources, other.resources, Resources::key, Resources::add);
         self.transfers.add(other.transfers);
         join(&mut self.regions, other.regions, |region| region.name.clone(), Region::add);
-        let modules: Table<ModuleId, ModuleId> =
-            other.modules.into_iter().map(|module| self.add_module(module)).collect();
+        let modules = self.add_modules(other.modules);
         let renumber = |mut kernel: KernelProfile| {
             kernel.module = modules[kernel.module];
             kernel
@@ -175,13 +175,29 @@ impl Profile {
             .chain(self.attributions.iter().flat_map(|one| &one.counts))
     }
 
-    fn add_module(&mut self, module: Module) -> ModuleId {
-        let Some(id) = self.modules.ids().find(|&id| self.modules[id].listing == module.listing)
-        else {
-            return self.modules.push(module);
+    /// Gives the new id of each.
+    fn add_modules(&mut self, more: Table<ModuleId, Module>) -> Table<ModuleId, ModuleId> {
+        // One listing is compared with many sooner than those are hashed.
+        let is_single = more.len() <= 1;
+        let digest = |module: &Module| if is_single { 0 } else { module.listing.digest() };
+        let mut known = FxHashMap::<u64, Vec<ModuleId>>::default();
+        for (id, module) in self.modules.entries() {
+            known.entry(digest(module)).or_default().push(id);
+        }
+        let add = |module: Module| {
+            let alike = known.entry(digest(&module)).or_default();
+            match alike.iter().find(|&&id| self.modules[id].listing == module.listing) {
+                Some(&id) => {
+                    self.modules[id].add(module);
+                    id
+                }
+                None => {
+                    alike.push(self.modules.push(module));
+                    alike[alike.len() - 1]
+                }
+            }
         };
-        self.modules[id].add(module);
-        id
+        more.into_iter().map(add).collect()
     }
 
     /// Copies into the profile the source files that its modules name and that it lacks, up to
@@ -189,6 +205,25 @@ impl Profile {
     pub fn read_sources(&mut self) {
         let mut room = limits::PROFILE_SOURCE_BYTES;
         self.modules.iter_mut().for_each(|module| module.read_sources(&mut room));
+    }
+}
+
+/// Merges profiles in their order. It pairs sums of equal numbers of them, so that none is gone
+/// through more than a logarithmic number of times.
+impl std::iter::Sum for Profile {
+    fn sum<I: Iterator<Item = Self>>(profiles: I) -> Self {
+        let mut sums: Vec<(u32, Self)> = Vec::new();
+        for mut profile in profiles {
+            let mut level = 0;
+            while let Some((_, mut earlier)) = sums.pop_if(|(own, _)| *own == level) {
+                earlier.merge(profile);
+                (profile, level) = (earlier, level + 1);
+            }
+            sums.push((level, profile));
+        }
+        let mut all = Self::default();
+        sums.into_iter().for_each(|(_, sum)| all.merge(sum));
+        all
     }
 }
 

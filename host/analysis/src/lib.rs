@@ -54,7 +54,7 @@ pub use coverage::{FileCoverage, coverage};
 pub use credit::credit_regions;
 pub use error::Error;
 pub use findings::{Finding, FindingKind, findings, next_step};
-pub use kernel::{FunctionFigures, KernelFigures, kernels};
+pub use kernel::{FunctionFigures, KernelFigures, Kernels, kernels};
 pub use lanes::{LaneWork, Lanes};
 pub use lines::{Line, Place, frames, own_places};
 pub use memory::{AccessRow, Verb, piece_name};

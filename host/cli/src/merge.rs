@@ -29,10 +29,7 @@ impl Merge {
     pub(crate) fn run(self) -> Result<()> {
         let inputs: Vec<_> = self.profiles.iter().map(PathBuf::as_path).collect();
         let output = Output::new(&self.output, &inputs)?;
-        let mut sum = Profile::default();
-        for path in inputs {
-            sum.merge(files::open_profile(path)?);
-        }
+        let sum = inputs.into_iter().map(files::open_profile).sum::<Result<Profile>>()?;
         // Sources are not read here: this machine's files may not be the ones that ran.
         let staged = output.stage(|out| match self.unpacked {
             true => sum.write_unpacked_json(out),

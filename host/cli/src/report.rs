@@ -1,7 +1,7 @@
 //! `bbprof report`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use bbprof_counters::Profile;
@@ -72,17 +72,21 @@ impl Subject {
         &self,
         render: impl FnOnce(&Profile, &[SourceWarning], TextOptions) -> String,
     ) -> Result<()> {
-        self.show_with(false, render)
+        let (profile, warnings, output) = self.open(false)?;
+        output.write(render(&profile, &warnings, self.text_options()).as_bytes())
     }
 
-    /// The same. With `needs_files`, sources that were only in memory go beside the output.
-    fn show_with(
-        &self,
-        needs_files: bool,
-        render: impl FnOnce(&Profile, &[SourceWarning], TextOptions) -> String,
-    ) -> Result<()> {
-        let output = self.output.as_ref().map(|path| Output::new(path, &[&self.profile]));
-        let output = output.transpose()?;
+    fn text_options(&self) -> TextOptions {
+        match self.output {
+            Some(_) => TextOptions::default(),
+            None => terminal::text_options(&std::io::stdout()),
+        }
+    }
+
+    /// With `needs_files`, sources that were only in memory go beside the output.
+    fn open(&self, needs_files: bool) -> Result<(Profile, Vec<SourceWarning>, Output)> {
+        let output =
+            Output::new(self.output.as_deref().unwrap_or(Path::new("-")), &[&self.profile])?;
         let mut profile = files::open_profile(&self.profile)?;
         if let Some(name) = &self.kernel {
             bbprof_report::select(&mut profile, name)?;
@@ -90,19 +94,11 @@ impl Subject {
         let paths = profile.modules.iter().flat_map(|module| module.listing.files.iter());
         let unmapped = BTreeSet::from_iter(paths.cloned());
         let warnings = bbprof_report::find_sources(&mut profile, &self.maps);
-        if let Some(report) = output.as_ref().filter(|_| needs_files).and_then(Output::file) {
+        if let Some(report) = output.file().filter(|_| needs_files) {
             files::write_sources(&mut profile, report, |path| !unmapped.contains(path))?;
         }
         progress::step("making the report");
-        match output {
-            Some(output) => {
-                output.write(render(&profile, &warnings, TextOptions::default()).as_bytes())
-            }
-            None => {
-                let options = terminal::text_options(&std::io::stdout());
-                terminal::print(render(&profile, &warnings, options))
-            }
-        }
+        Ok((profile, warnings, output))
     }
 }
 
@@ -120,25 +116,26 @@ impl Report {
             !(is_narrowed && format == Format::Lcov),
             "coverage of one kernel would show the others as never run\nhelp: leave --kernel out"
         );
-        self.subject.show_with(format == Format::Lcov, |profile, warnings, options| {
-            if matches!(format, Format::Html | Format::Lcov) {
-                warn(warnings);
+        let (profile, warnings, output) = self.subject.open(format == Format::Lcov)?;
+        if matches!(format, Format::Html | Format::Lcov) {
+            warn(warnings);
+        }
+        warn(gaps(&profile, format));
+        let options = self.subject.text_options();
+        let text = match format {
+            Format::Json => {
+                return output.stage(|out| bbprof_report::write_json(&profile, out))?.commit();
             }
-            warn(gaps(profile, format));
-            match format {
-                Format::Text if self.all || is_narrowed => {
-                    bbprof_report::full_text(profile, &options)
-                }
-                Format::Text => bbprof_report::text(profile, &options),
-                Format::Json => bbprof_report::json(profile),
-                Format::Csv => bbprof_report::csv(profile),
-                Format::Html => bbprof_report::html(profile),
-                Format::Lcov => bbprof_report::lcov(profile),
-                Format::Callgrind => bbprof_report::callgrind(profile),
-                Format::Trace => bbprof_report::trace(profile),
-                Format::Folded => bbprof_report::folded(profile),
-            }
-        })
+            Format::Text if self.all || is_narrowed => bbprof_report::full_text(&profile, &options),
+            Format::Text => bbprof_report::text(&profile, &options),
+            Format::Csv => bbprof_report::csv(&profile),
+            Format::Html => bbprof_report::html(&profile),
+            Format::Lcov => bbprof_report::lcov(&profile),
+            Format::Callgrind => bbprof_report::callgrind(&profile),
+            Format::Trace => bbprof_report::trace(&profile),
+            Format::Folded => bbprof_report::folded(&profile),
+        };
+        output.write(text.as_bytes())
     }
 
     fn format_of_output(&self) -> Option<Format> {

@@ -37,6 +37,8 @@ pub enum Request {
         placement: WhichPlacement,
         configuration: Configuration,
     },
+    /// The driver compiles counted code for as long as this connection stays open. Gets nothing.
+    Compiling,
     /// Gets `Shader`. It comes with its device, or with the reason that it cannot be counted.
     Shader { shader: ShaderInput, device: Option<VulkanDevice>, refusal: Option<Reason> },
     /// Gets the `Text` with its includes in place, since they may not last until it is compiled.

@@ -7,7 +7,7 @@
 //! | Sorting the counts of OpenMP and OpenACC into regions | [`credit_regions`] |
 //! | A terminal | [`text`], [`full_text`], [`annotate`], [`annotate_ir`] |
 //! | A browser | [`html`] |
-//! | Other programs | [`json`], [`csv()`], [`lcov`], [`callgrind`], [`trace`], [`folded`] |
+//! | Other programs | [`json`] or [`write_json`], [`csv()`], [`lcov`], [`callgrind`], [`trace`], [`folded`] |
 //! | Whether offloading pays | [`advise`], from runs noted with [`useful_work`] and [`read_directive`] |
 //! | Comparing two profiles | [`diff`], with a [`Gate`], after [`pair`] for kernels that were renamed |
 //!
@@ -36,6 +36,6 @@ pub use bbprof_analysis::{Error, SourceMap, SourceWarning, credit_regions, find_
 pub use bbprof_text::escape::is_terminal_control as steers;
 pub use bbprof_text::page::TextOptions;
 pub use diff::{Comparison, diff};
-pub use export::{callgrind, csv, folded, json, lcov, trace};
+pub use export::{callgrind, csv, folded, json, lcov, trace, write_json};
 pub use html::html;
 pub use text::{full_text, text};

@@ -1,12 +1,40 @@
 //! Keeps users' text from being obeyed by whatever shows it.
 
+use std::io::{self, Write};
+
 /// Whether `c` is a control character, or changes the direction of text.
 pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Passes on what a JSON serialiser writes, as [`inert_json`] has it.
+pub struct InertJson<W>(pub W);
+
+impl<W: Write> Write for InertJson<W> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        self.write_all(piece).map(|()| piece.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, piece: &[u8]) -> io::Result<()> {
+        match piece.iter().all(|&byte| byte <= b'~') {
+            true => self.0.write_all(piece),
+            // A piece of a string is never cut inside a character.
+            false => self.0.write_all(inert(&String::from_utf8_lossy(piece)).as_bytes()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// The same JSON, safe to show in a terminal: JSON lets some control characters stand in strings.
 pub fn inert_json(json: &str) -> String {
+    inert(json) + "\n"
+}
+
+fn inert(json: &str) -> String {
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if c > '~' && is_terminal_control(c) {
@@ -15,7 +43,7 @@ pub fn inert_json(json: &str) -> String {
             safe.push(c);
         }
     }
-    safe + "\n"
+    safe
 }
 
 /// `text` on one line, with whatever could steer a terminal spelled out.

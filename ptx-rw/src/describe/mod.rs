@@ -164,8 +164,8 @@ impl<'a> Describer<'a, '_> {
         let mut guards = Table::default();
         let writers = OnceCell::new();
         let (mut location, mut next) = (None, 0);
+        let mut instructions = Vec::new();
         for (block, cut) in cuts.entries() {
-            let mut instructions = Vec::new();
             let mut live = LiveGuards::default();
             // For each open scope, whether it declares registers, which may hide those outside.
             let mut declares = Vec::new();
@@ -200,9 +200,8 @@ impl<'a> Describer<'a, '_> {
                 }
             }
             next = next.max(cut.statements.end);
-            instructions.shrink_to_fit();
             let label = cut.label.map_or_else(|| format!("#{}", block.0), |name| code[name].into());
-            function.blocks.push(Block { label, instructions });
+            function.blocks.push(Block { label, instructions: instructions.drain(..).collect() });
         }
         (function, Shape { routine, cuts, guards })
     }

@@ -1,6 +1,7 @@
 //! Which instructions write which registers.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::opcode;
 use crate::edit::{Instruction, Kind, Routine, words};
@@ -19,7 +20,7 @@ pub(crate) fn written(code: &str, instruction: Instruction) -> impl Iterator<Ite
 /// The writers of each register of a function, by name.
 pub(crate) struct Writers<'a> {
     code: &'a str,
-    writers: FxHashMap<&'a str, Vec<Instruction>>,
+    writers: FxHashMap<&'a str, SmallVec<[Instruction; 1]>>,
     /// Names and stems of ranges that are declared in inner braces or after a label, and so may
     /// mean something else, or nothing, in another block.
     scoped: FxHashSet<&'a str>,
@@ -27,7 +28,8 @@ pub(crate) struct Writers<'a> {
 
 impl<'a> Writers<'a> {
     pub(crate) fn new(code: &'a str, routine: &Routine) -> Self {
-        let mut writers = FxHashMap::<_, Vec<_>>::default();
+        let mut writers = FxHashMap::<_, SmallVec<_>>::default();
+        writers.reserve(routine.statements.len() / 2);
         let mut scoped = FxHashSet::default();
         let (mut depth, mut has_branched) = (0, false);
         for statement in &routine.statements {
@@ -55,7 +57,7 @@ impl<'a> Writers<'a> {
     pub(crate) fn of(&self, name: &str) -> Option<&[Instruction]> {
         let digits = name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
         let is_scoped = (digits..=name.len()).any(|end| self.scoped.contains(&name[..end]));
-        self.writers.get(name).filter(|_| !is_scoped).map(Vec::as_slice)
+        self.writers.get(name).filter(|_| !is_scoped).map(SmallVec::as_slice)
     }
 
     /// Whether `operand` only ever holds constants that `accept` takes.

@@ -115,6 +115,8 @@ pub(crate) type Position = (u32, u32, u32);
 pub(crate) struct Instruction {
     pub(crate) guard: Option<Predicate>,
     pub(crate) opcode: Span,
+    /// Where the modifiers of the opcode start.
+    modifiers: u32,
     pub(crate) operands: Span,
 }
 
@@ -259,8 +261,7 @@ impl Statement {
 impl Instruction {
     /// The opcode without its modifiers.
     pub(crate) fn mnemonic<'a>(&self, code: &'a str) -> &'a str {
-        let opcode = &code[self.opcode];
-        &opcode[..opcode.bytes().take_while(|&byte| words::is_name(byte)).count()]
+        &code[Span { end: self.modifiers, ..self.opcode }]
     }
 }
 

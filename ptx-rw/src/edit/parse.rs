@@ -90,7 +90,10 @@ fn expect<'a, T>(
 }
 
 fn name(input: &str) -> Parsed<'_, &str> {
-    take_while1(|c| words::is_name(c as u8)).parse(input)
+    match input.bytes().take_while(|&byte| words::is_name(byte)).count() {
+        0 => Err(Err::Error(Fault::from_error_kind(input, ErrorKind::TakeWhile1))),
+        length => Ok((&input[length..], &input[..length])),
+    }
 }
 
 fn number(input: &str) -> Parsed<'_, u32> {
@@ -142,6 +145,14 @@ fn until_semicolon(input: &str, operands: bool) -> Parsed<'_, &str> {
     let bytes = input.as_bytes();
     let (mut at, mut depth, mut word_end) = (0, 0usize, None);
     while let Some(&byte) = bytes.get(at) {
+        if words::is_name(byte) {
+            if operands && word_end.is_some_and(|end| end < at) {
+                return fail("`,` or `;` before this", &input[at..]);
+            }
+            at += bytes[at..].iter().take_while(|&&byte| words::is_name(byte)).count();
+            word_end = Some(at);
+            continue;
+        }
         match byte {
             b';' if depth == 0 => return Ok((&input[at + 1..], input[..at].trim_ascii())),
             b';' => return fail("a closing bracket", &input[at..]),
@@ -153,13 +164,10 @@ fn until_semicolon(input: &str, operands: bool) -> Parsed<'_, &str> {
                 continue;
             }
             b')' | b']' | b'}' | b'@' | ..b' ' | 0x7f.. => break,
-            _ if operands && words::is_name(byte) && word_end.is_some_and(|end| end < at) => {
-                return fail("`,` or `;` before this", &input[at..]);
-            }
             _ => {}
         }
         at += 1;
-        word_end = (words::is_name(byte) || byte == b']').then_some(at);
+        word_end = (byte == b']').then_some(at);
     }
     fail("`;`", &input[at..])
 }
@@ -320,7 +328,7 @@ impl<'a> Grammar<'a> {
     }
 
     fn body(&self, mut input: &'a str) -> Parsed<'a, Vec<Statement>> {
-        let (mut statements, mut depth) = (Vec::new(), 0);
+        let (mut statements, mut depth) = (Vec::with_capacity(64), 0);
         loop {
             input = input.trim_ascii_start();
             let (rest, kind) = match input.as_bytes().first() {
@@ -390,13 +398,14 @@ impl<'a> Grammar<'a> {
         let modifier =
             (token(char('.')), take_while1(|c| words::is_name(c as u8) && c != '%' || c == ':'));
         let mnemonic = take_while1(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        let opcode = expect("an instruction", recognize((mnemonic, many0_count(modifier))));
-        let (rest, (guard, opcode)) = (opt(guard), opcode).parse(input)?;
+        let opcode = expect("an instruction", consumed((mnemonic, many0_count(modifier))));
+        let (rest, (guard, (opcode, (mnemonic, _)))) = (opt(guard), opcode).parse(input)?;
         let (rest, operands) = until_semicolon(rest, true)?;
         let instruction = Instruction {
             guard: guard
                 .map(|(not, name)| Predicate { name: self.span(name), negated: not.is_some() }),
             opcode: self.span(opcode),
+            modifiers: self.span(mnemonic).end,
             operands: self.span(operands),
         };
         Ok((rest, Kind::Instruction(instruction)))

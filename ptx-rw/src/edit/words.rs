@@ -2,20 +2,41 @@
 
 /// Whether `byte` can be part of an identifier or a number.
 pub(crate) fn is_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%')
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// The identifiers and numbers in `text`.
 pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !is_name(c as u8)).filter(|name| !name.is_empty())
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        rest = &rest[rest.bytes().position(is_name)?..];
+        let name;
+        (name, rest) = rest.split_at(rest.bytes().take_while(|&byte| is_name(byte)).count());
+        Some(name)
+    })
 }
 
 /// The parts of `text` between the commas that are in no brackets.
 pub(crate) fn operands(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0i32;
-    let parts = text.split(move |c| {
-        depth += i32::from(matches!(c, '(' | '[' | '{')) - i32::from(matches!(c, ')' | ']' | '}'));
-        c == ',' && depth == 0
+    let mut rest = Some(text);
+    let parts = std::iter::from_fn(move || {
+        let (text, mut depth) = (rest.take()?, 0i32);
+        let comma = text.bytes().position(|byte| {
+            depth += i32::from(matches!(byte, b'(' | b'[' | b'{'))
+                - i32::from(matches!(byte, b')' | b']' | b'}'));
+            byte == b',' && depth == 0
+        });
+        rest = comma.map(|at| &text[at + 1..]);
+        Some(&text[..comma.unwrap_or(text.len())])
     });
     parts.map(str::trim_ascii).filter(|operand| !operand.is_empty())
 }

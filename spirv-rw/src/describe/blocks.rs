@@ -85,11 +85,20 @@ impl Describer<'_> {
         let mut spans = Table::<BlockId, Span>::default();
         let mut labels = FxHashMap::default();
 
+        // A block's instructions gather here, and then move to a list with no room to spare.
+        let mut gathered = Vec::new();
+        let close = |function: &mut Function, gathered: &mut Vec<Instruction>| {
+            if let Some(block) = function.blocks.last_mut() {
+                block.instructions = gathered.drain(..).collect();
+            }
+        };
+
         self.lines.enter_function(definition);
         for inst in module.range(definition.body..definition.range.end) {
             let next = inst.at + 1;
             if inst.is(Op::Label) {
-                let label = format!("%{}", inst.word(0));
+                close(&mut function, &mut gathered);
+                let label = ["%", itoa::Buffer::new().format(inst.word(0))].concat();
                 let block = function.blocks.push(Block { label, instructions: Vec::new() });
                 spans.push(Span { label: inst.at, start: next, last: inst.at });
                 labels.insert(inst.id(0), block);
@@ -115,7 +124,7 @@ impl Describer<'_> {
                 return Err(module.truncated(inst.at, "a called function is missing"));
             }
             let callee = index.callee(inst);
-            function.blocks[current].instructions.push(Instruction {
+            gathered.push(Instruction {
                 operation: self.operations.of(inst),
                 text: self.text.of(inst),
                 location: self.lines.current(),
@@ -125,6 +134,7 @@ impl Describer<'_> {
             if is_terminator(inst) {
                 self.lines.leave_block();
             } else if ends_invocation(inst) || callee.is_some_and(|callee| may_not_return[callee]) {
+                close(&mut function, &mut gathered);
                 let rest = Span { label: span.label, start: next, last: span.label };
                 let label = format!("%{}+{}", module.inst(span.label).word(0), next - span.label);
                 function.blocks.push(Block { label, instructions: Vec::new() });
@@ -136,6 +146,7 @@ impl Describer<'_> {
                 function.uncounted = Some("reporting an intersection may end it".into());
             }
         }
+        close(&mut function, &mut gathered);
         self.add_edges(&mut function, &spans, &labels)?;
         Ok((function, spans))
     }

@@ -50,8 +50,8 @@ impl<'a> Operations<'a> {
 
     pub(super) fn of(&mut self, inst: Inst) -> OperationId {
         let set = self.index.set_of(inst);
-        let std = Std::from_u32(inst.word(3)).filter(|_| set == Some(&Set::OpenClStd));
-        let glsl = Glsl::from_u32(inst.word(3)).filter(|_| set == Some(&Set::GlslStd));
+        let std = (set == Some(&Set::OpenClStd)).then(|| Std::from_u32(inst.word(3))).flatten();
+        let glsl = (set == Some(&Set::GlslStd)).then(|| Glsl::from_u32(inst.word(3))).flatten();
         let work = match (std, glsl) {
             (Some(std), _) => self.work_of_std(inst, std),
             (_, Some(glsl)) => Work { flops: self.flops_of_glsl(inst, glsl), ..Work::default() },

@@ -25,9 +25,9 @@ pub(crate) fn literal(text: &str) -> Vec<u32> {
 
 struct Edit {
     /// The instruction that the new words go ahead of.
-    at: usize,
+    at: u32,
     removes: bool,
-    words: Range<usize>,
+    words: Range<u32>,
 }
 
 pub(crate) struct Editor<'a> {
@@ -265,7 +265,11 @@ impl<'a> Editor<'a> {
     fn place(&mut self, at: usize, removes: bool) {
         let start = self.edit_words.len();
         self.edit_words.append(&mut self.code);
-        self.edits.push(Edit { at, removes, words: start..self.edit_words.len() });
+        self.edits.push(Edit {
+            at: at as u32,
+            removes,
+            words: start as u32..self.edit_words.len() as u32,
+        });
     }
 
     /// The edited module, little-endian.
@@ -291,10 +295,11 @@ impl<'a> Editor<'a> {
         let version = u32::from_be_bytes([0, self.version.0, self.version.1, 0]);
         write(&[module.words[0], version, module.words[2], self.bound, module.words[4]]);
         let mut copied = HEADER_WORDS;
-        for edit in self.edits {
-            write(&module.words[copied.min(module.start(edit.at))..module.start(edit.at)]);
-            write(&self.edit_words[edit.words]);
-            copied = module.start(edit.at + usize::from(edit.removes));
+        for Edit { at, removes, words } in self.edits {
+            let start = module.start(at as usize);
+            write(&module.words[copied.min(start)..start]);
+            write(&self.edit_words[words.start as usize..words.end as usize]);
+            copied = module.start(at as usize + usize::from(removes));
         }
         write(&module.words[copied..]);
         Ok(bytes)

@@ -1,10 +1,11 @@
 //! What a kernel makes of its device: its footprint, its occupancy and its roofline.
 
-use bbprof_counters::{Class, Ir, Profile, Size, Space};
+use bbprof_counters::{Class, Ir, KernelTimes, Profile, Resources, Size, Space};
 use bbprof_text::units::share;
 use rustc_hash::FxHashMap;
 
 use super::KernelFigures;
+use crate::names::Variant;
 use crate::occupancy::Occupancy;
 use crate::roofline::Roofline;
 
@@ -12,18 +13,27 @@ pub(super) fn busiest(sizes: impl Iterator<Item = Size>) -> Option<Size> {
     sizes.max_by_key(|size| size.global.into_iter().fold(size.launches, u64::saturating_mul))
 }
 
-pub(super) fn add_hardware<'a>(profile: &'a Profile, kernels: &mut [KernelFigures<'a>]) {
-    let resources = profile.resources.iter().map(|one| ((&*one.kernel, &*one.configuration), one));
-    let times = profile
-        .times
-        .iter()
-        .map(|one| ((&*one.kernel, &*one.configuration, one.with_counters), one));
-    let (resources, times) = (FxHashMap::from_iter(resources), FxHashMap::from_iter(times));
-    for kernel in kernels {
-        let (symbol, configuration) = kernel.variant();
+/// What a profile says of its kernels beside their counts.
+pub(super) struct Measured<'a> {
+    resources: FxHashMap<Variant<'a>, &'a Resources>,
+    /// Also by whether they were taken with counters.
+    times: FxHashMap<(Variant<'a>, bool), &'a KernelTimes>,
+}
+
+impl<'a> Measured<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let resources =
+            profile.resources.iter().map(|one| ((&*one.kernel, &*one.configuration), one));
+        let times = profile.times.iter();
+        let times =
+            times.map(|one| (((&*one.kernel, &*one.configuration), one.with_counters), one));
+        Self { resources: resources.collect(), times: times.collect() }
+    }
+
+    pub(super) fn add_to(&self, kernel: &mut KernelFigures<'a>) {
         let [original, counted] =
-            [false, true].map(|with_counters| times.get(&(symbol, configuration, with_counters)));
-        kernel.resources = resources.get(&(symbol, configuration)).copied();
+            [false, true].map(|with_counters| self.times.get(&(kernel.variant(), with_counters)));
+        kernel.resources = self.resources.get(&kernel.variant()).copied();
         // Where both kinds are, those without counters are of other launches.
         let is_of_all =
             original.filter(|own| counted.is_none() && own.launches() == kernel.counts.launches);

@@ -1,5 +1,6 @@
 //! The figures of one kernel, and of each function that it entered.
 
+mod all;
 mod hardware;
 
 use std::cmp::Reverse;
@@ -14,14 +15,15 @@ use bbprof_text::units::{mean, percent, share};
 use rustc_hash::FxHashSet;
 
 use crate::control::{self, Branch, LoopCounts, block_instructions, branches};
-use crate::credit::is_runtime;
 use crate::divergence;
-use crate::kernel::hardware::{add_hardware, busiest};
+use crate::kernel::hardware::busiest;
 use crate::lanes::Lanes;
 use crate::lines::{Line, Place, add_lines, frames};
 use crate::memory::{self, AccessRow};
-use crate::names::{KernelNames, Outlined, Variant, brief, clipped, demangle, file_name, title};
+use crate::names::{Outlined, Variant, brief, clipped, demangle, file_name, title};
 use crate::work::{Work, add};
+
+pub use all::{Kernels, kernels};
 
 /// Everything that is known of one kernel.
 pub struct KernelFigures<'a> {
@@ -75,23 +77,6 @@ pub struct FunctionFigures<'a> {
     pub branches: Vec<Branch>,
     /// Its loops, inner ones first.
     pub loops: Table<LoopId, LoopCounts>,
-}
-
-/// The kernels of `profile`, hottest first, and then the offload runtime.
-pub fn kernels(profile: &Profile) -> Vec<KernelFigures<'_>> {
-    let shared = profile.kernels.iter().filter(|counts| counts.shared.is_some());
-    let has_shared: FxHashSet<_> = shared.map(|counts| counts.module).collect();
-    let mut kernels: Vec<_> =
-        profile.kernels.iter().map(|k| KernelFigures::new(profile, k)).collect();
-    let names = KernelNames::new(profile);
-    kernels.iter_mut().for_each(|kernel| kernel.name += names.suffix(kernel.variant()));
-    add_hardware(profile, &mut kernels);
-    let alone = kernels.iter_mut().filter(|kernel| !has_shared.contains(&kernel.counts.module));
-    alone.for_each(KernelFigures::add_idle_callees);
-    kernels.sort_by_key(|kernel| {
-        (is_runtime(kernel.counts), Reverse(kernel.work.instructions), &kernel.counts.name)
-    });
-    kernels
 }
 
 impl<'a> KernelFigures<'a> {

@@ -98,6 +98,11 @@ pub fn ask(request: &Request) -> Result<Reply, Reason> {
     }
 }
 
+/// While the result lives, `bbprof run` can tell the user that the driver's compiler is at work.
+pub fn compiling() -> Option<UnixStream> {
+    connect().filter(|own| bbprof_protocol::send(&mut WithoutSigpipe(own), &Request::Compiling).is_ok())
+}
+
 /// Succeeds if the user wants counts of any of `kernels`.
 pub fn wants(kernels: Vec<String>) -> Result<(), Reason> {
     ask(&Request::Wants { kernels }).map(drop)

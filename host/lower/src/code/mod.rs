@@ -2,11 +2,14 @@
 
 mod float;
 mod integer;
+mod loads;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 pub(crate) use float::Rounding;
 pub(crate) use integer::{Sign, fold, signed};
+pub(crate) use loads::ScalarLoad;
 
 use crate::value::{Kind, Operand, Scalar, U32};
 
@@ -25,6 +28,7 @@ enum Line {
     Jump(Label, String),
     Location(String),
     Effect(String),
+    Load(loads::Load),
     /// An instruction that sets `result`. If nothing reads that, `otherwise` stands in its place.
     Result {
         opcode: String,
@@ -40,6 +44,8 @@ pub(crate) struct Code {
     registers: usize,
     labels: usize,
     has_halves: bool,
+    /// The register that holds the address of each shared variable.
+    shared: BTreeMap<String, Scalar>,
 }
 
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -158,6 +164,15 @@ impl Code {
         self.compute(U32, "mov.b32", format!("%{name}"))
     }
 
+    /// The address of a variable in shared memory. It is taken once, at the start of the function:
+    /// with clusters that needs a special register, which ptxas would read again in each loop.
+    pub(crate) fn shared_address(&mut self, name: String) -> Scalar {
+        let known = self.shared.get(&name).copied();
+        let address = known.unwrap_or_else(|| self.register(U32));
+        self.shared.insert(name, address);
+        address
+    }
+
     /// Calls `function`. Each argument is a parameter, or a struct of them if there are several.
     /// So are the results.
     pub(crate) fn call(
@@ -192,10 +207,20 @@ impl Code {
     }
 
     /// The body's text, without what nothing reads or jumps to.
-    pub(crate) fn finish(self) -> String {
+    pub(crate) fn finish(mut self) -> String {
+        let addresses = self.shared.into_iter().map(|(operands, result)| Line::Result {
+            opcode: "mov.u32".into(),
+            result,
+            operands,
+            otherwise: None,
+        });
+        self.lines.splice(..0, addresses);
         let (mut reads, mut is_target) =
             (vec![0u32; self.registers + 1], vec![false; self.labels + 1]);
         for line in &self.lines {
+            if let Line::Load(load) = line {
+                registers(&load.text()).for_each(|register| reads[register] += 1);
+            }
             if let Line::Jump(_, text) | Line::Effect(text) | Line::Result { operands: text, .. } =
                 line
             {
@@ -214,6 +239,7 @@ impl Code {
                 Line::Label(_) | Line::Location(_) => continue,
                 Line::Jump(label, guard) => format!("\t{guard}bra {label};"),
                 Line::Effect(text) => format!("\t{text}"),
+                Line::Load(load) => format!("\t{}", load.text()),
                 Line::Result { opcode, result, operands, otherwise } => {
                     match (result.operand, otherwise) {
                         (Operand::Register(number), None) if reads[number] == 0 => {

@@ -4,7 +4,7 @@ use bbprof_spirv_rw::{Id, Inst};
 use spirv::{MemoryAccess, Op};
 
 use crate::body::Body;
-use crate::code::list;
+use crate::code::{ScalarLoad, list};
 use crate::error::{Result, mistyped};
 use crate::types::{Leaf, row};
 use crate::value::{Base, Kind, Part, Pointer, Scalar, Space, U64, Value, alignment_at, value};
@@ -44,13 +44,18 @@ impl Access {
         (Self { alignment, is_volatile }, words.get(length..).unwrap_or(&[]))
     }
 
-    /// What follows `ld` or `st`, for `lanes` integers of `bytes` each.
-    fn suffix(self, space: Space, lanes: usize, bytes: u64) -> String {
+    /// What follows `ld` or `st`, up to the type.
+    fn qualifiers(self, space: Space) -> String {
         let is_shared = matches!(space, Space::Global | Space::Local | Space::Generic);
         let volatile = if self.is_volatile && is_shared { ".volatile" } else { "" };
-        let vector = if lanes > 1 { format!(".v{lanes}") } else { String::new() };
         let cache = if space == Space::Constant { ".nc" } else { "" };
-        format!("{volatile}{}{cache}{vector}.u{}", space.suffix(), 8 * bytes)
+        format!("{volatile}{}{cache}", space.suffix())
+    }
+
+    /// All that follows it, for `lanes` integers of `bytes` each.
+    fn suffix(self, space: Space, lanes: usize, bytes: u64) -> String {
+        let vector = if lanes > 1 { format!(".v{lanes}") } else { String::new() };
+        format!("{}{vector}.u{}", self.qualifiers(space), 8 * bytes)
     }
 
     /// Splits `leaves` into runs that one instruction can move, each with its alignment.
@@ -122,6 +127,10 @@ impl Body<'_, '_> {
                 )?;
                 let pieces = self.materialise_all(&pieces)?;
                 vec![self.code.join(&pieces, kind)]
+            } else if let (Base::Address(base), [_], false) = (from.base, run, access.is_volatile) {
+                let (space, address) = (access.qualifiers(from.space), self.address(place)?);
+                let load = ScalarLoad { space, base, offset: place.offset, alignment, kind };
+                vec![self.code.load_scalar(load, address)]
             } else {
                 let (suffix, address) =
                     (access.suffix(from.space, run.len(), kind.bytes()), self.address(place)?);

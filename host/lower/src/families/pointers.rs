@@ -131,7 +131,10 @@ impl Body<'_, '_> {
             Base::Address(address) => Ok(address),
             Base::Symbol(symbol) => {
                 let name = self.unit.symbol_name(symbol).into();
-                Ok(self.code.compute(kind, format_args!("mov.u{}", kind.bits()), name))
+                Ok(match pointer.space {
+                    Space::Local => self.code.shared_address(name),
+                    _ => self.code.compute(kind, format_args!("mov.u{}", kind.bits()), name),
+                })
             }
             Base::Variable(variable) => Ok(self.escape(variable)),
             Base::BuiltIn(built_in) => Err(unsupported(format!("the address of {built_in:?}"))),

@@ -85,6 +85,10 @@ impl Server {
     fn serve(&self, mut stream: &UnixStream) {
         let mut own = None;
         while let Ok(request) = receive(&mut stream) {
+            if let Request::Compiling = request {
+                let wait = &mut || _ = std::io::copy(&mut stream, &mut std::io::sink());
+                return self.progress.beside_application("waiting for the driver's compiler", wait);
+            }
             let reply = catch_unwind(AssertUnwindSafe(|| self.answer(request, &mut own)));
             let reply = reply.unwrap_or_else(|_| Err(failure()));
             if send(&mut stream, &reply.unwrap_or_else(Reply::Refused)).is_err() {
@@ -106,6 +110,7 @@ impl Server {
                 self.with_totals(*own, ProcessTotals::reconnect);
                 return Ok(Reply::Settings(self.options.settings(number)));
             }
+            Request::Compiling => {}
             Request::Overtaken { library } => _ = self.overtaken_by.set(library),
             Request::Loading { binary } => self.modules.check_binary(&binary)?,
             Request::Hello { process, number: None } => {

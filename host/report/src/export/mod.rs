@@ -10,7 +10,7 @@ mod trace;
 pub use callgrind::callgrind;
 pub use csv::csv;
 pub use folded::folded;
-pub use json::json;
 pub(crate) use json::{FindingEntry, finding_entries};
+pub use json::{json, write_json};
 pub use lcov::lcov;
 pub use trace::trace;

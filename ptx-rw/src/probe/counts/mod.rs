@@ -86,13 +86,14 @@ fn find_savings<'a>(
     options: &Options,
 ) -> Table<FunctionId, Savings<'a>> {
     let (code, listing) = (module.code.as_str(), &description.listing);
-    let runs_all_blocks = !cancels_blocks(listing);
+    // Beside the calls and spills of a debug build, counters cost next to nothing.
+    let is_worthwhile = !listing.unoptimised && !cancels_blocks(listing);
     let of = |(function, shape): (&Function, &'a Shape<'a>)| {
         if options.placement != Placement::Tuned || function.uncounted.is_some() {
             return Savings::default();
         }
         let is_whole = shape.routine.is_kernel
-            && runs_all_blocks
+            && is_worthwhile
             && function.edges.iter().all(|edge| edge.to != Target::Escape);
         let writers = LazyCell::new(|| Writers::new(code, shape.routine));
         Savings {

@@ -9,6 +9,10 @@ use crate::edit::words;
 use crate::env::opencl::std_library;
 use crate::{Features, Id};
 
+/// A CPU runtime gives each thread a run of neighbouring groups. With one shard for so many, its cache
+/// line stays with that core.
+const RUN_OF_GROUPS: u32 = 32;
+
 impl Splice<'_> {
     /// OpenCL's `size_t`.
     pub(super) fn size_type(&mut self) -> Id {
@@ -52,7 +56,11 @@ impl Splice<'_> {
         let (layout, u32) = (&self.plan.layout, self.types.u32);
         let elements = layout.shard_words * if self.has(Features::ATOMICS64) { 1 } else { 2 };
         let (mask, elements) = (self.out.u32(layout.shards - 1), self.out.u32(elements));
-        let group = self.dimensions(BuiltIn::WorkgroupId, u32);
+        let mut group = self.dimensions(BuiltIn::WorkgroupId, u32);
+        if !self.options.is_for_gpu() {
+            let shift = self.out.u32(RUN_OF_GROUPS.ilog2());
+            group[0] = self.out.value(Op::ShiftRightLogical, u32, words![group[0], shift]);
+        }
         let spread = self.fold(Op::IAdd, u32, group);
         let shard = self.out.value(Op::BitwiseAnd, u32, words![spread, mask]);
         let offset = self.out.value(Op::IMul, u32, words![shard, elements]);

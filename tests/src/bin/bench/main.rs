@@ -1,11 +1,13 @@
 //! The benchmarks. `scripts/bench [PART...]` builds and runs them.
 #![allow(clippy::print_stdout, reason = "the tables are its product")]
 
+mod cliffs;
 mod directives;
 mod gpu;
 mod lowered;
 mod measure;
 mod memory;
+mod merge;
 mod oclgrind;
 mod offload;
 mod overhead;
@@ -23,7 +25,9 @@ const PARTS: &[(&str, Part)] = &[
     ("spirv-speed", spirv_speed::run),
     ("ptx-speed", ptx_speed::run),
     ("scaling", scaling::run),
+    ("merge", merge::run),
     ("gpu", gpu::run),
+    ("cliffs", cliffs::run),
     ("memory", memory::run),
     ("lowered", lowered::run),
     ("offload", offload::run),

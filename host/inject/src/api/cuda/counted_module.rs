@@ -251,12 +251,12 @@ impl CountedModule {
         let fewest = kernels.values().map(|&(_, registers)| registers.max(32) as usize).min();
         let (most, mut log) = (fewest.filter(|_| cap == Cap::Functions), ErrorLog::default());
         let mark = |variable: &Variable| Slot::of(Activity::Build(variable.module)).mark();
-        let _marks = Vec::from_iter(variables.iter().map(mark));
+        let _marks = (Vec::from_iter(variables.iter().map(mark)), client::compiling());
         // SAFETY: each text ends in a NUL.
         let loaded = unsafe {
             match &inputs[..] {
                 [text] if !image.is_linked => {
-                    kind.load(text.bytes.as_ptr(), &image.jit.0, &mut log)
+                    kind.load(text.bytes.as_ptr(), &image.jit.in_parallel(), &mut log)
                 }
                 _ => {
                     let inputs = inputs.iter().enumerate().map(|(at, part)| {

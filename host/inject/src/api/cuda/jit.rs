@@ -2,7 +2,9 @@
 
 use std::ffi::{c_int, c_uint};
 
-use bbprof_driver::cuda::JitOption;
+use bbprof_driver::cuda::{JitOption, out};
+
+use super::driver::CUDA;
 
 pub(super) const MAX_REGISTERS: c_int = 0;
 /// The number of symbols that are to stand for addresses on the host.
@@ -31,6 +33,17 @@ impl Jit {
 
     pub(super) fn binds_symbols(&self) -> bool {
         self.0.iter().any(|&(name, count)| name == BOUND_SYMBOLS && count as u32 > 0)
+    }
+
+    /// These options, and one that has the compiler use all processors, if the driver knows it.
+    pub(super) fn in_parallel(&self) -> Vec<JitOption> {
+        const SPLIT_COMPILE: JitOption = (34, 0);
+        const FIRST_VERSION: c_int = 13_000;
+        // SAFETY: it only writes its result.
+        let version = out(|version| unsafe { CUDA.cuDriverGetVersion(version) });
+        let split = version.is_ok_and(|own| own >= FIRST_VERSION).then_some(SPLIT_COMPILE);
+        let split = split.filter(|_| std::env::var_os("NOSPLIT").is_none());
+        self.0.iter().copied().chain(split).collect()
     }
 
     /// These options, with `registers` in place of their own limit.

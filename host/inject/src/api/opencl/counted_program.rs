@@ -153,7 +153,8 @@ impl Build {
         if facts.has_variables && !names.split(';').all(fits) {
             return Err(mismatch());
         }
-        let _mark = in_flight::Slot::of(Activity::Build(facts.module)).mark();
+        let _marks =
+            (in_flight::Slot::of(Activity::Build(facts.module)).mark(), client::compiling());
         let count = || context.get::<u32>(CONTEXT_REFERENCE_COUNT).unwrap_or(0);
         let (code, before) = (std::mem::take(&mut facts.code), count());
         let program = create(context, device, form, code)?;

@@ -13,7 +13,8 @@ use super::hardware::{MemoryEntry, ResourcesEntry, RooflineEntry};
 /// What `bbprof report --format json` writes. docs/metrics.md defines the figures.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(super) struct Report<'a> {
+#[cfg_attr(test, schemars(rename = "Report"))]
+pub(super) struct Report<'a, Kernels> {
     pub format: u32,
     pub command: &'a [String],
     pub devices: &'a [String],
@@ -22,7 +23,7 @@ pub(super) struct Report<'a> {
     pub transfers: Transfers,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub regions: Vec<RegionEntry<'a>>,
-    pub kernels: Vec<KernelEntry<'a>>,
+    pub kernels: Kernels,
     pub skipped: Vec<SkippedEntry<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<RangeEntry<'a>>,

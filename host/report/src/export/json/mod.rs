@@ -5,13 +5,16 @@ mod hardware;
 #[cfg(test)]
 mod schemas;
 
+use std::io::{self, Write};
+
 use bbprof_analysis::names::{KernelNames, Outlined, demangle};
 use bbprof_analysis::{
-    CallerRow, Cost, FunctionFigures, KernelFigures, LaneWork, Place, RegionFigures, TimeRow, Work,
-    by_range, by_stack, by_time, counted_share, findings, frames, regions,
+    CallerRow, Cost, FunctionFigures, KernelFigures, Kernels, LaneWork, Place, RegionFigures,
+    TimeRow, Work, by_range, by_stack, by_time, counted_share, findings, frames, regions,
 };
 use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, StackFrame, Unit};
-use bbprof_text::escape::inert_json;
+use bbprof_text::escape::InertJson;
+use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 pub(crate) use fields::FindingEntry;
 use fields::*;
@@ -22,7 +25,16 @@ const NO_FLOPS: [(Precision, u128); 3] =
 
 /// Every figure of `profile`, as JSON. Kernels, functions and lines come hottest first.
 pub fn json(profile: &Profile) -> String {
-    let kernels = bbprof_analysis::kernels(profile);
+    let mut text = Vec::new();
+    // Writing to memory cannot fail.
+    let _ = write_json(profile, &mut text);
+    String::from_utf8(text).unwrap_or_default()
+}
+
+/// Writes what [`json`] gives, with the figures of only one kernel in memory at a time.
+pub fn write_json(profile: &Profile, mut out: impl Write) -> io::Result<()> {
+    let all = Kernels::new(profile);
+    let kernels = all.totals();
     let (names, times) = (KernelNames::new(profile), by_time(profile, &kernels));
     let report = Report {
         format: 1,
@@ -32,7 +44,7 @@ pub fn json(profile: &Profile) -> String {
         notes: bbprof_analysis::notes(profile),
         transfers: profile.transfers,
         regions: regions(profile, &kernels).into_iter().map(region).collect(),
-        kernels: kernels.iter().map(kernel).collect(),
+        kernels: KernelEntries(&all, &kernels),
         ranges: by_range(profile, &kernels)
             .iter()
             .map(|row| RangeEntry { path: row.path, cost: cost(row, &names) })
@@ -67,8 +79,21 @@ pub fn json(profile: &Profile) -> String {
             })
             .collect(),
     };
-    // Only a map whose keys are not strings could fail.
-    inert_json(&serde_json::to_string_pretty(&report).unwrap_or_default())
+    serde_json::to_writer_pretty(InertJson(&mut out), &report)?;
+    out.write_all(b"\n")
+}
+
+/// The entries of these kernels, each made when its turn comes.
+struct KernelEntries<'a, 'k>(&'k Kernels<'a>, &'k [KernelFigures<'a>]);
+
+impl Serialize for KernelEntries<'_, '_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(Some(self.1.len()))?;
+        for totals in self.1 {
+            list.serialize_element(&kernel(&self.0.figures(totals.counts)))?;
+        }
+        list.end()
+    }
 }
 
 fn cost<'a, Step>(row: &CallerRow<'a, Step>, names: &KernelNames<'a>) -> CostEntry<'a> {

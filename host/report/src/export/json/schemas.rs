@@ -3,7 +3,7 @@
 use bbprof_counters::{Map, Measurement, Profile};
 use schemars::generate::SchemaSettings;
 
-use super::fields::Report;
+use super::fields::{KernelEntry, Report};
 
 #[test]
 fn the_published_schemas_are_current() {
@@ -12,7 +12,7 @@ fn the_published_schemas_are_current() {
         ("profile", Profile::schema()),
         ("map", Map::schema()),
         ("measurement", Measurement::schema()),
-        ("report", generator.into_root_schema_for::<Report>()),
+        ("report", generator.into_root_schema_for::<Report<Vec<KernelEntry>>>()),
     ];
     for (name, schema) in schemas {
         let path = bbprof_tests::tools::repository(&format!("docs/schemas/{name}.schema.json"));

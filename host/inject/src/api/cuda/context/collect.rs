@@ -102,7 +102,20 @@ impl Context {
         }
     }
 
+    /// How many launches are known to have finished. One question answers for a run on one stream,
+    /// and each holds the driver's lock against the threads that launch.
+    fn finished_so_far(&self) -> u64 {
+        let queue = lock(&self.queue);
+        let (collected, stream) =
+            (queue.collected, queue.launches.front().map(|own| own.stream_id));
+        let run = queue.launches.iter().take_while(|own| Some(own.stream_id) == stream);
+        let ends = Vec::from_iter(run.map_while(|own| Some(own.events.ok()?.end)));
+        drop(queue);
+        collected + ends.partition_point(|&end| has_happened(end) == Ok(true)) as u64
+    }
+
     fn take_finished(&self, unreported: &mut Unreported) -> Result<(), Status> {
+        let finished = self.finished_so_far();
         loop {
             let queue = lock(&self.queue);
             if let Some(snapshot) = queue.snapshot.as_ref().filter(|s| s.after == queue.collected) {
@@ -116,8 +129,9 @@ impl Context {
             }
             let Some(first) = queue.launches.front() else { return Ok(()) };
             let events @ Events { start, end } = first.events?;
+            let is_known = queue.collected < finished;
             drop(queue);
-            if !has_happened(end)? {
+            if !is_known && !has_happened(end)? {
                 return Ok(());
             }
             let measured = start.map(|start| nanoseconds(start, end)).transpose()?;
