@@ -4,8 +4,8 @@ module.exports = [
   { ignores: ["target/", ".tools/"] },
   js.configs.recommended,
   {
-    // The page joins these files into one script. tsc sees them together, and finds unknown names.
-    files: ["host/report/src/html/script/*.js"],
+    // A page joins these files into one script. tsc sees them together, and finds unknown names.
+    files: ["host/report/src/html/script/*/*.js"],
     languageOptions: { sourceType: "script" },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },

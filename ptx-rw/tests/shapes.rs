@@ -86,7 +86,7 @@ fn modules_that_will_be_linked_get_different_variables() {
 fn shortcuts(start: &str, body: &str) -> (bool, bool) {
     let text = splice(
         kernel(&format!(
-            ".reg .pred %p, %q; .reg .b32 %i, %n; mov.u32 %n, %tid.x; mov.u32 %i, {start};
+            ".reg .pred %p, %q; .reg .b32 %i, %n; mov.u32 %n, %ctaid.x; mov.u32 %i, {start};
              top: setp.eq.u32 %q, %n, %clock; @%q st.global.u32 [0], %i; {body} @%p bra top; out: ret;"
         )),
         &Options::default(),

@@ -16,7 +16,7 @@ fn in_folder(program: impl AsRef<std::ffi::OsStr>) -> Command {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn random_shaders_and_draws_count_as_on_lavapipe() {
+fn draws_have_the_invocations_of_arithmetic() {
     gpu();
     assert!(output(in_folder(bbprof()).arg("devices")).unwrap().contains("(Vulkan"));
     for draw in DRAWS {
@@ -29,8 +29,18 @@ fn random_shaders_and_draws_count_as_on_lavapipe() {
         let report = output(in_folder(bbprof()).args(["report", "--format", "json"])).unwrap();
         check_draw(draw, &serde_json::from_str(&report).unwrap()).unwrap();
     }
+}
+
+/// The driver takes a while for each, so they are shared out among processes.
+#[test]
+#[ignore = "needs a GPU"]
+fn random_shaders_count_as_on_lavapipe() {
+    const EACH: u64 = 20;
+    gpu();
     let on_cpu: Opcodes =
         serde_json::from_str(&kit::text("vulkan/lavapipe.json").unwrap()).unwrap();
-    let shaders = RandomShaders::new(RandomShaders::FOR_GPU);
-    assert_eq!(shaders.check(|| Ok(in_folder(bbprof())), &["./compute"]).unwrap(), on_cpu);
+    let check = |first| RandomShaders::new(first..first + EACH).check(|| Ok(in_folder(bbprof())), &["./compute"]).unwrap();
+    let firsts = RandomShaders::FOR_GPU.step_by(EACH as usize);
+    let workers = Vec::from_iter(firsts.map(|first| std::thread::spawn(move || check(first))));
+    assert_eq!(Opcodes::from_iter(workers.into_iter().flat_map(|own| own.join().unwrap())), on_cpu);
 }

@@ -150,10 +150,11 @@ impl RandomShaders {
             words += &format!("then {name}.spv @{name}.in {n} x={x} y={y} z={z} ");
             expected += &format!("{name}.spv {}\n", digest(outcome.buffer.iter().copied()));
         }
+        let profile = format!("{}.json", self.0.first().context("no shaders")?.name);
         for options in ["--placement every-block", "--placement tuned", "--detail memory"] {
             let mut command = bbprof()?;
             command
-                .arg("run")
+                .args(["run", "-o", &profile])
                 .args(options.split(' '))
                 .arg("--")
                 .args(start)
@@ -161,7 +162,7 @@ impl RandomShaders {
             let printed = output(&mut command)?;
             let wrong = printed.lines().zip(expected.lines()).find(|(found, right)| found != right);
             ensure!(printed == expected, "with {options}, a result differs: {wrong:?}");
-            let report = output(bbprof()?.args(["report", "--format", "json"]))?;
+            let report = output(bbprof()?.args(["report", &profile, "--format", "json"]))?;
             let (report, mut opcodes) = (serde_json::from_str(&report)?, Opcodes::new());
             let kernels = by_name(&report);
             for (program, outcome) in self.0.iter().zip(&outcomes) {

@@ -53,7 +53,7 @@ pub use control::{Branch, LoopCounts};
 pub use coverage::{FileCoverage, coverage};
 pub use credit::credit_regions;
 pub use error::Error;
-pub use findings::{Finding, FindingKind, findings, next_step};
+pub use findings::{Finding, FindingKind, findings, ranked_findings, suggestion};
 pub use kernel::{FunctionFigures, KernelFigures, Kernels, kernels};
 pub use lanes::{LaneWork, Lanes};
 pub use lines::{Line, Place, frames, own_places};

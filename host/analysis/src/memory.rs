@@ -97,6 +97,11 @@ impl AccessRow {
         }
     }
 
+    /// Whether that is enough to point out.
+    pub fn is_wasteful(&self) -> bool {
+        self.waste() > self.requests.pieces / 3
+    }
+
     /// As in `global store`.
     pub fn kind(&self) -> String {
         format!("{} {}", self.space, self.verb.name())

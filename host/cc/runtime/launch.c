@@ -134,10 +134,16 @@ static void set_word(void *handle, unsigned *place, uint64_t word) {
 
 /* OpenCL takes only addresses inside an allocation, and a pointer may lie before its section. */
 static bool set_address(void *handle, unsigned *place, const volatile void *address) {
-    char *base = base_of(address);
+    struct device *device = now.device;
+    char *own = base_of(address), *base = own;
+    /* NVIDIA's driver takes a null address for an argument that was never set. */
+    if (!own && !device->is_cpu) {
+        if (!device->scratch) device->scratch = __bbprof_temporary(NULL, 0, device->scratch_bytes = padded(1));
+        base = base_of(device->scratch);
+    }
     check(cl.SetKernelArgSVMPointer(handle, (*place)++, base), "take an address");
     set_word(handle, place, (intptr_t)address - (intptr_t)base);
-    return base || !address;
+    return own || !address;
 }
 
 static void name_all_memory(struct __bbprof_kernel *kernel) {

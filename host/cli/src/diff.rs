@@ -15,7 +15,8 @@ Examples:
   bbprof diff main.json branch.json
   bbprof diff main.json branch.json --fail-above 2%
   bbprof diff main.json branch.json --fail-above 0% --metric flops --metric global-bytes
-  bbprof diff bbprof.json --pair naive=tiled")]
+  bbprof diff bbprof.json --pair naive=tiled
+  bbprof diff main.json branch.json -o changes.html")]
 pub(crate) struct Diff {
     /// The baseline
     old: PathBuf,
@@ -41,10 +42,15 @@ pub(crate) struct Diff {
     /// Compare a kernel with a successor of another name; it can be repeated
     #[arg(long = "pair", value_name = "OLD=NEW")]
     pairs: Vec<Renaming>,
+    /// Also write the comparison as one HTML page, which works offline
+    #[arg(short, long, value_name = "FILE.html")]
+    output: Option<PathBuf>,
 }
 
 impl Diff {
     pub(crate) fn run(self) -> Result<ExitCode> {
+        let inputs = Vec::from_iter([&self.old].into_iter().chain(&self.new).map(PathBuf::as_path));
+        let page = self.output.as_ref().map(|path| files::Output::new(path, &inputs)).transpose()?;
         let mut old = files::open_profile(&self.old)?;
         let mut new =
             self.new.map_or_else(|| Ok(old.clone()), |path| files::open_profile(&path))?;
@@ -61,7 +67,13 @@ impl Diff {
         let options = terminal::text_options(&std::io::stdout());
         progress::step("comparing");
         let comparison = bbprof_report::diff(&old, &new, &gate, &options);
-        terminal::print(comparison.text)?;
+        // A page on standard output stands alone.
+        if page.as_ref().is_none_or(|page| page.file().is_some()) {
+            terminal::print(comparison.text)?;
+        }
+        if let Some(page) = page {
+            page.write(bbprof_report::diff_html(&old, &new, &gate).text.as_bytes())?;
+        }
         Ok(if comparison.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

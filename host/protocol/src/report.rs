@@ -3,7 +3,7 @@
 use bbprof_driver::Usage;
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Reason, TensorMap};
+use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Prepared, Reason, TensorMap};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.
@@ -100,6 +100,17 @@ pub struct Resources {
 pub enum Outcome {
     Counted(ModuleKey),
     Skipped(Reason),
+}
+
+/// What a shader's launches are to be reported as.
+#[derive(Debug, SerBin, DeBin)]
+pub struct DescribedShader {
+    pub name: String,
+    pub configuration: Configuration,
+    pub group: Option<[u32; 3]>,
+    pub outcome: Outcome,
+    /// If it is counted.
+    pub prepared: Option<Prepared>,
 }
 
 /// What the host saw of one kernel's launches. Their times may come in another report.

@@ -2,8 +2,6 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Configuration, Outcome, Prepared};
-
 /// One stage of a pipeline, or a shader object.
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub struct ShaderInput {
@@ -27,17 +25,6 @@ pub struct VulkanDevice {
     pub has_int64: bool,
     pub has_atomics64: bool,
     pub has_subgroups: bool,
-}
-
-/// What its launches are to be reported as.
-#[derive(Debug, SerBin, DeBin)]
-pub struct DescribedShader {
-    pub name: String,
-    pub configuration: Configuration,
-    pub group: Option<[u32; 3]>,
-    pub outcome: Outcome,
-    /// If it is counted.
-    pub prepared: Option<Prepared>,
 }
 
 /// The host's part in counting a shader.

@@ -2,7 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use bbprof_analysis::compare::{Differences, Gate, Metric, Pair, change, compare, spell};
+use bbprof_analysis::compare::{Differences, Gate, LinePair, Metric, Pair, Percent, change, compare, spell};
 use bbprof_analysis::total;
 use bbprof_counters::Profile;
 use bbprof_text::page::Column::{Code, Number, Text};
@@ -24,7 +24,7 @@ const TIMED: usize = 10;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The differences and the verdict, for a terminal.
+    /// The differences and the verdict, for a terminal or as a page.
     pub text: String,
     /// False if there is a limit, and `new` grew past it or cannot be compared with `old`.
     pub passed: bool,
@@ -50,16 +50,28 @@ pub fn diff(old: &Profile, new: &Profile, gate: &Gate, options: &TextOptions) ->
     };
     faults.iter().for_each(|fault| page.paragraph(vec![label.clone()], &plain(fault)));
     if let Some(limit) = gate.fail_above {
-        let names: Vec<String> = metrics.iter().map(Metric::to_string).collect();
         let verdict = if faults.is_empty() {
             cell("Passed", GOOD.bold())
         } else {
             cell("Failed", BAD.bold())
         };
-        let rule = format!("{} may grow by at most {limit}", names.join(" and "));
-        page.paragraph(vec![verdict, plain(": ")], &plain(rule));
+        page.paragraph(vec![verdict, plain(": ")], &plain(rule(&metrics, limit)));
     }
     Comparison { text: page.finish(), passed: gate.fail_above.is_none() || faults.is_empty() }
+}
+
+pub(crate) fn rule(metrics: &[Metric], limit: Percent) -> String {
+    let names: Vec<String> = metrics.iter().map(Metric::to_string).collect();
+    format!("{} may grow by at most {limit}", names.join(" and "))
+}
+
+/// The number of `line`, and what became of it.
+pub(crate) fn spell_number(line: &LinePair) -> String {
+    match line.numbers {
+        [Some(old), Some(new)] if old != new => format!("{new} (was {old})"),
+        [Some(old), None] => format!("{old} (deleted)"),
+        [_, new] => new.unwrap_or_default().to_string(),
+    }
 }
 
 /// `name`, both values, their difference, and that as a share.
@@ -129,13 +141,10 @@ fn overview(page: &mut Page, pairs: &[Pair], metric: Metric) {
     table(page, 0, &metric.to_string(), rows);
 }
 
-/// The time with counters is not compared with one without.
 fn times(page: &mut Page, pairs: &[Pair]) {
     let timed = pairs.iter().filter_map(|pair| {
-        let [old, new] = &pair.sides;
-        let both = [old.time_ns()?, new.time_ns()?];
-        let with_counters = old.is_timed_with_counters();
-        (with_counters == new.is_timed_with_counters()).then_some((&pair.name, with_counters, both))
+        let (both, with_counters) = pair.times()?;
+        Some((&pair.name, with_counters, both))
     });
     let mut timed = Vec::from_iter(timed);
     timed.sort_by_key(|&(_, _, [old, new])| Reverse(old.abs_diff(new)));
@@ -167,13 +176,8 @@ fn detail(page: &mut Page, pair: &Pair, metric: Metric) {
     let lines = pair.changed_lines(metric);
     rows.extend((!lines.is_empty()).then(|| vec![cell(format!("{metric} by line"), DIM)]));
     for line in lines.iter().take(LINES) {
-        let place = match line.numbers {
-            [Some(old), Some(new)] if old != new => format!("{new} (was {old})"),
-            [Some(old), None] => format!("{old} (deleted)"),
-            [_, new] => new.unwrap_or_default().to_string(),
-        };
         let mut cells = row(
-            cell(format!("{}:{place}", line.file), PLACE),
+            cell(format!("{}:{}", line.file, spell_number(line)), PLACE),
             metric,
             pair.is_estimate(metric),
             line.values(metric),

@@ -9,7 +9,7 @@
 //! | A browser | [`html`] |
 //! | Other programs | [`json`] or [`write_json`], [`csv()`], [`lcov`], [`callgrind`], [`trace`], [`folded`] |
 //! | Whether offloading pays | [`advise`], from runs noted with [`useful_work`] and [`read_directive`] |
-//! | Comparing two profiles | [`diff`], with a [`Gate`], after [`pair`] for kernels that were renamed |
+//! | Comparing two profiles | [`diff`] or [`diff_html`], with a [`Gate`], after [`pair`] for kernels that were renamed |
 //!
 //! ```
 //! use bbprof_counters::{Profile, Skipped};
@@ -37,5 +37,5 @@ pub use bbprof_text::escape::is_terminal_control as steers;
 pub use bbprof_text::page::TextOptions;
 pub use diff::{Comparison, diff};
 pub use export::{callgrind, csv, folded, json, lcov, trace, write_json};
-pub use html::html;
+pub use html::{diff_html, html};
 pub use text::{full_text, text};

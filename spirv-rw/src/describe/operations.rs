@@ -6,7 +6,6 @@ use bbprof_counters::{
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, GlslStd450Op as Glsl, Op, OpenclStd100Op as Std};
 
-use super::shader_work::class_of_glsl;
 use crate::edit::grammar;
 use crate::edit::{Index, Set};
 use crate::env::opencl::space_of;
@@ -352,5 +351,24 @@ pub(crate) fn class_of_core(inst: Inst) -> Class {
         _ if within(Op::VectorExtractDynamic, Op::Transpose) => Class::Move,
         _ if op.is_control_flow() => Class::Control,
         _ => Class::Other,
+    }
+}
+
+pub(super) fn class_of_glsl(function: Glsl) -> Class {
+    use Glsl::*;
+    match function {
+        Round | RoundEven | Trunc | Floor | Ceil => Class::Convert,
+        FAbs | FSign | Fract | Radians | Degrees | FMin | FMax | FClamp | NMin | NMax | NClamp => {
+            Class::Float
+        }
+        FMix | Step | SmoothStep | Fma | Cross | FaceForward | Reflect | Determinant
+        | MatrixInverse => Class::Float,
+        SAbs | SSign | UMin | SMin | UMax | SMax | UClamp | SClamp | IMix => Class::Integer,
+        FindILsb | FindSMsb | FindUMsb => Class::Integer,
+        InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset => Class::Move,
+        _ if (PackSnorm4x8 as u32..=UnpackDouble2x32 as u32).contains(&(function as u32)) => {
+            Class::Convert
+        }
+        _ => Class::Math,
     }
 }

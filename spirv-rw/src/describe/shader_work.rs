@@ -3,27 +3,8 @@
 use bbprof_counters::{Class, Flops, Precision, Scalar, Unit};
 use spirv::{GlslStd450Op as Glsl, ImageFormat, Op, Scope};
 
-use super::operations::{Operations, precision};
+use super::operations::{Operations, class_of_glsl, precision};
 use crate::{Id, Inst};
-
-pub(super) fn class_of_glsl(function: Glsl) -> Class {
-    use Glsl::*;
-    match function {
-        Round | RoundEven | Trunc | Floor | Ceil => Class::Convert,
-        FAbs | FSign | Fract | Radians | Degrees | FMin | FMax | FClamp | NMin | NMax | NClamp => {
-            Class::Float
-        }
-        FMix | Step | SmoothStep | Fma | Cross | FaceForward | Reflect | Determinant
-        | MatrixInverse => Class::Float,
-        SAbs | SSign | UMin | SMin | UMax | SMax | UClamp | SClamp | IMix => Class::Integer,
-        FindILsb | FindSMsb | FindUMsb => Class::Integer,
-        InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset => Class::Move,
-        _ if (PackSnorm4x8 as u32..=UnpackDouble2x32 as u32).contains(&(function as u32)) => {
-            Class::Convert
-        }
-        _ => Class::Math,
-    }
-}
 
 impl Operations<'_> {
     /// The rows and columns of a matrix or a vector, which is one column.

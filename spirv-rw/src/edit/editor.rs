@@ -71,7 +71,8 @@ impl<'a> Editor<'a> {
             edit_words: Vec::new(),
             shared: declared.map(|inst| (key(inst), inst.id(0))).collect(),
             numbers: FxHashMap::default(),
-            is_structured: !index.has_capability(Capability::Kernel),
+            is_structured: index.has_capability(Capability::Shader)
+                || !index.has_capability(Capability::Kernel),
             too_long: false,
         }
     }

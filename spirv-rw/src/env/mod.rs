@@ -1,11 +1,13 @@
 //! The rules of the environments that load SPIR-V.
 
+mod constants;
 pub(crate) mod opencl;
 mod types;
 pub(crate) mod vulkan;
 
 use spirv::{AddressingModel, ExecutionModel, Op};
 
+pub(crate) use constants::Constants;
 pub(crate) use types::{Shape, Types};
 
 use crate::edit::Section;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, FPEncoding, Op, StorageClass};
 
 use super::Environment;
-use super::vulkan::Constants;
+use super::Constants;
 use crate::edit::{Index, Section};
 use crate::{Error, Id, Inst};
 

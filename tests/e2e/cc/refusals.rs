@@ -29,7 +29,7 @@ fn when_compiling() {
         ("acc serial", "a[0] = wide;", "p.c:5: the device has no type `long double`"),
         (
             "acc serial",
-            "int __attribute__((vector_size(8))) v; v[0] = 1;",
+            "{ int __attribute__((vector_size(8))) v; v[0] = 1; }",
             "p.c:5: the device has no type",
         ),
         ("acc serial", "a[0] = far(1);", "p.c:5: the device has no function `far`"),

@@ -98,7 +98,7 @@ pub fn swept(choices: Choices, count: usize, values: usize) -> String {
     let chosen = each(count, &|c| {
         let (own, load) = (format!("%r{}", c % values), "ld.global.u32 %t, [%at];");
         let (test, mix) = (
-            format!("setp.lt.s32 %p{c}, {own}, {};", c << 24),
+            format!("setp.lt.s32 %p{c}, {own}, {};", c << 23),
             format!("xor.b32 {own}, {own}, %t;"),
         );
         match choices {

@@ -33,13 +33,13 @@ impl Side<'_> {
     }
 
     /// Its time on the device, if it ran and all its launches were timed.
-    pub fn time_ns(&self) -> Option<u128> {
+    fn time_ns(&self) -> Option<u128> {
         let all = self.times.iter().map(|&(ns, _)| ns);
         all.collect::<Option<Vec<_>>>().filter(|times| !times.is_empty()).map(total)
     }
 
     /// Whether that time is with counters.
-    pub fn is_timed_with_counters(&self) -> bool {
+    fn is_timed_with_counters(&self) -> bool {
         self.times.iter().any(|&(_, with_counters)| with_counters)
     }
 
@@ -62,6 +62,13 @@ impl<'a> Pair<'a> {
     /// The old and the new value of `metric`.
     pub fn values(&self, metric: Metric) -> [u128; 2] {
         self.sides.each_ref().map(|side| metric.of(&side.work))
+    }
+
+    /// The old and the new time, and whether they are with counters. One with is not compared with one without.
+    pub fn times(&self) -> Option<([u128; 2], bool)> {
+        let [old, new] = &self.sides;
+        let (both, with_counters) = ([old.time_ns()?, new.time_ns()?], old.is_timed_with_counters());
+        (with_counters == new.is_timed_with_counters()).then_some((both, with_counters))
     }
 
     /// Whether `metric` is an estimate on either side.

@@ -22,6 +22,7 @@ use crate::credit::is_runtime;
 use crate::kernel::{FunctionFigures, KernelFigures};
 use crate::lines::own_places;
 use crate::memory::AccessRow;
+use crate::names::{brief, clipped};
 use crate::occupancy::groups_of;
 use crate::work::Work;
 
@@ -100,8 +101,34 @@ pub fn findings(kernel: &KernelFigures) -> Vec<Finding> {
     all
 }
 
+/// What each of `kernels` costs: its time if all have one, and otherwise its instructions.
+fn costs(kernels: &[KernelFigures]) -> Vec<u128> {
+    let time = |kernel: &KernelFigures| kernel.original_ns.or(kernel.counts.time_ns);
+    let are_timed = kernels.iter().all(|kernel| time(kernel).is_some() || kernel.counts.shared.is_some());
+    let cost = |kernel| if are_timed { time(kernel).unwrap_or(0).into() } else { kernel.work.instructions };
+    kernels.iter().map(cost).collect()
+}
+
+/// The findings of all `kernels`, each with its kernel's position. What may save most comes first.
+pub fn ranked_findings(kernels: &[KernelFigures]) -> Vec<(usize, Finding)> {
+    let (costs, mut all) = (costs(kernels), Vec::new());
+    for (at, kernel) in kernels.iter().enumerate() {
+        all.extend(findings(kernel).into_iter().map(|found| (at, found)));
+    }
+    let gain = |(at, found): &(usize, Finding)| found.weight * costs[*at] as f64;
+    all.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    all
+}
+
+/// What to measure next, if nothing explains the time of the costliest of `kernels`.
+pub fn suggestion(kernels: &[KernelFigures]) -> Option<String> {
+    let (kernel, _) = kernels.iter().zip(costs(kernels)).max_by_key(|&(_, cost)| cost)?;
+    let name = clipped(&brief(&kernel.name), 40);
+    Some(format!("Nothing here explains the time of {name}. {}.", next_step(kernel)?))
+}
+
 /// What to measure next, if nothing explains the time of `kernel`.
-pub fn next_step(kernel: &KernelFigures) -> Option<&'static str> {
+fn next_step(kernel: &KernelFigures) -> Option<&'static str> {
     /// A kernel that took less in all is not slow.
     const SLOW_NS: u64 = 100_000;
     let is_slow = kernel.original_ns.or(kernel.counts.time_ns).is_some_and(|ns| ns >= SLOW_NS);

@@ -136,6 +136,9 @@ impl Work<'_> {
             "-fno-unroll-loops",
             "-mllvm",
             "-replexitval=never",
+            // ptxas unrolls no loop with a 64-bit counter.
+            "-mllvm",
+            "-indvars-widen-indvars=false",
         ]);
         module.llvm = self.run(command.args(["-S", "-emit-llvm", "-o", "-"]).arg(path))?;
         let path = self.write("all.ll", &module.llvm)?;

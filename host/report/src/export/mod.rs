@@ -10,7 +10,6 @@ mod trace;
 pub use callgrind::callgrind;
 pub use csv::csv;
 pub use folded::folded;
-pub(crate) use json::{FindingEntry, finding_entries};
 pub use json::{json, write_json};
 pub use lcov::lcov;
 pub use trace::trace;

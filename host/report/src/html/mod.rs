@@ -1,37 +1,59 @@
-//! The report for a browser.
+//! The pages for a browser. Each is one file: its data as JSON, and the scripts that draw it.
+//!
+//! Figures that a page only shows are spelled here, as the text report spells them.
+//! `script/*/types.js` describes the same shapes as the structs of these modules.
 
+mod callers;
+mod code;
+mod diff;
+mod figure;
+mod kernel;
 mod layout;
 mod model;
+mod never_ran;
+mod regions;
+mod rows;
+mod store;
+mod timeline;
 
 use bbprof_counters::Profile;
 use bbprof_text::escape::inert_json;
+use serde::Serialize;
 
-use model::Model;
+use crate::{Comparison, Gate};
 
-const HEAD: &str = concat!(
-    include_str!("head.html"),
-    "<style>\n",
-    include_str!("style.css"),
-    "</style>\n</head>\n<body>\n<noscript>This report needs JavaScript.</noscript>\n",
-);
+macro_rules! joined {
+    ($folder:literal, $end:literal: $($name:literal)+) => {
+        concat!($(include_str!(concat!($folder, "/", $name, $end))),+)
+    };
+}
 
-const SCRIPT: &str = concat!(
-    include_str!("script/parts.js"),
-    include_str!("script/overview.js"),
-    include_str!("script/graph.js"),
-    include_str!("script/code.js"),
-    include_str!("script/kernel.js"),
-    include_str!("script/main.js"),
-);
+const STYLE: &str = joined!("style", ".css": "page" "tables" "code" "charts");
+const SHARED: &str = joined!("script/shared", ".js": "dom" "format" "address" "help" "table" "shell");
+const REPORT: &str = joined!("script/report", ".js":
+    "store" "links" "findings" "regions" "overview" "viewport" "rows" "graph" "panes" "spots" "kernel"
+    "roofline" "flame" "timeline" "never" "main");
+const DIFF: &str = joined!("script/diff", ".js": "main");
 
 /// One page that needs no other file and no network.
 pub fn html(profile: &Profile) -> String {
     let kernels = bbprof_analysis::kernels(profile);
-    let data = serde_json::to_string(&Model::new(profile, &kernels)).unwrap_or_default();
+    page(&model::Model::new(profile, &kernels), REPORT)
+}
+
+/// What [`diff`](crate::diff()) says, as such a page.
+pub fn diff_html(old: &Profile, new: &Profile, gate: &Gate) -> Comparison {
+    let model = diff::Model::new([old, new], gate);
+    Comparison { text: page(&model, DIFF), passed: model.passed }
+}
+
+fn page(model: &impl Serialize, script: &str) -> String {
+    let data = serde_json::to_string(model).unwrap_or_default();
     // Users' text is only ever in this element, which nothing but a `<` could end.
-    let data = inert_json(&data).replace('<', "\\u003c");
+    let (data, head) = (inert_json(&data).replace('<', "\\u003c"), include_str!("head.html"));
     format!(
-        "{HEAD}<script type=\"application/json\" id=\"data\">{data}</script>\n\
-         <script type=\"module\">\n{SCRIPT}</script>\n</body>\n</html>\n"
+        "{head}<style>\n{STYLE}</style>\n</head>\n<body>\n<noscript>This page needs JavaScript.</noscript>\n\
+         <script type=\"application/json\" id=\"data\">{data}</script>\n\
+         <script type=\"module\">\n{SHARED}{script}</script>\n</body>\n</html>\n"
     )
 }

@@ -1,291 +1,123 @@
-//! What the page's script is given. `script/types.js` describes the same shapes.
+//! What the report's script is given.
 
-use std::collections::BTreeMap;
-
-use bbprof_analysis::names::{KernelNames, brief};
-use bbprof_analysis::{FunctionFigures, KernelFigures, Place, caveats, frames};
-use bbprof_counters::graph::Flow;
-use bbprof_counters::{
-    BlockId, Class, FileId, FunctionId, GuardId, Interner, ModuleId, Profile, Space, Transfers,
+use bbprof_analysis::{
+    KernelFigures, TimeRow, Work, by_range, by_stack, by_time, caveats, counted_share,
+    ranked_findings, spell_frame, suggestion, total,
 };
-use bbprof_text::escape::expand_tabs;
+use bbprof_counters::{Peaks, Profile};
 use bbprof_text::escape::printable;
-use bbprof_text::units::share;
+use bbprof_text::units::{bytes, count, percent};
 use serde::Serialize;
 
-use super::layout::Layout;
-use crate::export::{FindingEntry, finding_entries};
-use crate::text::detail::facts;
+use super::code::{Code, FileView, Spot};
+use super::regions::{self, RegionView};
+use super::rows::{KernelRow, RowId, Rows};
+use super::store::Part;
+use super::{callers, never_ran, timeline};
+use crate::text::global_bytes;
+use crate::text::times::{gaps, legend, long_time};
 
 #[derive(Serialize)]
-pub(super) struct Model<'a> {
+pub(super) struct Model {
     command: String,
-    devices: &'a [String],
-    partial: Option<&'a str>,
+    devices: String,
+    partial: Option<String>,
     notes: Vec<String>,
-    transfers: Transfers,
-    kernels: Vec<KernelView<'a>>,
-    skipped: Vec<SkippedView<'a>>,
-    /// Shared by all kernels, like `code`.
+    /// The sums of all kernels, each under a title.
+    totals: Vec<(&'static str, String)>,
+    /// How the times were taken.
+    timing: Option<String>,
+    kernels: Vec<KernelRow>,
+    findings: Vec<FindingView>,
+    suggestion: Option<String>,
+    regions: Vec<RegionView>,
+    peaks: Option<Peaks>,
+    ranges: Option<Part>,
+    stacks: Option<Part>,
+    timeline: Option<Part>,
+    never_ran: Option<Part>,
     files: Vec<FileView>,
-    code: Vec<Code<'a>>,
+    batches: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct SkippedView<'a> {
-    name: String,
-    launches: u64,
-    time: Option<u64>,
-    reason: &'a str,
+struct FindingView {
+    kernel: RowId,
+    kind: &'static str,
+    site: Option<String>,
+    spot: Option<Spot>,
+    message: String,
 }
 
-#[derive(Serialize)]
-struct FileView {
-    path: String,
-    lines: Option<Vec<String>>,
-}
-
-#[derive(Serialize)]
-struct KernelView<'a> {
-    name: String,
-    full_name: String,
-    ir: String,
-    launches: Option<u64>,
-    items: Option<u64>,
-    time: Option<u64>,
-    instructions: u128,
-    flops: u128,
-    bytes: u128,
-    incomplete: bool,
-    intensity: Option<f64>,
-    lanes: Option<f64>,
-    warp_size: u128,
-    estimated: bool,
-    classes: &'a BTreeMap<Class, u128>,
-    opcodes: Vec<(&'a str, u128)>,
-    facts: Vec<(&'static str, String)>,
-    findings: Vec<FindingEntry>,
-    lines: Vec<LineView>,
-    bodies: Vec<BodyView<'a>>,
-    has_callees: bool,
-}
-
-#[derive(Serialize)]
-struct LineView {
-    at: (FileId, u32),
-    runs: u128,
-    own: u128,
-    all: u128,
-    lanes: Option<f64>,
-    remarks: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct BodyView<'a> {
-    code: usize,
-    instructions: u128,
-    calls: u64,
-    blocks: &'a [u64],
-    edges: &'a [u64],
-    guards: &'a [u64],
-    warps: &'a [u64],
-    loops: Vec<LoopView>,
-    branches: Vec<BranchView>,
-}
-
-#[derive(Serialize)]
-struct LoopView {
-    site: String,
-    header: BlockId,
-    depth: u32,
-    trips: Option<f64>,
-    instructions: u128,
-}
-
-#[derive(Serialize)]
-struct BranchView {
-    site: String,
-    block: BlockId,
-    visits: u128,
-    split: String,
-    idle: Option<f64>,
-}
-
-/// A function, apart from its counts.
-#[derive(Serialize)]
-struct Code<'a> {
-    name: String,
-    blocks: Vec<BlockView>,
-    edges: Vec<EdgeView<'a>>,
-    order: Vec<BlockId>,
-    loop_ends: Vec<usize>,
-}
-
-/// An instruction's text, its guard, and its line followed by those that it was inlined at.
-type InstructionView = (String, Option<GuardId>, Vec<(FileId, u32)>);
-
-#[derive(Serialize)]
-struct BlockView {
-    label: String,
-    row: usize,
-    instructions: Vec<InstructionView>,
-}
-
-#[derive(Serialize)]
-struct EdgeView<'a> {
-    from: BlockId,
-    to: Option<BlockId>,
-    exit: Option<&'a str>,
-    lane: usize,
-}
-
-/// Holds each file and each function once, however many kernels use it.
-#[derive(Default)]
-struct Shared<'a> {
-    files: Interner<FileId, (&'a str, Option<&'a str>)>,
-    file_ids: BTreeMap<(ModuleId, FileId), FileId>,
-    code: Vec<Code<'a>>,
-    code_ids: BTreeMap<(ModuleId, FunctionId), usize>,
-}
-
-impl<'a> Model<'a> {
-    pub(super) fn new(profile: &'a Profile, kernels: &'a [KernelFigures<'a>]) -> Self {
-        let (names, mut shared) = (KernelNames::new(profile), Shared::default());
-        let views = kernels.iter().map(|kernel| shared.kernel(kernel)).collect();
-        let file = |(path, text): (&str, Option<&str>)| FileView {
-            path: printable(path),
-            lines: text
-                .map(|text| text.lines().map(|line| printable(&expand_tabs(line))).collect()),
-        };
+impl Model {
+    pub(super) fn new<'a>(profile: &'a Profile, kernels: &'a [KernelFigures<'a>]) -> Self {
+        let (times, mut code) = (by_time(profile, kernels), Code::new(profile));
+        let rows = Rows::new(&times, &mut code);
+        let findings = ranked_findings(kernels).into_iter().map(|(at, found)| FindingView {
+            kernel: rows.of_kernel(&kernels[at]),
+            kind: found.kind.0,
+            spot: found.at.as_ref().and_then(|site| code.locate(&kernels[at], site)),
+            site: found.at.as_deref().map(printable),
+            message: printable(&found.message) + ".",
+        });
+        let findings = findings.collect();
+        let ranges = callers::rows(&by_range(profile, kernels), String::clone, &rows);
+        let stacks = callers::rows(&by_stack(profile, kernels), spell_frame, &rows);
+        let never_ran = never_ran::rows(profile, kernels, &rows, &mut code);
+        let all_ns = total(times.iter().map(|row| row.time_ns));
+        let notes = [caveats(profile, kernels), gaps(&times), trials(profile)].concat();
+        let regions = regions::views(profile, kernels, &rows, &mut code);
+        let (files, mut store) = code.finish();
         Self {
             command: printable(&profile.command.join(" ")),
-            devices: &profile.devices,
-            partial: profile.partial.as_deref(),
-            notes: caveats(profile, kernels),
-            transfers: profile.transfers,
-            kernels: views,
-            skipped: (profile.skipped.iter())
-                .map(|skipped| SkippedView {
-                    name: printable(&brief(&names.of((&skipped.name, &skipped.configuration)))),
-                    launches: skipped.launches,
-                    time: skipped.time_ns,
-                    reason: &skipped.reason,
-                })
-                .collect(),
-            files: shared.files.into_table().into_iter().map(file).collect(),
-            code: shared.code,
+            devices: printable(&profile.devices.join(", ")),
+            partial: profile.partial.as_deref().map(printable),
+            notes: notes.iter().map(|note| printable(note)).collect(),
+            totals: totals(profile, kernels, &times),
+            timing: counted_share(&times).map(|counted| legend(&times, all_ns, counted)),
+            findings,
+            suggestion: suggestion(kernels).as_deref().map(printable),
+            regions,
+            peaks: profile.peaks,
+            ranges: store.put_any(&ranges),
+            stacks: store.put_any(&stacks),
+            timeline: timeline::Timeline::new(profile, &rows).map(|own| store.put(&own)),
+            never_ran: store.put_any(&never_ran),
+            kernels: rows.all,
+            files,
+            batches: store.finish(),
         }
     }
 }
 
-impl<'a> Shared<'a> {
-    fn place(&mut self, kernel: &KernelFigures<'a>, Place { file, line }: Place) -> (FileId, u32) {
-        let id = self.file_ids.entry((kernel.counts.module, file)).or_insert_with(|| {
-            let text = kernel.module.sources.get(&file).map(String::as_str);
-            self.files.intern((&kernel.listing.files[file], text))
-        });
-        (*id, line)
-    }
+fn trials(profile: &Profile) -> Vec<String> {
+    let launches = total(profile.trials.iter().map(|own| own.launches));
+    let note = || format!("{} launches by autotuners ran as originals, and are left out", count(launches));
+    Vec::from_iter((launches > 0).then(note))
+}
 
-    fn kernel(&mut self, kernel: &'a KernelFigures<'a>) -> KernelView<'a> {
-        let KernelFigures { work, counts, .. } = kernel;
-        let mut remarks = kernel.remarks();
-        let lines = kernel.lines.iter().map(|(&place, line)| LineView {
-            at: self.place(kernel, place),
-            runs: line.runs,
-            own: line.work.instructions,
-            all: line.with_inlined,
-            lanes: line.work.lane_utilisation(),
-            remarks: remarks.remove(&place).unwrap_or_default(),
-        });
-        KernelView {
-            name: printable(&brief(&kernel.name)),
-            full_name: printable(&kernel.name),
-            ir: kernel.listing.ir.to_string(),
-            launches: counts.shared.is_none().then_some(counts.launches),
-            items: counts.shared.is_none().then_some(counts.work_items),
-            time: counts.time_ns,
-            instructions: work.instructions,
-            flops: work.all_flops(),
-            bytes: work.space(Space::Global).bytes(),
-            incomplete: work.global_is_incomplete(),
-            intensity: work.intensity(),
-            lanes: work.lane_utilisation(),
-            warp_size: work.lanes(),
-            estimated: work.is_estimate,
-            classes: &work.classes,
-            opcodes: kernel.opcodes.iter().map(|(&opcode, &count)| (opcode, count)).collect(),
-            facts: facts(kernel, 0),
-            findings: finding_entries(kernel),
-            lines: lines.collect(),
-            has_callees: kernel.has_callees(),
-            bodies: kernel.functions.iter().map(|body| self.body(kernel, body)).collect(),
-        }
+fn totals(profile: &Profile, kernels: &[KernelFigures], times: &[TimeRow]) -> Vec<(&'static str, String)> {
+    let mut all = Vec::new();
+    if let Some(counted) = counted_share(times) {
+        let at_least = if times.iter().any(|row| row.missing.is_some()) { "≥ " } else { "" };
+        let [estimate, counters] = [times.iter().any(TimeRow::is_estimate), times.iter().any(|row| row.times.with_counters)];
+        let (estimate, counters) = (if estimate { "~" } else { "" }, if counters { "*" } else { "" });
+        let time = long_time(total(times.iter().map(|row| row.time_ns)));
+        all.push(("Time", format!("{at_least}{estimate}{time}{counters}")));
+        all.extend((!kernels.is_empty() && !profile.skipped.is_empty()).then(|| ("Counted", percent(counted))));
     }
-
-    fn body(&mut self, kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>) -> BodyView<'a> {
-        let counts = body.counts;
-        let next = self.code.len();
-        let code = *self.code_ids.entry((kernel.counts.module, counts.function)).or_insert(next);
-        if code == next {
-            let made = self.code(kernel, body);
-            self.code.push(made);
-        }
-        let slots = kernel.work.lane_slots();
-        BodyView {
-            code,
-            instructions: body.work.instructions,
-            calls: counts.calls,
-            blocks: &counts.blocks,
-            edges: &counts.edges,
-            guards: &counts.guards,
-            warps: &counts.warps,
-            loops: (body.loops.iter())
-                .map(|found| LoopView {
-                    site: kernel.site(body, found.header, found.location),
-                    header: found.header,
-                    depth: found.depth,
-                    trips: (found.entries > 0).then(|| found.mean_trips()),
-                    instructions: found.instructions,
-                })
-                .collect(),
-            branches: (body.branches.iter().filter(|branch| branch.visits > 0))
-                .map(|branch| BranchView {
-                    site: kernel.site(body, branch.block, branch.location),
-                    block: branch.block,
-                    visits: branch.visits,
-                    split: body.split(branch),
-                    idle: (slots > 0).then(|| share(branch.idle_lanes, slots)),
-                })
-                .collect(),
-        }
+    let launched = || times.iter().filter(|row| row.counted.len() + row.skipped.len() > 0);
+    all.push(("Launches", count(total(launched().map(|row| row.launches)))));
+    if !kernels.is_empty() {
+        let mut work = Work::default();
+        kernels.iter().for_each(|kernel| work.merge(&kernel.work));
+        all.push(("Instructions", count(work.instructions)));
+        all.push(("Flops", count(work.all_flops())));
+        all.push(("Global memory", global_bytes(&work)));
     }
-
-    fn code(&mut self, kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>) -> Code<'a> {
-        let layout = Layout::new(&Flow::new(body.function));
-        let blocks = body.function.blocks.entries().map(|(id, block)| BlockView {
-            label: printable(&block.label),
-            row: layout.rows[id],
-            instructions: (block.instructions.iter())
-                .map(|instruction| {
-                    let stack = frames(kernel.listing, instruction.location);
-                    let places = stack.map(|at| self.place(kernel, Place::of(at))).collect();
-                    (printable(&instruction.text.replace('\t', " ")), instruction.guard, places)
-                })
-                .collect(),
-        });
-        let edges = body.function.edges.entries().map(|(id, edge)| EdgeView {
-            from: edge.from,
-            to: edge.to.block(),
-            exit: edge.to.block().is_none().then(|| body.target(edge.to)),
-            lane: layout.lanes[id],
-        });
-        Code {
-            name: printable(&brief(&body.name)),
-            blocks: blocks.collect(),
-            edges: edges.collect(),
-            loop_ends: layout.loop_ends.to_vec(),
-            order: layout.order,
-        }
+    if !profile.transfers.is_empty() {
+        all.push(("To the device", bytes(profile.transfers.to_device)));
+        all.push(("To the host", bytes(profile.transfers.to_host)));
     }
+    all
 }

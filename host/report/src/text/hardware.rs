@@ -71,7 +71,7 @@ pub(super) fn device(kernel: &KernelFigures) -> Facts {
 pub(super) fn accesses(page: &mut Page, kernel: &KernelFigures, limit: usize) {
     let marked = |figure| kernel.work.marked(figure);
     let row = |row: &AccessRow| {
-        let style = if row.waste() > row.requests.pieces / 3 { WARNING } else { PLAIN };
+        let style = if row.is_wasteful() { WARNING } else { PLAIN };
         vec![
             cell(&row.site, PLACE),
             plain(row.kind()),

@@ -4,12 +4,12 @@ mod callers;
 pub(crate) mod detail;
 mod hardware;
 mod regions;
-mod times;
+pub(crate) mod times;
 
 use std::cmp::Reverse;
 
 use bbprof_analysis::names::{KernelNames, brief, clipped, demangle};
-use bbprof_analysis::{KernelFigures, Work, by_time, caveats, findings, next_step, total};
+use bbprof_analysis::{KernelFigures, Work, by_time, caveats, ranked_findings, suggestion, total};
 use bbprof_counters::{Profile, Space};
 use bbprof_text::page::{BAD, BOLD, DIM, PLACE, Page, TextOptions, WARNING, cell, plain};
 use bbprof_text::units::{bytes, count, counted, decimal, share};
@@ -157,7 +157,7 @@ fn instructions(kernels: &[KernelFigures]) -> u128 {
 }
 
 /// The bytes of global memory, marked where some could not be sized.
-fn global_bytes(work: &Work) -> String {
+pub(crate) fn global_bytes(work: &Work) -> String {
     match (work.space(Space::Global).bytes(), work.global_is_incomplete()) {
         (0, true) => "unsized".into(),
         (sum, true) => format!("≥ {}", bytes(sum)),
@@ -165,7 +165,7 @@ fn global_bytes(work: &Work) -> String {
     }
 }
 
-fn intensity(work: &Work) -> Option<String> {
+pub(crate) fn intensity(work: &Work) -> Option<String> {
     let bound = if work.global_is_incomplete() { "≤ " } else { "" };
     work.intensity()
         .filter(|&found| found > 0.0)
@@ -180,27 +180,13 @@ fn more(page: &mut Page, all: usize, shown: usize, what: &str) {
 }
 
 fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
-    let time = |kernel: &KernelFigures| kernel.original_ns.or(kernel.counts.time_ns);
-    let are_timed =
-        kernels.iter().all(|kernel| time(kernel).is_some() || kernel.counts.shared.is_some());
-    let cost = |kernel: &KernelFigures| {
-        if are_timed { time(kernel).unwrap_or(0).into() } else { kernel.work.instructions }
-    };
-    let mut all = Vec::new();
-    for kernel in kernels {
-        all.extend(
-            findings(kernel)
-                .into_iter()
-                .map(|found| (found.weight * cost(kernel) as f64, kernel, found)),
-        );
-    }
-    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let all = ranked_findings(kernels);
     if !all.is_empty() {
         page.gap();
         page.line([cell("Findings", BOLD)]);
     }
-    for (_, kernel, found) in all.into_iter().take(shown.findings) {
-        let name = (kernels.len() > 1).then(|| clipped(&brief(&kernel.name), 32));
+    for (at, found) in all.into_iter().take(shown.findings) {
+        let name = (kernels.len() > 1).then(|| clipped(&brief(&kernels[at].name), 32));
         let place: Vec<String> = name.into_iter().chain(found.at).collect();
         let mut lead = vec![cell("  • ", WARNING)];
         if !place.is_empty() {
@@ -208,13 +194,8 @@ fn remarks(page: &mut Page, kernels: &[KernelFigures], shown: &Shown) {
         }
         page.paragraph(lead, &plain(found.message + "."));
     }
-    let costliest = kernels.iter().max_by_key(|kernel| cost(kernel));
-    if let Some((kernel, step)) = costliest.and_then(|kernel| Some((kernel, next_step(kernel)?))) {
+    if let Some(text) = suggestion(kernels) {
         page.gap();
-        let text = format!(
-            "Nothing here explains the time of {}. {step}.",
-            clipped(&brief(&kernel.name), 40)
-        );
         page.paragraph(Vec::new(), &cell(text, DIM));
     }
 }

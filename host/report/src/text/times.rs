@@ -13,12 +13,12 @@ use bbprof_text::units::{count, dimensions, percent, share, time};
 use super::callers::Launchers;
 use super::{global_bytes, intensity, more};
 
-fn long_time(ns: u128) -> String {
+pub(crate) fn long_time(ns: u128) -> String {
     time(ns.try_into().unwrap_or(u64::MAX))
 }
 
 /// `ns` of the time of `row`, with the marks that qualify it.
-fn marked(row: &TimeRow, ns: u128) -> String {
+pub(crate) fn marked(row: &TimeRow, ns: u128) -> String {
     let [estimate, counters] = [(row.is_estimate(), "~"), (row.times.with_counters, "*")]
         .map(|(is, mark)| if is { mark } else { "" });
     format!("{estimate}{}{counters}", long_time(ns))
@@ -91,12 +91,13 @@ pub(super) fn kernels(page: &mut Page, rows: &[TimeRow], launchers: &Launchers, 
     }
 }
 
-fn legend(rows: &[TimeRow], all_ns: u128, counted: f64) -> String {
+pub(crate) fn legend(rows: &[TimeRow], all_ns: u128, counted: f64) -> String {
     let sources = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.times.sources));
     let timers = Vec::from_iter(sources.into_iter().filter_map(|source| match source {
         TimeSource::Cupti => Some("CUPTI"),
         TimeSource::CudaEvents => Some("CUDA events"),
         TimeSource::OpenclEvents => Some("OpenCL events"),
+        TimeSource::VulkanTimestamps => Some("Vulkan timestamps"),
         _ => None,
     }));
     let by =
@@ -111,6 +112,12 @@ fn legend(rows: &[TimeRow], all_ns: u128, counted: f64) -> String {
     parts.join(" · ")
 }
 
+/// As in `1024×1024 / 16×16`.
+pub(crate) fn spell_size(size: &SizeTimes) -> String {
+    let groups = size.local.map_or(String::new(), |local| format!(" / {}", dimensions(local)));
+    if size.global == [0; 3] { "any".into() } else { dimensions(size.global) + &groups }
+}
+
 /// The sizes that took the most time, unless each kernel was launched once.
 pub(super) fn sizes(page: &mut Page, rows: &[TimeRow], limit: usize) {
     let mut all = Vec::from_iter(
@@ -122,14 +129,9 @@ pub(super) fn sizes(page: &mut Page, rows: &[TimeRow], limit: usize) {
     all.sort_by_key(|(_, size)| Reverse(size.total_ns()));
     let cells = |&(row, size): &(&TimeRow, &SizeTimes)| {
         let [low, median, high] = [10, 50, 90].map(|percent| size.percentile_ns(percent));
-        let groups = size.local.map_or(String::new(), |local| format!(" / {}", dimensions(local)));
         vec![
             cell(brief(&row.name), BOLD),
-            plain(if size.global == [0; 3] {
-                "any".into()
-            } else {
-                dimensions(size.global) + &groups
-            }),
+            plain(spell_size(size)),
             plain(count(size.launches())),
             plain(marked(row, median.into())),
             plain(if size.launches() > 1 {
@@ -152,7 +154,7 @@ pub(super) fn sizes(page: &mut Page, rows: &[TimeRow], limit: usize) {
 }
 
 /// A sentence for each reason that launches have no time.
-pub(super) fn gaps(rows: &[TimeRow]) -> Vec<String> {
+pub(crate) fn gaps(rows: &[TimeRow]) -> Vec<String> {
     let mut by_reason = BTreeMap::<&str, Vec<&TimeRow>>::new();
     let is_any_timed = rows.iter().any(|row| row.timed_launches > 0);
     for row in rows.iter().filter(|row| is_any_timed || row.times.untimed.is_some()) {

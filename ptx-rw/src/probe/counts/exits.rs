@@ -8,6 +8,7 @@ use bbprof_counters::graph::Flow;
 use bbprof_counters::{BlockId, Class, EdgeId, FunctionPlan, Listing, Site, Table, Target};
 use rustc_hash::FxHashMap;
 
+use super::storage::SlotSet;
 use crate::probe::tails::tail;
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub(super) struct Exits {
     /// Blocks that only routed edges lead to.
     pub(super) bypassed: Table<BlockId, bool>,
     /// How each epilogue ends, and a bit for each slot that can be above zero there.
-    pub(super) epilogues: Vec<(Target, u64)>,
+    pub(super) epilogues: Vec<(Target, SlotSet)>,
 }
 
 impl Exits {
@@ -97,7 +98,7 @@ fn roots(flow: &Flow, ahead: &Table<BlockId, bool>) -> Table<BlockId, BlockId> {
 }
 
 /// The slots that each block and each edge add to, as bits.
-fn slots_by_place(flow: &Flow, plan: &FunctionPlan) -> (Table<BlockId, u64>, Table<EdgeId, u64>) {
+fn slots_by_place(flow: &Flow, plan: &FunctionPlan) -> (Table<BlockId, SlotSet>, Table<EdgeId, SlotSet>) {
     let function = flow.function;
     let mut in_block = Table::filled(0, function.blocks.len());
     let mut on_edge = Table::filled(0, function.edges.len());
@@ -121,9 +122,9 @@ fn slots_by_place(flow: &Flow, plan: &FunctionPlan) -> (Table<BlockId, u64>, Tab
 /// The slots that can be above zero at the end of each block.
 fn live_slots(
     flow: &Flow,
-    in_block: &Table<BlockId, u64>,
-    on_edge: &Table<EdgeId, u64>,
-) -> Table<BlockId, u64> {
+    in_block: &Table<BlockId, SlotSet>,
+    on_edge: &Table<EdgeId, SlotSet>,
+) -> Table<BlockId, SlotSet> {
     let mut live = in_block.clone();
     let mut pending: Vec<BlockId> = flow.reverse_postorder().rev().collect();
     while let Some(block) = pending.pop() {

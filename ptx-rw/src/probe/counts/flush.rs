@@ -5,7 +5,7 @@
 use bbprof_counters::{CounterId, FunctionId, Slot};
 
 use super::buffer::Owner;
-use super::storage::{FIELD_BITS, Place, REACH, Storage};
+use super::storage::{FIELD_BITS, Place, REACH, SlotSet, Storage};
 use super::{ACTIVE_MASK, Splicer};
 use crate::Version;
 use crate::edit::emit;
@@ -128,7 +128,7 @@ impl Batch {
 }
 
 /// Packs the slots whose bits are set in `live`.
-fn batches(slots: &[Slot], storage: &Storage, live: u64) -> Vec<Batch> {
+fn batches(slots: &[Slot], storage: &Storage, live: SlotSet) -> Vec<Batch> {
     let is_live = |at: usize| live >> at & 1 == 1;
     let mut batches = Vec::new();
     for word in 0..storage.words {
@@ -162,7 +162,7 @@ fn batches(slots: &[Slot], storage: &Storage, live: u64) -> Vec<Batch> {
 
 impl Splicer<'_> {
     /// Flushes the slots whose bits are set in `live`. Labels that begin with `label` are free.
-    pub(super) fn flush(&self, out: &mut String, frame: Flush, live: u64, label: &str) {
+    pub(super) fn flush(&self, out: &mut String, frame: Flush, live: SlotSet, label: &str) {
         let Flush { slots, storage, owner, .. } = frame;
         let batches = batches(slots, storage, live);
         if batches.is_empty() {

@@ -32,8 +32,7 @@ use flush::Summing;
 use invariance::Invariance;
 use trips::Trips;
 
-/// A frame's slots are tracked as the bits of one word.
-const PRIVATE_COUNTERS: usize = u64::BITS as usize;
+const PRIVATE_COUNTERS: usize = storage::SlotSet::BITS as usize;
 /// About one for each multiprocessor.
 const SHARDS: u32 = 128;
 /// The first version with `activemask`.

@@ -4,6 +4,9 @@ use bbprof_counters::{FunctionId, FunctionPlan};
 
 use crate::edit::emit;
 
+/// A bit for each slot of a frame.
+pub(super) type SlotSet = u128;
+
 /// A counter that fires at most once takes this many bits, which also hold its sum over a warp.
 pub(super) const FIELD_BITS: usize = 6;
 const FIELDS: usize = u32::BITS as usize / FIELD_BITS;
@@ -29,7 +32,7 @@ pub(super) struct Storage {
     pub(super) slots: Vec<Place>,
     pub(super) words: usize,
     /// A bit for each slot that only the first thread block counts, after its own work.
-    pub(super) invariants: u64,
+    pub(super) invariants: SlotSet,
     /// The slot that `%__bb_frame` points at.
     first_in_memory: usize,
 }
@@ -39,8 +42,8 @@ impl Storage {
     pub(super) fn new(
         function: FunctionId,
         plan: &FunctionPlan,
-        invariants: u64,
-        bytes: u64,
+        invariants: SlotSet,
+        bytes: SlotSet,
     ) -> Self {
         let frame = &plan.frame;
         let own = frame.slots.iter().take_while(|slot| slot.function == function).count();
@@ -106,7 +109,7 @@ impl Storage {
     }
 
     /// Zeroes the registers of the slots whose bits are set in `slots`.
-    pub(super) fn zero(&self, out: &mut String, slots: u64) {
+    pub(super) fn zero(&self, out: &mut String, slots: SlotSet) {
         for (slot, place) in
             self.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1)
         {

@@ -3,9 +3,8 @@
 use bbprof_counters::Stage;
 use spirv::{BuiltIn, Decoration, ExecutionMode, NonsemanticShaderDebuginfo100Op as Debug, Op};
 
-use super::Constants;
 use crate::edit::{Section, Set};
-use crate::env::Environment;
+use crate::env::{Constants, Environment};
 use crate::{Error, Id, Index, Inst, Module};
 
 /// One entry point of a module for Vulkan.

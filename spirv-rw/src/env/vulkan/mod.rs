@@ -1,9 +1,8 @@
-//! What Vulkan adds to SPIR-V: stages, specialisation, logical pointers, built-in variables, the ways
+//! What Vulkan adds to SPIR-V: stages, logical pointers, built-in variables, the ways
 //! to a buffer, and the rules for early depth tests.
 
 mod buffer;
 mod built_ins;
-mod constants;
 mod early_tests;
 mod entries;
 mod pointers;
@@ -13,7 +12,6 @@ use spirv::{ExecutionModel, Op};
 
 pub(crate) use buffer::Buffer;
 pub(crate) use built_ins::BuiltIns;
-pub(crate) use constants::Constants;
 pub(crate) use early_tests::{DepthTests, depth_tests};
 pub use entries::{ShaderEntry, shader_entries};
 pub(crate) use entries::{Size, entries, group_size};

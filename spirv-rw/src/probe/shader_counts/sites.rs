@@ -1,14 +1,18 @@
 //! The code in the original functions: it counts blocks and edges, and flushes where an invocation ends.
 
-use bbprof_counters::{Edge, FunctionId, Site, Target};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use bbprof_counters::graph::Flow;
+use bbprof_counters::{BlockId, Edge, FunctionId, Site, Table, Target};
 use spirv::Op;
 
 use super::Splice;
 use super::slots::{Counter, Slot};
-use crate::describe::targets;
+use crate::describe::Span;
 use crate::edit::words;
 use crate::probe::memory::Recorder;
-use crate::{Features, Id, Inst};
+use crate::{Features, Id};
 
 impl Splice<'_> {
     pub(super) fn count_sites(&mut self, id: FunctionId) {
@@ -17,37 +21,31 @@ impl Splice<'_> {
         if !self.plan.functions[id].is_reached || function.uncounted.is_some() {
             return;
         }
+        let plan = &self.plan.functions[id];
+        let counters = || plan.counters.entries();
+        let mut arrivals = BTreeMap::<BlockId, Vec<(BlockId, Counter)>>::new();
+        for (counter, planned) in counters() {
+            if let Site::Edge(edge) = planned.site
+                && let Edge { from, to: Target::Block(to) } = function.edges[edge]
+            {
+                arrivals.entry(to).or_default().push((from, (id, counter)));
+            }
+        }
+        // These come first, since each starts with a phi.
+        let flow = LazyCell::new(|| Flow::new(function));
+        for (to, counted) in arrivals {
+            self.count_arrivals(&flow, spans, to, &counted);
+        }
         if let Some(first) = spans.first().filter(|_| self.tracer.is_some()) {
             let recorder =
                 Recorder { area: self.load(self.state.area), column: self.load(self.state.column) };
             self.out.insert(first.start);
             self.tracer.iter_mut().for_each(|own| own.splice(&mut self.out, id, recorder));
         }
-        for (counter, planned) in self.plan.functions[id].counters.entries() {
-            match planned.site {
-                Site::Block(block) => {
-                    self.count((id, counter), None);
-                    self.out.insert(spans[block].start);
-                }
-                Site::Edge(edge) => {
-                    let Edge { from, to: Target::Block(to) } = function.edges[edge] else {
-                        continue;
-                    };
-                    let [branch, label] =
-                        [spans[from].last, spans[to].label].map(|at| self.index.module.inst(at));
-                    let is_taken = self.leads_to(branch, label.id(0));
-                    self.count((id, counter), Some(is_taken));
-                    // Nothing may come between a merge and its branch.
-                    let before = self
-                        .index
-                        .module
-                        .range(spans[from].label..branch.at)
-                        .rfind(|&own| !self.index.is_debug(own));
-                    let merge =
-                        before.filter(|own| own.is(Op::SelectionMerge) || own.is(Op::LoopMerge));
-                    self.out.insert(merge.unwrap_or(branch).at);
-                }
-                _ => {}
+        for (counter, planned) in counters() {
+            if let Site::Block(block) = planned.site {
+                self.count((id, counter), None);
+                self.out.insert(spans[block].start);
             }
         }
         for edge in function.edges.iter().filter(|edge| edge.to == Target::Exit) {
@@ -56,27 +54,22 @@ impl Splice<'_> {
         }
     }
 
-    /// Whether `branch` goes to `label`.
-    fn leads_to(&mut self, branch: Inst, label: Id) -> Id {
-        let (selector, boolean) = (branch.id(0), self.out.ty(Op::TypeBool, &[]));
-        if branch.is(Op::BranchConditional) {
-            return if branch.id(1) == label {
-                selector
-            } else {
-                self.out.compare(Op::LogicalNot, words![selector])
-            };
+    /// Counts edges at their end, where a phi tells which was taken. A compiler that threads jumps
+    /// can then move the add onto its edge, and often out of a loop.
+    fn count_arrivals(&mut self, flow: &Flow, spans: &Table<BlockId, Span>, to: BlockId, counted: &[(BlockId, Counter)]) {
+        let mut operands = Vec::new();
+        for &edge in flow.incoming(to) {
+            let from = flow.function.edges[edge].from;
+            operands.extend([self.out.u32(from.0).0, self.index.module.inst(spans[from].label).word(0)]);
         }
-        // The default is taken unless a case leads elsewhere.
-        let (is_default, labels) =
-            (branch.id(1) == label, targets(self.index, branch).unwrap_or_default());
-        let mut any = self.out.constant(Op::ConstantFalse, boolean, &[]);
-        for pair in labels.windows(2).filter(|pair| (branch.id(pair[1]) == label) != is_default) {
-            let literal = branch.operands.get(pair[0] + 1..pair[1]).unwrap_or_default();
-            let case = self.out.constant(Op::Constant, self.index.type_of(selector), literal);
-            let equals = self.out.compare(Op::IEqual, words![selector, case]);
-            any = self.out.compare(Op::LogicalOr, words![any, equals]);
+        let source = self.out.value(Op::Phi, self.u32, &operands);
+        self.out.insert(spans[to].label + 1);
+        for &(from, counter) in counted {
+            let own = self.out.u32(from.0);
+            let is_taken = self.out.compare(Op::IEqual, words![source, own]);
+            self.count(counter, Some(is_taken));
         }
-        if is_default { self.out.compare(Op::LogicalNot, words![any]) } else { any }
+        self.out.insert(spans[to].start);
     }
 
     /// Adds 1, if there is no `condition` or it holds.

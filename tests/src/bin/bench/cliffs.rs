@@ -9,7 +9,7 @@ use bbprof_tests::workloads::Workload;
 
 use crate::gpu::{ROUNDS, measure};
 
-const COUNTS: [usize; 6] = [2, 4, 8, 16, 32, 80];
+const COUNTS: [usize; 7] = [2, 4, 8, 16, 32, 80, 160];
 const THREADS: usize = 1 << 22;
 const TRIPS: u32 = 8;
 

@@ -22,7 +22,11 @@ const MOST_SERIAL_BODIES: usize = 10_000;
 
 /// The hand-written kernels that use the algorithms of the loops.
 fn files() -> [&'static str; 9] {
-    NAMES.map(|name| if name == "matmul" { "matmul_untiled" } else { name })
+    NAMES.map(|name| match name {
+        "matmul" => "matmul_untiled",
+        "nbody" => "nbody_divided",
+        _ => name,
+    })
 }
 
 pub(crate) fn on_cpu() -> Result<()> {
@@ -43,7 +47,9 @@ pub(crate) fn on_cpu() -> Result<()> {
 
 pub(crate) fn on_gpu() -> Result<()> {
     let Some(device) = kit::opencl_gpu() else { return Ok(()) };
-    let (modules, by_gcc) = (kit::built_by_nvidia(&files(), "")?, kit::path("offload/nine"));
+    // C rounds them correctly.
+    let modules = kit::built_by_nvidia(&files(), "-cl-fp32-correctly-rounded-divide-sqrt")?;
+    let by_gcc = kit::path("offload/nine");
     table(&device, modules, Scale::GPU, &kit::path("cc"), Some(&by_gcc))
 }
 

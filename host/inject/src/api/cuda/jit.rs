@@ -42,7 +42,6 @@ impl Jit {
         // SAFETY: it only writes its result.
         let version = out(|version| unsafe { CUDA.cuDriverGetVersion(version) });
         let split = version.is_ok_and(|own| own >= FIRST_VERSION).then_some(SPLIT_COMPILE);
-        let split = split.filter(|_| std::env::var_os("NOSPLIT").is_none());
         self.0.iter().copied().chain(split).collect()
     }
 

@@ -199,7 +199,7 @@ pub(super) struct KernelEntry<'a> {
 /// A reason that a kernel is slow.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct FindingEntry {
+pub(super) struct FindingEntry {
     /// A fixed word, such as `uncoalesced`.
     pub kind: &'static str,
     pub at: Option<String>,

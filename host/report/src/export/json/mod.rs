@@ -16,7 +16,6 @@ use bbprof_counters::{Listing, Location, LocationId, Precision, Profile, Space, 
 use bbprof_text::escape::InertJson;
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
-pub(crate) use fields::FindingEntry;
 use fields::*;
 
 /// The precisions that are always listed.
@@ -220,7 +219,7 @@ fn kernel<'a>(kernel: &'a KernelFigures) -> KernelEntry<'a> {
     }
 }
 
-pub(crate) fn finding_entries(kernel: &KernelFigures) -> Vec<FindingEntry> {
+fn finding_entries(kernel: &KernelFigures) -> Vec<FindingEntry> {
     findings(kernel)
         .into_iter()
         .map(|found| FindingEntry { kind: found.kind.0, at: found.at, message: found.message })

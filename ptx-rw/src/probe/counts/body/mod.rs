@@ -16,7 +16,7 @@ use super::exits::Exits;
 use super::flush::{Flush, Weight};
 use super::invariance::Invariance;
 use super::linking::{ARGUMENT, Arguments};
-use super::storage::Storage;
+use super::storage::{SlotSet, Storage};
 use super::trips::Trips;
 use super::{Buffer, Savings, Splicer};
 use crate::describe::{Call, Condition, Mask, Shape};
@@ -114,7 +114,7 @@ fn test(out: &mut String, condition: Condition) -> String {
 }
 
 /// A bit for each of `slots`.
-fn bits(slots: impl Iterator<Item = usize>) -> u64 {
+fn bits(slots: impl Iterator<Item = usize>) -> SlotSet {
     slots.fold(0, |bits, slot| bits | 1 << slot)
 }
 

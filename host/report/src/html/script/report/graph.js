@@ -3,10 +3,6 @@
 const GRAPH_ROW = 68;
 const NODE = { width: 150, height: 26, top: 24 };
 
-/** @type {(body: Counts, block: number) => number} */
-const blockInstructions = (body, block) =>
-  body.blocks[block] * model.code[body.code].blocks[block].instructions.length;
-
 /** @type {(body: Counts) => number} */
 const hottestBlock = (body) => most([...body.blocks.keys()], (id) => blockInstructions(body, id));
 
@@ -17,7 +13,7 @@ const hottestBlock = (body) => most([...body.blocks.keys()], (id) => blockInstru
  * @returns {(first: number, end: number) => Node[]}
  */
 function flowGraph(body, view, choose) {
-  const code = model.code[body.code];
+  const { code } = body;
   const hottest = blockInstructions(body, hottestBlock(body));
   const busiest = most([1, ...body.edges], (taken) => taken);
   return (first, end) => {
@@ -33,7 +29,7 @@ function flowGraph(body, view, choose) {
       const depth = Math.min(loop.depth, 4);
       const inset = Math.max(0, left - 120) + depth * 6;
       const [y, bottom] = [topOf(head) - 19, topOf(tail) + NODE.height + 24 - depth * 2];
-      const trips = loop.trips === null ? "never entered" : `mean trips ${count(loop.trips)}`;
+      const trips = loop.trips === null ? "never entered" : `mean trips ${loop.trips[1]}`;
       graph.append(
         svg("rect", { class: "loop", x: inset, y, width: width - 2 * inset, height: bottom - y, rx: 8 }),
         svg("text", { class: "back", x: inset + 7, y: y + 13 }, `loop, ${trips}`));
