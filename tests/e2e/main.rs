@@ -15,6 +15,7 @@ mod lower;
 mod manual;
 mod offload;
 mod outputs;
+mod page;
 mod programs;
 mod ptx;
 mod released;

@@ -39,7 +39,11 @@ fn random_shaders_count_as_on_lavapipe() {
     gpu();
     let on_cpu: Opcodes =
         serde_json::from_str(&kit::text("vulkan/lavapipe.json").unwrap()).unwrap();
-    let check = |first| RandomShaders::new(first..first + EACH).check(|| Ok(in_folder(bbprof())), &["./compute"]).unwrap();
+    let check = |first| {
+        RandomShaders::new(first..first + EACH)
+            .check(|| Ok(in_folder(bbprof())), &["./compute"])
+            .unwrap()
+    };
     let firsts = RandomShaders::FOR_GPU.step_by(EACH as usize);
     let workers = Vec::from_iter(firsts.map(|first| std::thread::spawn(move || check(first))));
     assert_eq!(Opcodes::from_iter(workers.into_iter().flat_map(|own| own.join().unwrap())), on_cpu);

@@ -1,6 +1,7 @@
 //! Support for the benchmark in `src/bin/bench`, and for the tests in `e2e/` and `gpu/`. Those
 //! belong to the package `bbprof`, so that cargo builds its programs for them.
 
+pub mod browser;
 pub mod fixture;
 pub mod kit;
 pub mod loop_nests;

@@ -50,7 +50,8 @@ pub(crate) struct Diff {
 impl Diff {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let inputs = Vec::from_iter([&self.old].into_iter().chain(&self.new).map(PathBuf::as_path));
-        let page = self.output.as_ref().map(|path| files::Output::new(path, &inputs)).transpose()?;
+        let page =
+            self.output.as_ref().map(|path| files::Output::new(path, &inputs)).transpose()?;
         let mut old = files::open_profile(&self.old)?;
         let mut new =
             self.new.map_or_else(|| Ok(old.clone()), |path| files::open_profile(&path))?;

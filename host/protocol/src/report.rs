@@ -3,7 +3,9 @@
 use bbprof_driver::Usage;
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Prepared, Reason, TensorMap};
+use crate::{
+    Caller, ClosedRange, Configuration, ModuleKey, Offload, Phase, Prepared, Reason, TensorMap,
+};
 
 /// Launches that have finished, with the counts of just those launches. Reports add up, so the
 /// sum of those that arrived is consistent whenever a process ends.

@@ -2,7 +2,9 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use bbprof_analysis::compare::{Differences, Gate, LinePair, Metric, Pair, Percent, change, compare, spell};
+use bbprof_analysis::compare::{
+    Differences, Gate, LinePair, Metric, Pair, Percent, change, compare, spell,
+};
 use bbprof_analysis::total;
 use bbprof_counters::Profile;
 use bbprof_text::page::Column::{Code, Number, Text};

@@ -4,8 +4,8 @@ use bbprof_counters::Scalar;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, FPEncoding, Op, StorageClass};
 
-use super::Environment;
 use super::Constants;
+use super::Environment;
 use crate::edit::{Index, Section};
 use crate::{Error, Id, Inst};
 

@@ -27,7 +27,7 @@ const DOUBLED: &str = "2400\n";
 
 impl Sandbox {
     /// `script` for bash, with clang, and with `$F` for the folder of the fixtures.
-    fn with_clang(&self, script: &str) -> Command {
+    pub(crate) fn with_clang(&self, script: &str) -> Command {
         let mut command = self.shell(&format!("set -e; {script}"));
         command.env("BBPROF_CLANG", installed("clang", "bin/clang").unwrap());
         command.env("F", repository("fixtures"));

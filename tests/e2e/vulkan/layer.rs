@@ -1,5 +1,6 @@
 //! `bbprof run` on the applications of `fixtures/vulkan`.
 
+use bbprof_tests::browser::drive;
 use bbprof_tests::vulkan::{DRAWS, RandomShaders, by_name, check_draw};
 use serde_json::{Value, json};
 
@@ -186,7 +187,7 @@ fn a_transpose_has_the_sectors_and_wavefronts_of_arithmetic() {
 fn every_report_and_diff_take_shaders() {
     let apps = Apps::new();
     apps.run(&format!("bbprof run -o old.json -- {STEPS} constant=0"));
-    apps.run(&format!("bbprof run -o new.json -- {STEPS} constant=3 labels rounds=2"));
+    apps.run(&format!("bbprof run --time-pass -o new.json -- {STEPS} constant=3 labels rounds=2"));
     for format in ["text", "json", "csv", "html", "lcov", "callgrind", "trace", "folded"] {
         assert!(
             apps.run(&format!("bbprof report new.json --format {format} -o -"))
@@ -194,6 +195,7 @@ fn every_report_and_diff_take_shaders() {
             "{format}"
         );
     }
+    drive(apps.run("bbprof report new.json --format html -o -"), &["measured.shader"]).unwrap();
     let lcov = apps.run("bbprof report old.json --format lcov -o -");
     assert!(lcov.contains("DA:7,128\n") && lcov.contains("DA:10,0\n"), "{lcov}");
     // The source comes from the module.

@@ -87,8 +87,9 @@ fn ffmpeg_blurs() {
 #[test]
 fn vkcube_turns() {
     let Some(_) = tools::system("Xvfb").unwrap() else { return };
+    // With shared memory, Mesa presents from a thread that may never come to the last frame.
     let kernels = counted(&format!(
-        "python3 last_frame.py {} --c 5 --wsi xcb",
+        "MESA_VK_WSI_DEBUG=noshm python3 last_frame.py {} --c 5 --wsi xcb",
         installed("vulkan", "bin/vkcube").unwrap().display()
     ));
     assert_eq!(named(&kernels, "vertex")["work_items"], 5 * 36);

@@ -67,7 +67,8 @@ impl<'a> Pair<'a> {
     /// The old and the new time, and whether they are with counters. One with is not compared with one without.
     pub fn times(&self) -> Option<([u128; 2], bool)> {
         let [old, new] = &self.sides;
-        let (both, with_counters) = ([old.time_ns()?, new.time_ns()?], old.is_timed_with_counters());
+        let (both, with_counters) =
+            ([old.time_ns()?, new.time_ns()?], old.is_timed_with_counters());
         (with_counters == new.is_timed_with_counters()).then_some((both, with_counters))
     }
 

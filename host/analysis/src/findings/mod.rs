@@ -104,8 +104,11 @@ pub fn findings(kernel: &KernelFigures) -> Vec<Finding> {
 /// What each of `kernels` costs: its time if all have one, and otherwise its instructions.
 fn costs(kernels: &[KernelFigures]) -> Vec<u128> {
     let time = |kernel: &KernelFigures| kernel.original_ns.or(kernel.counts.time_ns);
-    let are_timed = kernels.iter().all(|kernel| time(kernel).is_some() || kernel.counts.shared.is_some());
-    let cost = |kernel| if are_timed { time(kernel).unwrap_or(0).into() } else { kernel.work.instructions };
+    let are_timed =
+        kernels.iter().all(|kernel| time(kernel).is_some() || kernel.counts.shared.is_some());
+    let cost = |kernel| {
+        if are_timed { time(kernel).unwrap_or(0).into() } else { kernel.work.instructions }
+    };
     kernels.iter().map(cost).collect()
 }
 

@@ -100,7 +100,8 @@ pub fn ask(request: &Request) -> Result<Reply, Reason> {
 
 /// While the result lives, `bbprof run` can tell the user that the driver's compiler is at work.
 pub fn compiling() -> Option<UnixStream> {
-    connect().filter(|own| bbprof_protocol::send(&mut WithoutSigpipe(own), &Request::Compiling).is_ok())
+    connect()
+        .filter(|own| bbprof_protocol::send(&mut WithoutSigpipe(own), &Request::Compiling).is_ok())
 }
 
 /// Succeeds if the user wants counts of any of `kernels`.

@@ -91,7 +91,9 @@ impl Code {
         let operands = [a, b].map(|operand| self.promote(operand));
         let one = if a.kind.bits() == 64 { 1f64.to_bits() } else { 1f32.to_bits().into() };
         let result = match (name, operands[0].known()) {
-            ("div", Some(bits)) if bits == one => self.float(&format!("rcp.{rounding}"), [operands[1]]),
+            ("div", Some(bits)) if bits == one => {
+                self.float(&format!("rcp.{rounding}"), [operands[1]])
+            }
             _ => self.float(&format!("{name}.{rounding}"), operands),
         };
         self.convert(result, a.kind, rounding)

@@ -70,8 +70,12 @@ pub(super) struct Code<'a> {
 impl<'a> Code<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let texts = profile.modules.iter().rev().flat_map(|module| {
-            let path = |file| Some(module.listing.files.get(bbprof_counters::Id::index(file))?.as_str());
-            module.sources.iter().filter_map(move |(&file, text)| Some((path(file)?, text.as_str())))
+            let path =
+                |file| Some(module.listing.files.get(bbprof_counters::Id::index(file))?.as_str());
+            module
+                .sources
+                .iter()
+                .filter_map(move |(&file, text)| Some((path(file)?, text.as_str())))
         });
         let (store, files, file_ids, functions) = Default::default();
         Self { store, files, file_ids, texts: texts.collect(), functions }
@@ -99,17 +103,27 @@ impl<'a> Code<'a> {
     /// The line or block of `kernel` that is spelled `site`.
     pub(super) fn locate(&mut self, kernel: &KernelFigures<'a>, site: &str) -> Option<Spot> {
         let line = site.rsplit_once(':').and_then(|(_, line)| line.parse().ok());
-        let lines = kernel.lines.iter().filter(|(place, _)| Some(place.line) == line && kernel.spell(**place) == site);
+        let lines = kernel
+            .lines
+            .iter()
+            .filter(|(place, _)| Some(place.line) == line && kernel.spell(**place) == site);
         if let Some((&place, _)) = lines.max_by_key(|(_, line)| line.with_inlined) {
             return Some(Spot::Line(self.place(kernel, place)));
         }
         kernel.functions.iter().find_map(|body| {
-            let mut blocks = body.function.blocks.entries().filter(|(_, block)| site.ends_with(&block.label));
-            blocks.find(|&(id, _)| kernel.site(body, id, None) == site).map(|(id, _)| Spot::block(body, id))
+            let mut blocks =
+                body.function.blocks.entries().filter(|(_, block)| site.ends_with(&block.label));
+            blocks
+                .find(|&(id, _)| kernel.site(body, id, None) == site)
+                .map(|(id, _)| Spot::block(body, id))
         })
     }
 
-    pub(super) fn function(&mut self, kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>) -> Part {
+    pub(super) fn function(
+        &mut self,
+        kernel: &KernelFigures<'a>,
+        body: &FunctionFigures<'a>,
+    ) -> Part {
         let key = (kernel.counts.module, body.counts.function);
         if let Some(&part) = self.functions.get(&key) {
             return part;
@@ -157,8 +171,13 @@ impl<'a> Code<'a> {
                 (_, 1) => path.into(),
                 (_, number) => format!("{path} №{number}"),
             };
-            let lines = text.map(|text| Vec::from_iter(text.lines().map(|line| printable(&expand_tabs(line)))));
-            FileView { name: printable(&name), path: printable(path), lines: lines.map(|lines| self.store.put(&lines)) }
+            let lines = text
+                .map(|text| Vec::from_iter(text.lines().map(|line| printable(&expand_tabs(line)))));
+            FileView {
+                name: printable(&name),
+                path: printable(path),
+                lines: lines.map(|lines| self.store.put(&lines)),
+            }
         };
         (files.into_iter().map(view).collect(), self.store)
     }

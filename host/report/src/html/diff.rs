@@ -56,7 +56,9 @@ impl Change {
         let difference = new as f64 - old as f64;
         let spelled = match new.cmp(&old) {
             std::cmp::Ordering::Equal => String::new(),
-            order => format!("{}{}", if order.is_gt() { '+' } else { '-' }, spell(old.abs_diff(new))),
+            order => {
+                format!("{}{}", if order.is_gt() { '+' } else { '-' }, spell(old.abs_diff(new)))
+            }
         };
         Self {
             old: Figure(old as f64, spell(old)),
@@ -79,7 +81,8 @@ impl Model {
         let mut kernels = Vec::new();
         for pair in &pairs {
             let number = *uses.entry(&pair.name).and_modify(|uses| *uses += 1).or_insert(1);
-            let name = if number == 1 { pair.name.clone() } else { format!("{} №{number}", pair.name) };
+            let name =
+                if number == 1 { pair.name.clone() } else { format!("{} №{number}", pair.name) };
             kernels.push(PairView::new(printable(&name), pair, metric));
         }
         let spelled = |all: &[String]| all.iter().map(|text| printable(text)).collect();
@@ -98,14 +101,22 @@ impl Model {
 impl PairView {
     fn new(name: String, pair: &Pair, metric: Metric) -> Self {
         let lacks = pair.sides.each_ref().map(|side| {
-            (!side.is_counted()).then_some(if side.skipped.is_empty() { "absent" } else { "skipped" })
+            (!side.is_counted()).then_some(if side.skipped.is_empty() {
+                "absent"
+            } else {
+                "skipped"
+            })
         });
         let is_whole = lacks == [None; 2];
-        let changed = |metric: Metric| (metric.to_string(), Change::of(pair, metric, pair.values(metric)));
+        let changed =
+            |metric: Metric| (metric.to_string(), Change::of(pair, metric, pair.values(metric)));
         let lines = is_whole.then(|| pair.changed_lines(metric)).unwrap_or_default();
         let lines = lines.iter().map(|line| LineView {
             file: printable(line.file),
-            number: Figure(line.numbers[1].or(line.numbers[0]).unwrap_or(0).into(), spell_number(line)),
+            number: Figure(
+                line.numbers[1].or(line.numbers[0]).unwrap_or(0).into(),
+                spell_number(line),
+            ),
             text: printable(&line.text.replace('\t', " ")),
             values: Change::of(pair, metric, line.values(metric)),
         });

@@ -103,12 +103,17 @@ impl<'a> Detail<'a> {
             lines: lines.collect(),
             ir: kernel.listing.ir.to_string(),
             instructions: work.instructions,
-            unplaced: work.instructions.saturating_sub(total(kernel.lines.values().map(|line| line.work.instructions))),
+            unplaced: work
+                .instructions
+                .saturating_sub(total(kernel.lines.values().map(|line| line.work.instructions))),
             has_lanes: work.lane_utilisation().is_some(),
             warp_size: work.lanes(),
             is_estimate: work.is_estimate,
             has_callees: kernel.has_callees(),
-            facts: facts(kernel, 0).into_iter().map(|(label, text)| (label, printable(&text))).collect(),
+            facts: facts(kernel, 0)
+                .into_iter()
+                .map(|(label, text)| (label, printable(&text)))
+                .collect(),
             classes: &work.classes,
             opcodes: kernel.opcodes.iter().map(|(opcode, &sum)| (printable(opcode), sum)).collect(),
             accesses: kernel.accesses.iter().map(|row| access(kernel, row, code)).collect(),
@@ -136,7 +141,8 @@ fn access<'a>(kernel: &KernelFigures<'a>, row: &AccessRow, code: &mut Code<'a>) 
 
 impl<'a> BodyView<'a> {
     fn new(kernel: &KernelFigures<'a>, body: &FunctionFigures<'a>, code: &mut Code<'a>) -> Self {
-        let (counts, slots, part) = (body.counts, kernel.work.lane_slots(), code.function(kernel, body));
+        let (counts, slots, part) =
+            (body.counts, kernel.work.lane_slots(), code.function(kernel, body));
         let mut at = |location: Option<LocationId>| {
             location.map(|id| code.place(kernel, Place::of(&kernel.listing.locations[id])))
         };
@@ -144,7 +150,8 @@ impl<'a> BodyView<'a> {
             header: found.header,
             at: at(found.location),
             depth: found.depth,
-            trips: (found.entries > 0).then(|| Figure(found.mean_trips(), mean(found.mean_trips()))),
+            trips: (found.entries > 0)
+                .then(|| Figure(found.mean_trips(), mean(found.mean_trips()))),
             instructions: found.instructions,
         });
         let loops = loops.collect();
@@ -154,7 +161,10 @@ impl<'a> BodyView<'a> {
                 block: branch.block,
                 at: at(branch.location),
                 visits: branch.visits,
-                split: Figure(first.map_or(0.0, |&way| share(counts.edges[way], branch.visits)), body.split(branch)),
+                split: Figure(
+                    first.map_or(0.0, |&way| share(counts.edges[way], branch.visits)),
+                    body.split(branch),
+                ),
                 idle: (slots > 0).then(|| Figure(idle, kernel.work.marked(percent(idle)))),
             }
         });

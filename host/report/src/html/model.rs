@@ -92,19 +92,31 @@ impl Model {
 
 fn trials(profile: &Profile) -> Vec<String> {
     let launches = total(profile.trials.iter().map(|own| own.launches));
-    let note = || format!("{} launches by autotuners ran as originals, and are left out", count(launches));
+    let note =
+        || format!("{} launches by autotuners ran as originals, and are left out", count(launches));
     Vec::from_iter((launches > 0).then(note))
 }
 
-fn totals(profile: &Profile, kernels: &[KernelFigures], times: &[TimeRow]) -> Vec<(&'static str, String)> {
+fn totals(
+    profile: &Profile,
+    kernels: &[KernelFigures],
+    times: &[TimeRow],
+) -> Vec<(&'static str, String)> {
     let mut all = Vec::new();
     if let Some(counted) = counted_share(times) {
         let at_least = if times.iter().any(|row| row.missing.is_some()) { "≥ " } else { "" };
-        let [estimate, counters] = [times.iter().any(TimeRow::is_estimate), times.iter().any(|row| row.times.with_counters)];
-        let (estimate, counters) = (if estimate { "~" } else { "" }, if counters { "*" } else { "" });
+        let [estimate, counters] = [
+            times.iter().any(TimeRow::is_estimate),
+            times.iter().any(|row| row.times.with_counters),
+        ];
+        let (estimate, counters) =
+            (if estimate { "~" } else { "" }, if counters { "*" } else { "" });
         let time = long_time(total(times.iter().map(|row| row.time_ns)));
         all.push(("Time", format!("{at_least}{estimate}{time}{counters}")));
-        all.extend((!kernels.is_empty() && !profile.skipped.is_empty()).then(|| ("Counted", percent(counted))));
+        all.extend(
+            (!kernels.is_empty() && !profile.skipped.is_empty())
+                .then(|| ("Counted", percent(counted))),
+        );
     }
     let launched = || times.iter().filter(|row| row.counted.len() + row.skipped.len() > 0);
     all.push(("Launches", count(total(launched().map(|row| row.launches)))));

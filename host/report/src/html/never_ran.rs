@@ -44,7 +44,12 @@ pub(super) fn rows<'a>(
         let text = Vec::from_iter(text.unwrap_or_default().lines());
         let gap = |line: u32, what: String, size| {
             let own = (line as usize).checked_sub(1).and_then(|at| text.get(at));
-            Gap { spot: Spot::Line((file, line)), what, size, text: printable(&own.unwrap_or(&"").trim().replace('\t', " ")) }
+            Gap {
+                spot: Spot::Line((file, line)),
+                what,
+                size,
+                text: printable(&own.unwrap_or(&"").trim().replace('\t', " ")),
+            }
         };
         let idle = found.functions.iter().filter(|(_, (_, calls))| *calls == 0);
         let idle = BTreeMap::from_iter(idle.map(|(name, &(line, _))| (line, name)));
@@ -57,7 +62,10 @@ pub(super) fn rows<'a>(
             };
             gap(own[0].0, what, own.len())
         }));
-        let partial = found.branches.iter().filter(|(_, ways)| ways.contains(&0) && ways.iter().any(|&way| way > 0));
+        let partial = found
+            .branches
+            .iter()
+            .filter(|(_, ways)| ways.contains(&0) && ways.iter().any(|&way| way > 0));
         let mut lines = Vec::from_iter(partial.map(|(&(line, ..), _)| line));
         lines.dedup();
         gaps.extend(lines.into_iter().map(|line| gap(line, "a way of a branch".into(), 0)));
@@ -67,14 +75,25 @@ pub(super) fn rows<'a>(
         let gaps = kernel.functions.iter().flat_map(|body| {
             let flow = Flow::new(body.function);
             let blocks = body.function.blocks.entries();
-            blocks.filter(move |&(id, _)| body.counts.blocks[id] == 0 && flow.is_reachable(id)).map(|(id, block)| Gap {
-                spot: Spot::block(body, id),
-                what: "a block".into(),
-                size: block.instructions.len(),
-                text: block.instructions.first().map(|first| printable(&first.text)).unwrap_or_default(),
-            })
+            blocks.filter(move |&(id, _)| body.counts.blocks[id] == 0 && flow.is_reachable(id)).map(
+                |(id, block)| Gap {
+                    spot: Spot::block(body, id),
+                    what: "a block".into(),
+                    size: block.instructions.len(),
+                    text: block
+                        .instructions
+                        .first()
+                        .map(|first| printable(&first.text))
+                        .unwrap_or_default(),
+                },
+            )
         });
-        groups.push(Group { file: None, runs: Vec::new(), kernel: Some(rows.of_kernel(kernel)), gaps: gaps.collect() });
+        groups.push(Group {
+            file: None,
+            runs: Vec::new(),
+            kernel: Some(rows.of_kernel(kernel)),
+            gaps: gaps.collect(),
+        });
     }
     groups.retain(|group| !group.gaps.is_empty());
     groups

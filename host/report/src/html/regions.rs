@@ -34,8 +34,14 @@ pub(super) fn views<'a>(
     rows: &Rows<'a>,
     code: &mut Code<'a>,
 ) -> Vec<RegionView> {
-    let view = |RegionFigures { region, title, lanes, time_ns, is_incomplete }: RegionFigures<'a>| {
-        let names = if region.kernels.is_empty() { std::slice::from_ref(&region.name) } else { &region.kernels };
+    let view = |RegionFigures { region, title, lanes, time_ns, is_incomplete }: RegionFigures<
+        'a,
+    >| {
+        let names = if region.kernels.is_empty() {
+            std::slice::from_ref(&region.name)
+        } else {
+            &region.kernels
+        };
         let mark = if lanes.is_some() { "*" } else { "" };
         RegionView {
             symbol: printable(&region.name),
@@ -47,7 +53,8 @@ pub(super) fn views<'a>(
             to_device: Figure::bytes(region.transfers.to_device),
             to_host: Figure::bytes(region.transfers.to_host),
             time: time_ns.map(|ns| Figure(ns as f64, long_time(ns.into()) + mark)),
-            instructions: lanes.map(|lanes| Figure::count(lanes.instructions()).at_least(is_incomplete)),
+            instructions: lanes
+                .map(|lanes| Figure::count(lanes.instructions()).at_least(is_incomplete)),
             kernels: names.iter().filter_map(|name| rows.of_variant((name, &[]))).collect(),
             shares_data_with: region.shares_data_with.iter().map(|name| printable(name)).collect(),
         }

@@ -74,7 +74,8 @@ struct SizeView {
 
 impl<'a> Rows<'a> {
     pub(super) fn new(times: &[TimeRow<'a, 'a>], code: &mut Code<'a>) -> Self {
-        let mut rows = Self { all: Vec::new(), by_variant: BTreeMap::new(), by_counts: FxHashMap::default() };
+        let mut rows =
+            Self { all: Vec::new(), by_variant: BTreeMap::new(), by_counts: FxHashMap::default() };
         for row in times {
             rows.by_variant.insert(row.variant, RowId(rows.all.len()));
             let start = || KernelRow { full_name: printable(&row.name), ..KernelRow::default() };
@@ -83,7 +84,8 @@ impl<'a> Rows<'a> {
                 ref code => (printable(&code.to_string()), printable(&own.reason)),
             });
             if let [] | [_] = row.counted[..] {
-                let time = Figure(row.time_ns as f64, marked(row, row.time_ns)).at_least(row.missing.is_some());
+                let time = Figure(row.time_ns as f64, marked(row, row.time_ns))
+                    .at_least(row.missing.is_some());
                 let whole = KernelRow {
                     launches: (row.launches > 0).then(|| Figure::count(row.launches)),
                     time: (row.timed_launches > 0).then_some(time),
@@ -102,17 +104,32 @@ impl<'a> Rows<'a> {
                 rows.add(KernelRow { launches, time, ..start() }, Some(kernel), code);
             }
             if !row.skipped.is_empty() {
-                let ns = row.skipped.iter().map(|own| own.time_ns).collect::<Option<Vec<_>>>().map(total);
-                let launches = Some(Figure::count(total(row.skipped.iter().map(|own| own.launches))));
+                let ns = row
+                    .skipped
+                    .iter()
+                    .map(|own| own.time_ns)
+                    .collect::<Option<Vec<_>>>()
+                    .map(total);
+                let launches =
+                    Some(Figure::count(total(row.skipped.iter().map(|own| own.launches))));
                 let time = ns.map(|ns| Figure(ns as f64, long_time(ns)));
-                rows.add(KernelRow { launches, time, skipped: skipped.collect(), ..start() }, None, code);
+                rows.add(
+                    KernelRow { launches, time, skipped: skipped.collect(), ..start() },
+                    None,
+                    code,
+                );
             }
         }
         rows.name_apart();
         rows
     }
 
-    fn add(&mut self, mut row: KernelRow, kernel: Option<&'a KernelFigures<'a>>, code: &mut Code<'a>) {
+    fn add(
+        &mut self,
+        mut row: KernelRow,
+        kernel: Option<&'a KernelFigures<'a>>,
+        code: &mut Code<'a>,
+    ) {
         if let Some(kernel) = kernel {
             self.by_counts.insert(kernel.counts, RowId(self.all.len()));
             let is_partial = !row.skipped.is_empty() || !kernel.counts.uncounted.is_empty();
@@ -129,11 +146,16 @@ impl<'a> Rows<'a> {
     fn name_apart(&mut self) {
         let ways: [fn(&KernelRow) -> String; 3] = [
             |row| brief(&row.full_name),
-            |row| row.origin.as_ref().map_or(brief(&row.full_name), |at| format!("{} ({at})", brief(&row.full_name))),
+            |row| {
+                row.origin
+                    .as_ref()
+                    .map_or(brief(&row.full_name), |at| format!("{} ({at})", brief(&row.full_name)))
+            },
             |row| row.full_name.clone(),
         ];
         let mut uses = FxHashMap::<String, usize>::default();
-        let mut names = Vec::from_iter(self.all.iter().map(|row| ways.map(|way| way(row)).to_vec()));
+        let mut names =
+            Vec::from_iter(self.all.iter().map(|row| ways.map(|way| way(row)).to_vec()));
         for own in &mut names {
             own.sort_by_key(String::len);
             own.dedup();
@@ -165,7 +187,10 @@ impl Counts {
             let mark = |text| if own.is_of_footprint { work.marked(text) } else { text };
             let which = if own.is_of_footprint { "distinct" } else { "requested" };
             RooflineView {
-                bytes: Figure(own.bytes_per_second, format!("{} {which}", mark(rate(own.bytes_per_second, "B/s")))),
+                bytes: Figure(
+                    own.bytes_per_second,
+                    format!("{} {which}", mark(rate(own.bytes_per_second, "B/s"))),
+                ),
                 flops: Figure(own.flops_per_second, rate(own.flops_per_second, "FLOP/s")),
                 memory_share: Figure(own.memory_share, mark(percent(own.memory_share))),
                 arithmetic_share: Figure(own.arithmetic_share, percent(own.arithmetic_share)),
@@ -175,8 +200,14 @@ impl Counts {
         Self {
             instructions: Figure::count(work.instructions).at_least(is_partial),
             flops: Figure::count(work.all_flops()),
-            bytes: Figure(work.space(bbprof_counters::Space::Global).bytes() as f64, global_bytes(work)),
-            intensity: work.intensity().zip(intensity(work)).map(|(value, text)| Figure(value, text)),
+            bytes: Figure(
+                work.space(bbprof_counters::Space::Global).bytes() as f64,
+                global_bytes(work),
+            ),
+            intensity: work
+                .intensity()
+                .zip(intensity(work))
+                .map(|(value, text)| Figure(value, text)),
             lanes: work.lane_utilisation().map(|share| Figure(share, work.spell_lanes())),
             roofline,
             detail: code.store.put(&detail),
@@ -186,12 +217,19 @@ impl Counts {
 
 fn sizes(row: &TimeRow) -> Vec<SizeView> {
     let view = |size: &bbprof_counters::SizeTimes| {
-        let [low, median, high] = [10, 50, 90].map(|percent| u128::from(size.percentile_ns(percent)));
+        let [low, median, high] =
+            [10, 50, 90].map(|percent| u128::from(size.percentile_ns(percent)));
         SizeView {
-            size: Figure(size.global.iter().map(|&extent| extent as f64).product(), spell_size(size)),
+            size: Figure(
+                size.global.iter().map(|&extent| extent as f64).product(),
+                spell_size(size),
+            ),
             launches: Figure::count(size.launches()),
             median: Figure(median as f64, marked(row, median)),
-            spread: Figure(high.saturating_sub(low) as f64, format!("{} – {}", long_time(low), long_time(high))),
+            spread: Figure(
+                high.saturating_sub(low) as f64,
+                format!("{} – {}", long_time(low), long_time(high)),
+            ),
         }
     };
     row.times.sizes.iter().map(view).collect()

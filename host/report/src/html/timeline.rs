@@ -41,20 +41,32 @@ impl Timeline {
         // By process, with its threads ahead of its queues.
         let mut owners = BTreeMap::<(u32, bool, u64), Vec<Slice>>::new();
         for span in &profile.range_spans {
-            let slice = Slice(span.start_ns - origin, span.duration_ns, Subject::Range(printable(&span.name)));
+            let slice = Slice(
+                span.start_ns - origin,
+                span.duration_ns,
+                Subject::Range(printable(&span.name)),
+            );
             owners.entry((span.process, false, span.thread.into())).or_default().push(slice);
         }
         for launch in &profile.timeline {
-            let Some(row) = kernels.of_variant((&launch.kernel, &launch.configuration)) else { continue };
+            let Some(row) = kernels.of_variant((&launch.kernel, &launch.configuration)) else {
+                continue;
+            };
             let slice = Slice(launch.start_ns - origin, launch.duration_ns, Subject::Kernel(row));
             owners.entry((launch.process, true, launch.queue)).or_default().push(slice);
         }
-        let has_one_process = owners.keys().next().map(|key| key.0) == owners.keys().last().map(|key| key.0);
+        let has_one_process =
+            owners.keys().next().map(|key| key.0) == owners.keys().last().map(|key| key.0);
         let (mut tracks, mut queues) = (Vec::new(), 0..);
         for ((process, is_queue, id), slices) in owners {
-            let own = if is_queue { format!("queue {}", queues.next()?) } else { format!("thread {id}") };
+            let own =
+                if is_queue { format!("queue {}", queues.next()?) } else { format!("thread {id}") };
             let mut title = if has_one_process { own } else { format!("process {process}, {own}") };
-            tracks.extend(spread(slices).into_iter().map(|slices| Track { title: std::mem::take(&mut title), slices }));
+            tracks.extend(
+                spread(slices)
+                    .into_iter()
+                    .map(|slices| Track { title: std::mem::take(&mut title), slices }),
+            );
         }
         Some(Self { tracks, dropped: profile.timeline_dropped })
     }
@@ -67,7 +79,9 @@ fn spread(mut slices: Vec<Slice>) -> Vec<Vec<Slice>> {
     slices.sort_by_key(|&Slice(start, length, _)| (start, Reverse(length)));
     let mut tracks: Vec<Vec<Slice>> = Vec::new();
     for slice in slices {
-        let is_free = |track: &Vec<Slice>| track.last().is_none_or(|last| last.0.saturating_add(last.1) <= slice.0);
+        let is_free = |track: &Vec<Slice>| {
+            track.last().is_none_or(|last| last.0.saturating_add(last.1) <= slice.0)
+        };
         let at = tracks.iter().position(is_free).unwrap_or(tracks.len()).min(MOST_TRACKS - 1);
         tracks.resize_with(tracks.len().max(at + 1), Vec::new);
         tracks[at].push(slice);

@@ -98,7 +98,10 @@ fn roots(flow: &Flow, ahead: &Table<BlockId, bool>) -> Table<BlockId, BlockId> {
 }
 
 /// The slots that each block and each edge add to, as bits.
-fn slots_by_place(flow: &Flow, plan: &FunctionPlan) -> (Table<BlockId, SlotSet>, Table<EdgeId, SlotSet>) {
+fn slots_by_place(
+    flow: &Flow,
+    plan: &FunctionPlan,
+) -> (Table<BlockId, SlotSet>, Table<EdgeId, SlotSet>) {
     let function = flow.function;
     let mut in_block = Table::filled(0, function.blocks.len());
     let mut on_edge = Table::filled(0, function.edges.len());

@@ -56,11 +56,20 @@ impl Splice<'_> {
 
     /// Counts edges at their end, where a phi tells which was taken. A compiler that threads jumps
     /// can then move the add onto its edge, and often out of a loop.
-    fn count_arrivals(&mut self, flow: &Flow, spans: &Table<BlockId, Span>, to: BlockId, counted: &[(BlockId, Counter)]) {
+    fn count_arrivals(
+        &mut self,
+        flow: &Flow,
+        spans: &Table<BlockId, Span>,
+        to: BlockId,
+        counted: &[(BlockId, Counter)],
+    ) {
         let mut operands = Vec::new();
         for &edge in flow.incoming(to) {
             let from = flow.function.edges[edge].from;
-            operands.extend([self.out.u32(from.0).0, self.index.module.inst(spans[from].label).word(0)]);
+            operands.extend([
+                self.out.u32(from.0).0,
+                self.index.module.inst(spans[from].label).word(0),
+            ]);
         }
         let source = self.out.value(Op::Phi, self.u32, &operands);
         self.out.insert(spans[to].label + 1);

@@ -29,7 +29,7 @@ function topFindings() {
 async function findingsView() {
   if (!model.findings.length) return { nodes: [card("findings", ["Findings"], noFindings())] };
   const table = new Table("findings", model.findings, [
-    { title: "Finding", key: (found) => found.kind, kind: "text short" },
+    { title: "Finding", key: (found) => found.kind, kind: "text brief" },
     { title: "Kernel", key: (found) => model.kernels[found.kernel].name, kind: "text short" },
     { title: "Line", key: (found) => spotKey(found.spot, found.site ?? undefined), kind: "text short" },
     { title: "Evidence", key: (found) => found.message, show: (found) => found.message, kind: "prose" },

@@ -30,10 +30,10 @@ function rooflineChart(rated, peaks, width) {
   const x = logScale([...points.map((own) => own.intensity), ...roofs.map((own) => own.flops / peaks.bytes)], left, right);
   const y = logScale([...points, ...roofs].map((own) => own.flops).concat(x.least * peaks.bytes), bottom, top);
   const chart = svg("svg", { width, height: bottom + 40, role: "img", "aria-label": "Roofline" },
-    svg("text", { x: (left + right) / 2, y: bottom + 34, "text-anchor": "middle" }, "flops per byte, against flops per second"));
+    svg("text", { x: (left + right) / 2, y: bottom + 36, "text-anchor": "middle" }, "flops per byte, against flops per second"));
   for (const tick of x.ticks) {
     chart.append(svg("path", { class: "grid-line", d: `M${x.at(tick)} ${top}V${bottom}` }),
-      svg("text", { x: x.at(tick), y: bottom + 16, "text-anchor": "middle" }, String(tick)));
+      svg("text", { x: x.at(tick), y: bottom + 20, "text-anchor": "middle" }, String(tick)));
   }
   for (const tick of y.ticks) {
     chart.append(svg("path", { class: "grid-line", d: `M${left} ${y.at(tick)}H${right}` }),

@@ -81,7 +81,7 @@ async function timelineView() {
     nodes: [card("timeline", ["Timeline", tools],
       el("div", { class: "content tracks" }, el("span"), axis(from, width),
         tracks.flatMap(({ title }, at) => [el("span", { class: "dim clip", title }, title), lane(inView[at], from, width)])),
-      hint(`Drag along the axis to zoom.${dropped ? ` The profile had no room for ${exact(dropped)} more launches.` : ""}`),
+      hint(`Drag along the axis to zoom. Ranges are in the host's time, so their launches may run after they end.${dropped ? ` The profile had no room for ${exact(dropped)} more launches.` : ""}`),
       inView.flat().length > 0 && table.node)],
   };
 }
