@@ -74,6 +74,7 @@ SETS: dict[str, tuple[Installer, list[str]]] = {
     "rattler": (pip, ["py-rattler==0.30.0"]),
     "pocl": (conda, ["pocl-cpu=7.1", "ocl-icd"]),
     "clang": (conda, ["clang=19", "llvm-spirv-19"]),
+    "lychee": (conda, ["lychee=0.23.0"]),
     "spirv-tools": (conda, ["spirv-tools=2026.4"]),
     "spirv-headers": (conda, ["spirv-headers=1.4.350"]),
     "intel": (conda, ["intel-opencl-rt=2026.2", "ocl-icd"]),

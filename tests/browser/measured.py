@@ -3,7 +3,17 @@
 import re
 
 from playwright.sync_api import expect
-from steps import address, assert_apart, assert_explained, assert_fits, chosen_source, column, settle, tab, visit
+from steps import (
+    address,
+    assert_apart,
+    assert_explained,
+    assert_fits,
+    chosen_source,
+    column,
+    settle,
+    tab,
+    visit,
+)
 
 VIEWS = ["Overview", "Findings", "Roofline", "Callers", "Timeline", "Never ran"]
 LINE_7 = "sum += in[at - 1] + in[at + 1];"

@@ -149,9 +149,9 @@ def selecting(page):
     for fields, cell in [({}, "#kernels td .mono:text-is('alpha')"), ({"view": "kernel", "kernel": "alpha"}, "#source .text:text-is('text of line 7')")]:
         visit(page, **fields)
         box = page.locator(cell).bounding_box()
-        page.mouse.move(box["x"] + box["width"] + 1, box["y"] + box["height"] / 2)
+        page.mouse.move(box["x"] + 0.5, box["y"] + box["height"] / 2)
         page.mouse.down()
-        page.mouse.move(box["x"], box["y"] + box["height"] / 2, steps=4)
+        page.mouse.move(box["x"] + min(box["width"] - 1, 200), box["y"] + box["height"] / 2, steps=4)
         page.mouse.up()
         settle(page)
         assert page.evaluate("getSelection().toString()").strip() == page.locator(cell).text_content()

@@ -15,3 +15,7 @@ pub mod test_driver;
 pub mod tools;
 pub mod vulkan;
 pub mod workloads;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct ExampleOfTheManual;

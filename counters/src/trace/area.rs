@@ -61,7 +61,7 @@ pub const MOST_ROW_BITS: u32 = 16;
 pub const UPPER_MASK: u32 = (1 << 10) - 1;
 /// 2³² over the golden ratio, which spreads consecutive numbers most evenly.
 pub const GOLDEN: u32 = 0x9e37_79b9;
-/// The multipliers of [`word_of`].
+/// The multipliers of the hash of an address.
 pub const MIXERS: [u32; 2] = [0x85eb_ca6b, 0xc2b2_ae35];
 
 /// Where an address of the log points.

@@ -201,7 +201,9 @@ impl<'a> Describer<'a, '_> {
             }
             next = next.max(cut.statements.end);
             let label = cut.label.map_or_else(|| format!("#{}", block.0), |name| code[name].into());
-            function.blocks.push(Block { label, instructions: instructions.drain(..).collect() });
+            let mut own = Vec::with_capacity(instructions.len());
+            own.append(&mut instructions);
+            function.blocks.push(Block { label, instructions: own });
         }
         (function, Shape { routine, cuts, guards })
     }

@@ -89,7 +89,8 @@ impl Describer<'_> {
         let mut gathered = Vec::new();
         let close = |function: &mut Function, gathered: &mut Vec<Instruction>| {
             if let Some(block) = function.blocks.last_mut() {
-                block.instructions = gathered.drain(..).collect();
+                block.instructions.reserve_exact(gathered.len());
+                block.instructions.append(gathered);
             }
         };
 

@@ -87,11 +87,10 @@ fn ffmpeg_blurs() {
 #[test]
 fn vkcube_turns() {
     let Some(_) = tools::system("Xvfb").unwrap() else { return };
-    // With shared memory, Mesa presents from a thread that may never come to the last frame.
     let kernels = counted(&format!(
-        "MESA_VK_WSI_DEBUG=noshm python3 last_frame.py {} --c 5 --wsi xcb",
+        "python3 first_frames.py {} --c 12 --wsi xcb",
         installed("vulkan", "bin/vkcube").unwrap().display()
     ));
-    assert_eq!(named(&kernels, "vertex")["work_items"], 5 * 36);
-    assert_eq!(named(&kernels, "fragment")["launches"], 5);
+    assert_eq!(named(&kernels, "vertex")["work_items"], 12 * 36);
+    assert_eq!(named(&kernels, "fragment")["launches"], 12);
 }

@@ -3,6 +3,7 @@
 use spirv::Op;
 
 use super::Code;
+use super::origins::Origin;
 use crate::value::{Kind, Scalar, U8, U32, U64};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +76,11 @@ impl Code {
             None if from == to => value.cast(kind),
             None if to < from => {
                 self.op(kind, format_args!("cvt.u{}.u{to}", kind.width()), &[value])
+            }
+            None if (from, to) == (32, 64) => {
+                let opcode = format!("cvt.{}.{}", sign.ty(kind), sign.ty(value.kind));
+                let wide = self.op(kind, opcode, &[value]);
+                self.note(wide, Origin::Extension(sign, value))
             }
             None if sign == Sign::Signed => {
                 let wide = self.op(kind, format_args!("cvt.s{}.s{from}", kind.width()), &[value]);
@@ -224,7 +230,9 @@ impl Code {
             _ => ("ge", Sign::of(op == Op::SGreaterThanEqual)),
         };
         let operands = [a, b].map(|operand| self.widen(sign, operand));
-        self.op(Kind::Bool, format_args!("setp.{relation}.{}", sign.ty(a.kind)), &operands)
+        let holds =
+            self.op(Kind::Bool, format_args!("setp.{relation}.{}", sign.ty(a.kind)), &operands);
+        if op == Op::IEqual { self.note(holds, Origin::Equality(operands)) } else { holds }
     }
 
     pub(crate) fn less(&mut self, sign: Sign, a: Scalar, b: Scalar) -> Scalar {

@@ -3,6 +3,7 @@
 mod float;
 mod integer;
 mod loads;
+mod origins;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
@@ -46,6 +47,8 @@ pub(crate) struct Code {
     has_halves: bool,
     /// The register that holds the address of each shared variable.
     shared: BTreeMap<String, Scalar>,
+    /// What registers were set from.
+    origins: BTreeMap<usize, origins::Origin>,
 }
 
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -56,6 +56,13 @@ impl Body<'_, '_> {
                     self.branch(inst.id(if known != 0 { 1 } else { 2 }))?;
                 } else {
                     let (yes, no) = (self.edge(inst.id(1))?, self.edge(inst.id(2))?);
+                    let back = self.call.function.positions.get(&inst.id(2));
+                    let repeats = back.is_some_and(|&at| at <= self.call.block);
+                    let (condition, yes, no) =
+                        match repeats.then(|| self.code.inequality(condition)).flatten() {
+                            Some(differs) => (differs, no, yes),
+                            None => (condition, yes, no),
+                        };
                     // The jump that comes last goes away if its block is next.
                     let next = self.call.pending.first().and_then(|at| self.call.labels.get(at));
                     let is_yes_next = next == Some(&yes);

@@ -120,7 +120,8 @@ impl Body<'_, '_> {
         }
         let base = self.base(pointer)?;
         let index = self.code.resize(Sign::Signed, index, base.kind);
-        let moved = self.code.multiply_add(index, base.kind.constant(size), base);
+        let offset = self.code.scale(index, size);
+        let moved = self.code.add(offset, base);
         Ok(Pointer { base: Base::Address(moved), ..pointer })
     }
 

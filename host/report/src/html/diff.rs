@@ -110,7 +110,7 @@ impl PairView {
         let is_whole = lacks == [None; 2];
         let changed =
             |metric: Metric| (metric.to_string(), Change::of(pair, metric, pair.values(metric)));
-        let lines = is_whole.then(|| pair.changed_lines(metric)).unwrap_or_default();
+        let lines = if is_whole { pair.changed_lines(metric) } else { Vec::new() };
         let lines = lines.iter().map(|line| LineView {
             file: printable(line.file),
             number: Figure(

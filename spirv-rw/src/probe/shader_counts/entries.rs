@@ -70,7 +70,7 @@ impl Splice<'_> {
         let (_, outer) = self.out.begin(id, FunctionControl::NONE, void, &[]);
         let owner = self.out.u32(kernel.0);
         self.store(self.state.owner, owner);
-        self.choose_shard(stage, built_ins);
+        self.prepare_flush(stage, built_ins);
         if stage == Stage::Fragment {
             let is_helper = built_ins.is_helper(&mut self.out);
             let is_done = self.or_zero(is_helper, 1);
@@ -84,10 +84,18 @@ impl Splice<'_> {
             }
         }
         self.call(entry.id(1), &[]);
-        // The first value would hold a register for the whole shader.
-        self.choose_shard(stage, built_ins);
+        // The first values would hold registers for the whole shader.
+        self.prepare_flush(stage, built_ins);
         self.call(self.flush, &[]);
         self.out.end(None, outer);
+    }
+
+    fn prepare_flush(&mut self, stage: Stage, built_ins: &mut BuiltIns) {
+        if let Some(variable) = self.state.lane {
+            let lane = built_ins.read(&mut self.out, BuiltIn::SubgroupLocalInvocationId, 0);
+            self.store(variable, lane);
+        }
+        self.choose_shard(stage, built_ins);
     }
 
     fn choose_shard(&mut self, stage: Stage, built_ins: &mut BuiltIns) {

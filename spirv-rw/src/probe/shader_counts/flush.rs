@@ -3,12 +3,16 @@
 use spirv::{FunctionControl, GroupOperation, Op, Scope};
 
 use super::Splice;
-use super::slots::{Counter, LANES};
+use super::slots::{Counter, Field, LANES};
 use crate::edit::words;
 use crate::{Features, Id};
 
 /// The bits of a count whose sum over a subgroup fits in a word.
 const SUMMED: u32 = u32::MAX / LANES;
+/// So many lanes share the adds, each with a counter of its own in one instruction.
+const SHARING_LANES: u32 = 8;
+/// With more counters, most are zero, and it is quicker to pass over those.
+const MOST_SHARED: usize = 32;
 
 impl Splice<'_> {
     /// Those of the count in `variable`.
@@ -28,22 +32,50 @@ impl Splice<'_> {
         self.op(Op::IAdd, upper, carry)
     }
 
-    pub(super) fn add_to_buffer(
-        &mut self,
-        (function, counter): Counter,
-        lower: Id,
-        upper: Option<Id>,
-    ) {
+    /// Its place in a shard.
+    fn word_of(&mut self, (function, counter): Counter) -> Id {
         let rows = &self.plan.layout.functions[function];
-        let mut word = self.out.u32(rows.base + counter.0);
-        if rows.rows > 1 {
-            let owner = self.load(self.state.owner);
-            let row = self.op_with(Op::UMod, owner, rows.rows);
-            let offset = self.op_with(Op::IMul, row, rows.sites.len() as u32);
-            word = self.op(Op::IAdd, word, offset);
+        let word = self.out.u32(rows.base + counter.0);
+        if rows.rows <= 1 {
+            return word;
         }
-        let upper = upper.unwrap_or_else(|| self.out.u32(0));
+        let owner = self.load(self.state.owner);
+        let row = self.op_with(Op::UMod, owner, rows.rows);
+        let offset = self.op_with(Op::IMul, row, rows.sites.len() as u32);
+        self.op(Op::IAdd, word, offset)
+    }
+
+    pub(super) fn add_to_buffer(&mut self, counter: Counter, lower: Id, upper: Option<Id>) {
+        let (word, upper) = (self.word_of(counter), upper.unwrap_or_else(|| self.out.u32(0)));
         self.call(self.add, &[word, lower, upper]);
+    }
+
+    fn field_of(&mut self, word: Id, field: &Field) -> Id {
+        let shifted = self.op_with(Op::ShiftRightLogical, word, field.shift);
+        self.op_with(Op::BitwiseAnd, shifted, (1 << field.bits) - 1)
+    }
+
+    /// Has the first lanes add `sums`, if they are all here. Gives whether some are missing.
+    fn share_adds(&mut self, lane: Id, sums: &[(Counter, Id)]) -> Id {
+        let (lane, wanted) = (self.load(lane), self.out.u32(SHARING_LANES));
+        let takes_part = self.out.compare(Op::ULessThan, words![lane, wanted]);
+        let own = self.or_zero(takes_part, 1);
+        let present = self.sum(own);
+        let missing = self.op(Op::ISub, wanted, present);
+        let end = self.when(Op::IEqual, missing);
+        for some in sums.chunks(SHARING_LANES as usize) {
+            let zero = self.out.u32(0);
+            let (mut word, mut value) = (zero, zero);
+            for (number, &(counter, sum)) in (0..).zip(some) {
+                let (number, place) = (self.out.u32(number), self.word_of(counter));
+                let is_own = self.out.compare(Op::IEqual, words![lane, number]);
+                word = self.out.value(Op::Select, self.u32, words![is_own, place, word]);
+                value = self.out.value(Op::Select, self.u32, words![is_own, sum, value]);
+            }
+            self.call(self.add, &[word, value, zero]);
+        }
+        self.out.join(end);
+        missing
     }
 
     pub(super) fn write_add(&mut self) {
@@ -123,6 +155,16 @@ impl Splice<'_> {
             let own = self.load(word);
             self.sum(own)
         }));
+        if let Some(lane) = self.state.lane.filter(|_| (2..=MOST_SHARED).contains(&slots.of.len()))
+        {
+            let counters = slots.wide.iter().map(|&(_, counter)| counter);
+            let mut sums = Vec::from_iter(counters.zip(wide.iter().copied()));
+            for ((_, fields), &sum) in slots.words.iter().zip(&packed) {
+                sums.extend(fields.iter().map(|field| (field.counter, self.field_of(sum, field))));
+            }
+            let missing = self.share_adds(lane, &sums);
+            ends.push(self.when(Op::INotEqual, missing));
+        }
         if self.features.contains(Features::SUBGROUPS) {
             let scope = self.out.u32(Scope::Subgroup as u32);
             let is_first = self.out.compare(Op::GroupNonUniformElect, words![scope]);
@@ -136,8 +178,7 @@ impl Splice<'_> {
         for ((_, fields), sum) in slots.words.iter().zip(packed) {
             let end = self.when(Op::INotEqual, sum);
             for field in fields {
-                let shifted = self.op_with(Op::ShiftRightLogical, sum, field.shift);
-                let own = self.op_with(Op::BitwiseAnd, shifted, (1 << field.bits) - 1);
+                let own = self.field_of(sum, field);
                 self.add_to_buffer(field.counter, own, None);
             }
             self.out.join(end);

@@ -51,6 +51,8 @@ struct State {
     owner: Id,
     /// The word where its shard starts.
     shard: Id,
+    /// Its place in its subgroup, if lanes share the adds of a flush.
+    lane: Option<Id>,
     /// 1 if it is a helper, or has flushed already.
     is_done: Id,
     /// As in [`super::memory::Recorder`].
@@ -144,6 +146,9 @@ impl<'a> Splice<'a> {
             id
         };
         let [owner, shard, is_done, area, column] = [u32; 5].map(&mut private);
+        let shares_adds =
+            features.contains(Features::SUBGROUPS) && !shaders.stages.contains(&Stage::Fragment);
+        let lane = shares_adds.then(|| private(u32));
         let slots = match options.placement {
             Placement::Tuned => Slots::new(&description.listing, plan, features, |is_wide| {
                 private(if is_wide { count } else { u32 })
@@ -170,7 +175,7 @@ impl<'a> Splice<'a> {
             count,
             buffer: views[0],
             slots,
-            state: State { owner, shard, is_done, area, column },
+            state: State { owner, shard, lane, is_done, area, column },
             variables,
             tracer: tracer.transpose()?,
         })
