@@ -1,5 +1,7 @@
 //! The devices of this machine, and the choice among them.
 
+use std::sync::Mutex;
+
 use bbprof_counters::Ir;
 
 use crate::device::Device;
@@ -19,6 +21,9 @@ pub struct Machine {
 impl Machine {
     /// Asks every back end for its devices.
     pub fn survey() -> Self {
+        // Not every OpenCL loader can be started by two threads at once.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
         let mut machine = Self::default();
         match cuda::devices() {
             Ok(devices) => machine.devices.extend(devices),

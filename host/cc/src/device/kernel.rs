@@ -101,7 +101,7 @@ impl<'a> Device<'a> {
         let is_indirect = code.calls_routines
             || uses.accesses.iter().any(|access| access.is_indirect || access.node.ty.is_pointer());
         let may_abort = code.failure.is_some();
-        let (range, mut parameters) = (code.range(kernel.axes.len().min(3)), code.parameters);
+        let (range, mut parameters) = (code.range(&kernel.axes), code.parameters);
         if !code.totals.is_empty() {
             after += &gather(&code.totals);
             before += &format!(
@@ -272,12 +272,22 @@ impl Code<'_, '_> {
         text
     }
 
+    /// Whether they are at most 2³¹, since an `int` counts up from 0 or more.
+    fn has_few_trips(&self, axis: &Axis) -> bool {
+        let class = axis.variable.and_then(|id| self.unit[id].ty.class());
+        class == Some(Class::Integer { bytes: 4, is_signed: true })
+            && [&axis.first, &axis.step].iter().all(|number| number.parse::<u32>().is_ok())
+    }
+
     /// The headers that give a work-item its iterations. Their parameters come after all arguments.
-    fn range(&mut self, rank: usize) -> String {
-        let headers = (0..rank).map(|axis| {
+    fn range(&mut self, axes: &[Axis]) -> String {
+        // A CPU's vectors hold twice as many comparisons of words.
+        let is_narrow = axes.first().is_some_and(|axis| self.has_few_trips(axis));
+        let headers = (0..axes.len().min(3)).map(|axis| {
             let (index, count, id) = (format!("__bbprof_index{axis}"), self.parameters.add('w'), format!("(long)__bbprof_global_id({axis})"));
             if !self.parameters.is_strided {
-                return (format!("long {index} = {id}; "), format!("if ({index} < {count}) "));
+                let cast = if axis == 0 && is_narrow { "(unsigned)" } else { "" };
+                return (format!("long {index} = {id}; "), format!("if ({cast}{index} < {cast}{count}) "));
             }
             let (chunk, end, step) = (self.parameters.add('w'), format!("__bbprof_end{axis}"), format!("__bbprof_step{axis}"));
             let limits = format!(
