@@ -4,13 +4,15 @@ mod float;
 mod integer;
 mod loads;
 mod origins;
+mod sign;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 pub(crate) use float::Rounding;
-pub(crate) use integer::{Sign, fold, signed};
+pub(crate) use integer::{fold, signed};
 pub(crate) use loads::ScalarLoad;
+pub(crate) use sign::Sign;
 
 use crate::value::{Kind, Operand, Scalar, U32};
 

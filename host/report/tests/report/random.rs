@@ -1,6 +1,8 @@
 //! Random flow graphs, irreducible ones too, with counts that need not add up.
 
+use base64::prelude::*;
 use bbprof_report::*;
+use miniz_oxide::inflate::decompress_to_vec_zlib;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg32;
@@ -58,8 +60,15 @@ fn in_the_flow_graph_only_edges_within_a_loop_go_up() {
         let page = html(&open(&random_profile(seed)));
         let data = page.split_once(r#"id="data">"#).unwrap().1.split_once("</script>").unwrap().0;
         let model: Value = serde_json::from_str(data).unwrap();
-        let (code, body) = (&model["code"][0], &model["kernels"][0]["bodies"][0]);
         let number = |value: &Value| value.as_u64().unwrap() as usize;
+        let load = |part: &Value| {
+            let packed =
+                BASE64_STANDARD.decode(model["batches"][number(&part[0])].as_str().unwrap());
+            let batch = decompress_to_vec_zlib(&packed.unwrap()).unwrap();
+            serde_json::from_slice::<Value>(&batch).unwrap()[number(&part[1])].take()
+        };
+        let body = load(&model["kernels"][0]["counts"]["detail"])["bodies"][0].take();
+        let code = load(&body["code"]);
         let list = |value: &Value| value.as_array().unwrap().clone();
         let row = |block: &Value| number(&code["blocks"][number(block)]["row"]);
         let rows: Vec<_> = list(&code["order"]).iter().map(row).collect();
