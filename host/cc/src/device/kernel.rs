@@ -281,6 +281,11 @@ impl Code<'_, '_> {
 
     /// The headers that give a work-item its iterations. Their parameters come after all arguments.
     fn range(&mut self, axes: &[Axis]) -> String {
+        if axes.is_empty() {
+            // This always holds. PoCL puts barriers into loops that all work-items run alike, and in a
+            // group of one it then runs the code ahead of a conditional one twice.
+            return "if (!__bbprof_global_id(0)) ".into();
+        }
         // A CPU's vectors hold twice as many comparisons of words.
         let is_narrow = axes.first().is_some_and(|axis| self.has_few_trips(axis));
         let headers = (0..axes.len().min(3)).map(|axis| {
