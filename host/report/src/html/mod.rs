@@ -30,7 +30,7 @@ macro_rules! joined {
 
 const STYLE: &str = joined!("style", ".css": "page" "tables" "code" "charts");
 const SHARED: &str =
-    joined!("script/shared", ".js": "dom" "format" "address" "help" "table" "shell");
+    joined!("script/common", ".js": "dom" "format" "address" "help" "table" "shell");
 const REPORT: &str = joined!("script/report", ".js":
     "store" "links" "findings" "regions" "overview" "viewport" "rows" "graph" "panes" "spots" "kernel"
     "roofline" "flame" "timeline" "never" "main");

@@ -97,7 +97,7 @@ fn figures_round_as_in_the_text_report() {
     let shares =
         (0..=200).map(|n| f64::from(n) / 200.0).map(|n| json!(["percent", n, units::percent(n)]));
     let cases = Value::from_iter(whole.chain(shares)).to_string();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/html/script/shared/format.js");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/html/script/common/format.js");
     browser::drive(html(&three_kernels()), &["sketched.rounding", script, &cases]).unwrap();
 }
 
