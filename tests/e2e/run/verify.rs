@@ -7,9 +7,10 @@ use super::{Apps, LAUNCHES};
 use crate::sandbox::Sandbox;
 
 /// Each work-item stores the value that a racing counter had, which depends on which group is first.
+/// Its groups last long enough that even the original has two of them running at once.
 const RACE: &str = "kernel void k(global uint *out, uint n) {
     volatile uint delay = 0;
-    while (delay < 20000) delay++;
+    while (delay < 300000) delay++;
     out[1 + get_global_id(0) % 127] = atomic_inc(out);
 }";
 
