@@ -5,7 +5,7 @@
 //! | Raw words, in file order | [`Module`], [`Inst`] |
 //! | The same, by id | [`Index`] |
 //! | Kernels, blocks, edges and instructions | [`describe`] |
-//! | A shader's entry points, and its constants | [`shader_entries`], [`Module::specialised`] |
+//! | A shader's entry points, and its constants | [`shader_entries`], [`Module::specialised`], [`fold`] |
 //! | The same module with counters, and their map | [`instrument`], with [`Options`] |
 //!
 //! ```
@@ -36,7 +36,7 @@ mod instrument;
 mod options;
 mod probe;
 
-pub use edit::{Id, Index, Inst, Module};
+pub use edit::{Id, Index, Inst, Module, fold};
 pub use env::vulkan::{ShaderEntry, shader_entries};
 pub use error::Error;
 pub use instrument::{Instrumented, describe, instrument};

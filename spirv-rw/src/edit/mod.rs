@@ -2,11 +2,13 @@
 //! environment or a probe.
 
 mod editor;
+mod fold;
 pub(crate) mod grammar;
 mod index;
 mod module;
 
 pub(crate) use editor::{Editor, Suspended, literal, words};
+pub use fold::fold;
 pub use index::Index;
 pub(crate) use index::{Definition, Section, Set};
 pub use module::{Id, Inst, Module};

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
 use crate::edit::Section;
-use crate::{Error, Id, Index, Inst, Module};
+use crate::{Error, Id, Index, Inst, Module, fold};
 
 /// The integer and Boolean constants of 32 bits whose values follow from the defaults.
 #[derive(Debug, Default)]
@@ -37,33 +37,12 @@ impl Constants {
             Op::CompositeExtract => {
                 let whole =
                     index.definition(inst.id(3)).filter(|own| !own.is(Op::SpecConstantOp))?;
-                return self.get(whole.id((inst.word(4) as usize).checked_add(2)?));
+                self.get(whole.id((inst.word(4) as usize).checked_add(2)?))
             }
-            Op::Select => return operand(if operand(0)? != 0 { 1 } else { 2 }),
-            Op::LogicalNot => return Some((operand(0)? == 0).into()),
-            _ => {}
+            Op::Select => operand(if operand(0)? != 0 { 1 } else { 2 }),
+            Op::LogicalNot => Some((operand(0)? == 0).into()),
+            _ => fold(op, 32, operand(0)?.into(), operand(1)?.into()).map(|bits| bits as u32),
         }
-        let (a, b) = (operand(0)?, operand(1)?);
-        let (signed_a, signed_b) = (a.cast_signed(), b.cast_signed());
-        Some(match op {
-            Op::IAdd => a.wrapping_add(b),
-            Op::ISub => a.wrapping_sub(b),
-            Op::IMul => a.wrapping_mul(b),
-            Op::UDiv => a.checked_div(b)?,
-            Op::UMod => a.checked_rem(b)?,
-            Op::SDiv => signed_a.checked_div(signed_b)?.cast_unsigned(),
-            Op::ShiftLeftLogical => a.checked_shl(b)?,
-            Op::ShiftRightLogical => a.checked_shr(b)?,
-            Op::BitwiseAnd | Op::LogicalAnd => a & b,
-            Op::BitwiseOr | Op::LogicalOr => a | b,
-            Op::IEqual => (a == b).into(),
-            Op::INotEqual => (a != b).into(),
-            Op::ULessThan => (a < b).into(),
-            Op::UGreaterThan => (a > b).into(),
-            Op::SLessThan => (signed_a < signed_b).into(),
-            Op::SGreaterThan => (signed_a > signed_b).into(),
-            _ => return None,
-        })
     }
 }
 

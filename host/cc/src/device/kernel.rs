@@ -31,12 +31,19 @@ pub(crate) fn device_address(id: VariableId) -> String {
     format!("__bbprof_at{}", id.0)
 }
 
-/// One loop of a range. Its parts are the host's C.
+/// An integer that a kernel has in its code, or gets from the host's C.
+#[derive(Clone)]
+pub(crate) enum Number {
+    Constant(i64),
+    Host(String),
+}
+
+/// One loop of a range. Its count and its tile are the host's C.
 #[derive(Clone)]
 pub(crate) struct Axis {
     pub(crate) variable: Option<VariableId>,
-    pub(crate) first: String,
-    pub(crate) step: String,
+    pub(crate) first: Number,
+    pub(crate) step: Number,
     pub(crate) count: String,
     /// The user's wish for a group's size along it, or 0.
     pub(crate) tile: String,
@@ -250,17 +257,17 @@ impl Code<'_, '_> {
     fn indices(&mut self, axes: &[Axis]) -> String {
         let mut text = String::new();
         for (at, axis) in axes.iter().enumerate() {
-            let mut number = |host: &str| {
-                if host.parse::<i64>().is_ok() { host.into() } else { self.parameters.word(host) }
-            };
             let mut index = format!("__bbprof_index{}", at.min(2));
             if at >= 2 {
-                index.extend(
-                    axes[2..at].iter().map(|faster| format!(" / {}", number(&faster.count))),
-                );
-                index.extend((at + 1 < axes.len()).then(|| format!(" % {}", number(&axis.count))));
+                let mut count = |axis: &Axis| self.parameters.word(&axis.count);
+                index.extend(axes[2..at].iter().map(|faster| format!(" / {}", count(faster))));
+                index.extend((at + 1 < axes.len()).then(|| format!(" % {}", count(axis))));
             }
-            let value = format!("{} + {index} * {}", number(&axis.first), number(&axis.step));
+            let [first, step] = [&axis.first, &axis.step].map(|number| match number {
+                Number::Constant(value) => value.to_string(),
+                Number::Host(text) => self.parameters.word(text),
+            });
+            let value = format!("{first} + {index} * {step}");
             if let Some(id) = axis.variable {
                 let wraps =
                     self.unit[id].ty.class() == Some(Class::Integer { bytes: 8, is_signed: false });
@@ -276,18 +283,20 @@ impl Code<'_, '_> {
     fn has_few_trips(&self, axis: &Axis) -> bool {
         let class = axis.variable.and_then(|id| self.unit[id].ty.class());
         class == Some(Class::Integer { bytes: 4, is_signed: true })
-            && [&axis.first, &axis.step].iter().all(|number| number.parse::<u32>().is_ok())
+            && [&axis.first, &axis.step]
+                .iter()
+                .all(|own| matches!(own, Number::Constant(0..=0x7fff_ffff)))
     }
 
     /// The headers that give a work-item its iterations. Their parameters come after all arguments.
     fn range(&mut self, axes: &[Axis]) -> String {
-        if axes.is_empty() {
+        let Some(fastest) = axes.first() else {
             // This always holds. PoCL puts barriers into loops that all work-items run alike, and in a
             // group of one it then runs the code ahead of a conditional one twice.
             return "if (!__bbprof_global_id(0)) ".into();
-        }
+        };
         // A CPU's vectors hold twice as many comparisons of words.
-        let is_narrow = axes.first().is_some_and(|axis| self.has_few_trips(axis));
+        let is_narrow = self.has_few_trips(fastest);
         let headers = (0..axes.len().min(3)).map(|axis| {
             let (index, count, id) = (format!("__bbprof_index{axis}"), self.parameters.add('w'), format!("(long)__bbprof_global_id({axis})"));
             if !self.parameters.is_strided {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use kernel::{Axis, Binding, Kernel, Work, device_address};
+pub(crate) use kernel::{Axis, Binding, Kernel, Number, Work, device_address};
 pub(crate) use library::is_pure;
 pub(crate) use reduction::Reduction;
 

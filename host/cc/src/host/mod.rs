@@ -1,9 +1,11 @@
 //! The host's C: the file, with calls of the runtime in place of its directives.
 
+mod bindings;
 mod data;
 mod fallback;
 mod metadirective;
 mod nests;
+mod range;
 mod region;
 mod steps;
 mod storage;

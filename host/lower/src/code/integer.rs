@@ -1,5 +1,6 @@
 //! Operations on integers and booleans. Those on constants give constants.
 
+use bbprof_spirv_rw::fold;
 use spirv::Op;
 
 use super::origins::Origin;
@@ -9,38 +10,6 @@ use crate::value::{Kind, Scalar, U8, U32, U64};
 pub(crate) fn signed(bits: u64, kind: Kind) -> i64 {
     let spare = 64 - kind.bits();
     (bits << spare) as i64 >> spare
-}
-
-/// What the binary `op` gives for constants, where that is defined.
-pub(crate) fn fold(op: Op, kind: Kind, a: u64, b: u64) -> Option<u64> {
-    let (x, y) = (signed(a, kind), signed(b, kind));
-    let shift = (b < kind.bits().into()).then_some(b);
-    Some(match op {
-        Op::IAdd => a.wrapping_add(b),
-        Op::ISub => a.wrapping_sub(b),
-        Op::IMul => a.wrapping_mul(b),
-        Op::UDiv => a.checked_div(b)?,
-        Op::UMod => a.checked_rem(b)?,
-        Op::SDiv => x.checked_div(y)? as u64,
-        Op::SRem => x.checked_rem(y)? as u64,
-        Op::BitwiseAnd | Op::LogicalAnd => a & b,
-        Op::BitwiseOr | Op::LogicalOr => a | b,
-        Op::BitwiseXor => a ^ b,
-        Op::ShiftLeftLogical => a << shift?,
-        Op::ShiftRightLogical => a >> shift?,
-        Op::ShiftRightArithmetic => (x >> shift?) as u64,
-        Op::IEqual => (a == b).into(),
-        Op::INotEqual => (a != b).into(),
-        Op::ULessThan => (a < b).into(),
-        Op::ULessThanEqual => (a <= b).into(),
-        Op::UGreaterThan => (a > b).into(),
-        Op::UGreaterThanEqual => (a >= b).into(),
-        Op::SLessThan => (x < y).into(),
-        Op::SLessThanEqual => (x <= y).into(),
-        Op::SGreaterThan => (x > y).into(),
-        Op::SGreaterThanEqual => (x >= y).into(),
-        _ => return None,
-    })
 }
 
 impl Code {
@@ -95,7 +64,8 @@ impl Code {
     /// The arithmetic, bitwise or shifting `op`, and for booleans the bitwise ones.
     pub(crate) fn binary(&mut self, op: Op, a: Scalar, b: Scalar) -> Scalar {
         let (kind, width) = (a.kind, a.kind.width());
-        if let Some(bits) = a.known().zip(b.known()).and_then(|(a, b)| fold(op, kind, a, b)) {
+        if let Some(bits) = a.known().zip(b.known()).and_then(|(a, b)| fold(op, kind.bits(), a, b))
+        {
             return kind.constant(bits);
         }
         let commutes =
@@ -195,7 +165,8 @@ impl Code {
 
     /// The comparison `op`, which is one of SPIR-V's for integers.
     pub(crate) fn compare(&mut self, op: Op, a: Scalar, b: Scalar) -> Scalar {
-        if let Some(bit) = a.known().zip(b.known()).and_then(|(x, y)| fold(op, a.kind, x, y)) {
+        if let Some(bit) = a.known().zip(b.known()).and_then(|(x, y)| fold(op, a.kind.bits(), x, y))
+        {
             return Kind::Bool.constant(bit);
         }
         let (relation, sign) = match op {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 pub(crate) use float::Rounding;
-pub(crate) use integer::{fold, signed};
+pub(crate) use integer::signed;
 pub(crate) use loads::ScalarLoad;
 pub(crate) use sign::Sign;
 

@@ -131,7 +131,7 @@ impl<'m> Source<'m> {
             Op::Select => operand(if a != 0 { 4 } else { 5 })?,
             Op::UConvert => a,
             Op::SConvert => crate::code::signed(a, from) as u64,
-            op => crate::code::fold(op, from, a, operand(4)?)?,
+            op => bbprof_spirv_rw::fold(op, from.bits(), a, operand(4)?)?,
         };
         Some(value & kind.mask())
     }
