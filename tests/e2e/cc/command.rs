@@ -32,6 +32,17 @@ fn make_builds_with_it_through_objects_archives_and_libraries() {
 }
 
 #[test]
+fn rules_for_make_name_only_files_that_last() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", format!("#include <omp.h>\n#include <openacc.h>\n{DOUBLING}"));
+    for options in ["-c -MD", "-c -MD -MP -MFp.d", "-M >p.d", "-M -MP -MF p.d"] {
+        let rule = sandbox.script(&format!("rm -f p.d; bbprof cc p.c {options}; cat p.d"));
+        assert!(rule.contains("stdio.h") && !rule.contains("omp.h"), "{options}: {rule}");
+        assert_eq!(sandbox.script("touch p.o; make -qf p.d p.o; echo $?"), "0\n", "{options}");
+    }
+}
+
+#[test]
 fn a_file_as_users_save_it_runs_at_once_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let continued = DOUBLING.replace("loop reduction", "loop \\\n reduction");

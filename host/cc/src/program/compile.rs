@@ -45,27 +45,14 @@ impl Work<'_> {
         object: &Path,
     ) -> Result<Translation> {
         let mut command = self.preprocessor(invocation);
-        let has = |word: &str| {
-            invocation
-                .for_preprocessor
-                .iter()
-                .any(|own| own.as_encoded_bytes().starts_with(word.as_bytes()))
-        };
-        let rule = object.with_extension("d");
-        if has("-MD") || has("-MMD") {
-            command.args((!has("-MF")).then_some([Path::new("-MF"), &rule]).into_iter().flatten());
-            command.args(
-                (!has("-MT") && !has("-MQ"))
-                    .then_some([Path::new("-MQ"), object])
-                    .into_iter()
-                    .flatten(),
-            );
-        }
+        let rule = invocation.rule_of(object);
+        command.args(rule.iter().flat_map(|(_, options)| options));
         // Only with these extensions does clang expand the macros in every pragma.
         let text = self.run(command.args(["-E", "-fms-extensions", "-w"]).arg(file))?;
+        rule.iter().try_for_each(|(file, _)| self.mend_rule(file))?;
         // The user's own text gives the best messages.
         self.run(
-            command_without_rules(self.preprocessor(invocation), has("-M"))
+            command_without_rules(self.preprocessor(invocation), invocation.has("-M"))
                 .arg("-fsyntax-only")
                 .arg(file),
         )?;

@@ -3,6 +3,7 @@
 mod compile;
 mod module;
 mod parts;
+mod rules;
 mod tools;
 
 use std::ffi::OsString;
@@ -74,8 +75,7 @@ impl Work<'_> {
                 )));
             }
         }
-        self.write("openacc.h", include_str!("../../include/openacc.h"))?;
-        self.write("omp.h", include_str!("../../include/omp.h"))?;
+        rules::HEADERS.iter().try_for_each(|(name, text)| self.write(name, text).map(drop))?;
         let piece = match invocation.goal {
             Goal::Objects => {
                 invocation.sources().try_for_each(|source| {
@@ -93,7 +93,10 @@ impl Work<'_> {
                 return self.link(invocation, &program).map(|()| (Some(program), None));
             }
             Goal::Preprocessed => {
-                self.run(self.preprocessor(invocation).arg("-E").args(invocation.sources()))?
+                let mut command = self.preprocessor(invocation);
+                let text = self.run(command.arg("-E").args(invocation.sources()))?;
+                invocation.rule_file().iter().try_for_each(|file| self.mend_rule(file))?;
+                if invocation.has("-M") { self.without_headers(text) } else { text }
             }
             Goal::Piece(emit) => self.piece(invocation, emit)?,
         };
