@@ -17,7 +17,7 @@ static void show(int region, unsigned r, unsigned t) {
     printf(\"%d %u\\n\", region, sum);
 }
 int main(int argc, char **argv) {
-    int w = W - 1 + argc, n = 36 + argc, few = argc - 1;
+    int w = W - 1 + argc, n = 36 + argc, few = argc - 1, i, j, k;
     unsigned r = 1, t = 2, *p = a, *q = b;
     for (int i = 0; i < S; i++) a[i] = i * 2654435761u >> 7, b[i] = i % 251;
 ";
@@ -46,6 +46,8 @@ impl Generator {
         let form = self.pick(&[
             "int @ = 0; @ < #; @++",
             "int @ = 0; @ < #; @++",
+            "@ = 0; @ < #; @++",
+            "@ = 1; @ < #; @++",
             "long @ = 1; @ <= #; ++@",
             "unsigned @ = 2; # > @; @ += 3",
             "int @ = #; @ >= 0; @--",

@@ -45,7 +45,6 @@ void acc_wait(int);
 void acc_wait_async(int, int);
 void acc_wait_all(void);
 void acc_wait_all_async(int);
-int acc_wait_any(int, int[]);
 int acc_get_default_async(void);
 void acc_set_default_async(int);
 
@@ -84,6 +83,18 @@ void acc_detach(void *);
 void acc_detach_async(void *, int);
 void acc_detach_finalize(void *);
 void acc_detach_finalize_async(void *, int);
+
+/* From later versions. */
+int acc_wait_any(int, int[]);
+int acc_wait_any_device(int, int[], int);
+int acc_async_test_device(int, int);
+int acc_async_test_all_device(int);
+void acc_wait_device(int, int);
+void acc_wait_device_async(int, int, int);
+void acc_wait_all_device(int);
+void acc_wait_all_device_async(int, int);
+void acc_memcpy_d2d(void *, void *, size_t, int, int);
+void acc_memcpy_d2d_async(void *, void *, size_t, int, int, int);
 
 /* The names of earlier versions. */
 #define acc_async_wait acc_wait

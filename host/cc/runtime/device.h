@@ -54,6 +54,13 @@ double __bbprof_round(double) __asm__("_Z5roundd");
 double __bbprof_rint(double) __asm__("_Z4rintd");
 double __bbprof_hypot(double, double) __asm__("_Z5hypotdd");
 float __bbprof_hypotf(float, float) __asm__("_Z5hypotff");
+float __bbprof_roundf(float) __asm__("_Z5roundf");
+double __bbprof_library_nearbyint(double) __asm__("_Z4rintd");
+float __bbprof_library_nearbyintf(float) __asm__("_Z4rintf");
+int __bbprof_library_ilogb(double) __asm__("_Z5ilogbd");
+int __bbprof_library_ilogbf(float) __asm__("_Z5ilogbf");
+double __bbprof_library_scalbn(double, int) __asm__("_Z5ldexpdi");
+float __bbprof_library_scalbnf(float, int) __asm__("_Z5ldexpfi");
 double __bbprof_library_ldexp(double, int) __asm__("_Z5ldexpdi");
 float __bbprof_library_ldexpf(float, int) __asm__("_Z5ldexpfi");
 double __bbprof_library_frexp(double, int *) __asm__("_Z5frexpdPU3AS4i");
@@ -64,6 +71,10 @@ static inline double __bbprof_library_pow(double x, double y) { return y == 2 ? 
 static inline float __bbprof_library_powf(float x, float y) { return y == 2 ? x * x : __bbprof_powerf(x, y); }
 static inline long __bbprof_library_lround(double x) { return __bbprof_round(x); }
 static inline long __bbprof_library_lrint(double x) { return __bbprof_rint(x); }
+static inline long long __bbprof_library_llround(double x) { return __bbprof_round(x); }
+static inline long long __bbprof_library_llrint(double x) { return __bbprof_rint(x); }
+static inline long __bbprof_library_lroundf(float x) { return __bbprof_roundf(x); }
+static inline long __bbprof_library_lrintf(float x) { return __bbprof_library_nearbyintf(x); }
 static inline int __bbprof_library_abs(int x) { return x < 0 ? -x : x; }
 static inline long __bbprof_library_labs(long x) { return x < 0 ? -x : x; }
 static inline long long __bbprof_library_llabs(long long x) { return x < 0 ? -x : x; }
@@ -77,6 +88,35 @@ static inline float _Complex __bbprof_library_conjf(float _Complex z) { return ~
 static inline double __bbprof_library_cabs(double _Complex z) { return __bbprof_hypot(__real__ z, __imag__ z); }
 static inline float __bbprof_library_cabsf(float _Complex z) { return __bbprof_hypotf(__real__ z, __imag__ z); }
 
+double __bbprof_exp(double) __asm__("_Z3expd");
+double __bbprof_log(double) __asm__("_Z3logd");
+double __bbprof_sin(double) __asm__("_Z3sind");
+double __bbprof_cos(double) __asm__("_Z3cosd");
+double __bbprof_sqrt(double) __asm__("_Z4sqrtd");
+double __bbprof_atan2(double, double) __asm__("_Z5atan2dd");
+static inline double __bbprof_library_carg(double _Complex z) { return __bbprof_atan2(__imag__ z, __real__ z); }
+static inline double _Complex __bbprof_library_cexp(double _Complex z) {
+    return __bbprof_exp(__real__ z) * __builtin_complex(__bbprof_cos(__imag__ z), __bbprof_sin(__imag__ z));
+}
+static inline double _Complex __bbprof_library_clog(double _Complex z) {
+    return __builtin_complex(__bbprof_log(__bbprof_library_cabs(z)), __bbprof_library_carg(z));
+}
+static inline double _Complex __bbprof_library_csqrt(double _Complex z) {
+    double x = __real__ z, y = __imag__ z, larger = __bbprof_sqrt(__builtin_fabs(x) / 2 + __bbprof_library_cabs(z) / 2);
+    double smaller = larger ? __builtin_fabs(y) / (2 * larger) : 0;
+    return __builtin_complex(x < 0 ? smaller : larger, __builtin_copysign(x < 0 ? larger : smaller, y));
+}
+static inline float __bbprof_library_cargf(float _Complex z) { return __bbprof_library_carg(z); }
+static inline float _Complex __bbprof_library_cexpf(float _Complex z) { return __bbprof_library_cexp(z); }
+static inline float _Complex __bbprof_library_clogf(float _Complex z) { return __bbprof_library_clog(z); }
+static inline float _Complex __bbprof_library_csqrtf(float _Complex z) { return __bbprof_library_csqrt(z); }
+
+static inline int __bbprof_library_memcmp(const void *a, const void *b, unsigned long bytes) {
+    const unsigned char *first = a, *second = b;
+    int difference = 0;
+    for (unsigned long at = 0; at < bytes && !difference; at++) difference = first[at] - second[at];
+    return difference;
+}
 static inline void *__bbprof_library_memcpy(void *to, const void *from, unsigned long bytes) {
     for (unsigned long at = 0; at < bytes; at++) ((char *)to)[at] = ((const char *)from)[at];
     return to;
@@ -92,6 +132,7 @@ static inline int __bbprof_library_omp_is_initial_device(void) { return 0; }
 static inline int __bbprof_library_omp_get_num_teams(void) { return 1; }
 static inline int __bbprof_library_omp_get_num_threads(void) { return 1; }
 static inline int __bbprof_library_omp_get_max_threads(void) { return 1; }
+static inline int __bbprof_library_omp_get_thread_limit(void) { return 1; }
 static inline int __bbprof_library_omp_get_team_num(void) { return 0; }
 static inline int __bbprof_library_omp_get_thread_num(void) { return 0; }
 

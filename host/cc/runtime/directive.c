@@ -8,9 +8,12 @@
 #include <time.h>
 
 struct directive now;
+__thread int default_queue;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void (**declarations)(void);
 static size_t declaration_count;
+/* Whether any directive has left work for later. */
+static bool has_queued;
 
 /* The argument of `bbprof_offload_v1`, which `bbprof run` defines. */
 struct event {
@@ -91,19 +94,22 @@ static void finish_all(void) {
 
 int __bbprof_begin(const struct __bbprof_site *site, int condition, int number, int queue) {
     static unsigned long serial;
-    static bool finishes_at_exit;
-    if (!condition) return 0;
-    uint64_t start = clock_if_profiled();
-    struct device *device = device_at(number == DEFAULT_DEVICE ? *chosen_device() : number);
-    if (!device) return 0;
+    uint64_t start = condition ? clock_if_profiled() : 0;
+    struct device *device = condition ? device_at(number == DEFAULT_DEVICE ? *chosen_device() : number) : NULL;
+    if (!device) {
+        /* The host's version of a region takes its place in the queue. */
+        if (site && site->kernels) __bbprof_wait(SYNCHRONOUS);
+        return 0;
+    }
+    if (queue == DEFAULT_QUEUE) queue = default_queue;
     pthread_mutex_lock(&lock);
     now = (struct directive){.site = site, .device = device, .queue = SYNCHRONOUS, .serial = ++serial};
     if (!device->context) {
         open_device(device);
         if (is_timed) tell(&(struct event){.site = site, .effect = START, .total_ns = nanoseconds() - start});
     }
-    if (queue != SYNCHRONOUS && !finishes_at_exit) finishes_at_exit = !atexit(finish_all);
-    while (device->declared < declaration_count) declarations[device->declared++]();
+    if (queue != SYNCHRONOUS && !has_queued) has_queued = true, atexit(finish_all);
+    while (device->declared < declaration_count) now.serial = ++serial, declarations[device->declared++]();
     now.serial = ++serial, now.effect = site->kernels ? REGION : UPDATE;
     now.is_timed = is_timed, now.queue = is_timed ? SYNCHRONOUS : queue, now.total_ns = clock_if_profiled();
     return 1;
@@ -127,7 +133,7 @@ void __bbprof_end(void) {
 
 /* All queues are one, in order, so only the host ever has to wait. */
 void __bbprof_wait(int queue) {
-    if (queue != SYNCHRONOUS) return;
+    if (!has_queued || (queue == DEFAULT_QUEUE ? default_queue : queue) != SYNCHRONOUS) return;
     for (int number = 0; number < device_count(); number++)
         if (device_at(number)->is_busy && BEGIN(number, SYNCHRONOUS)) __bbprof_end();
 }

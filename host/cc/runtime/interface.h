@@ -33,8 +33,13 @@ enum {
     __bbprof_shareable = 256,
     /* It is a pointer to attach or to detach. */
     __bbprof_attach = 512,
-    /* It is a struct, whose parts cannot be told apart. */
-    __bbprof_whole = 1024
+    /* It is a struct, which has to be present whole or not at all. */
+    __bbprof_whole = 1024,
+    /* If only a part of the first is present, the members with the second stand for it. */
+    __bbprof_divisible = 2048,
+    __bbprof_instead = 4096,
+    /* It is a pointer without a section, so any section of it will do. */
+    __bbprof_bare = 8192
 };
 
 struct __bbprof_dimension {
@@ -51,6 +56,9 @@ struct __bbprof_item {
     unsigned long bytes;
     int rank;
     const struct __bbprof_dimension *dimensions;
+    /* The last pointer on the way to `object`, and the struct that has that as a member. */
+    const volatile void *holder, *outer;
+    unsigned long outer_bytes;
 };
 
 /* What a structured construct holds until it ends. */
@@ -102,12 +110,16 @@ void __bbprof_end(void);
 
 void __bbprof_open(struct __bbprof_data *, const struct __bbprof_item *, int count);
 void __bbprof_close(struct __bbprof_data *);
+/* Holds declared data for good. */
+void __bbprof_keep(const struct __bbprof_item *, int count);
 void __bbprof_enter(const struct __bbprof_item *, int count);
 void __bbprof_exit(const struct __bbprof_item *, int count);
 void __bbprof_update(const struct __bbprof_item *, int count);
 
 /* The device's address for one of the host. Without a name, that need not be present. */
 void *__bbprof_to_device(const char *name, const volatile void *, unsigned long bytes);
+/* Whether the pointer leads to present data, or to the device's own memory. */
+int __bbprof_is_known(const volatile void *);
 void *__bbprof_to_host(const volatile void *);
 int __bbprof_are_apart(const volatile void *, const volatile void *);
 /* These copy between `value` and a variable, which is on the device if it is present. */
@@ -127,6 +139,8 @@ void __bbprof_leave(struct __bbprof_data *);
 void __bbprof_wait(int queue);
 long __bbprof_host_begins(void);
 void __bbprof_host_ends(const struct __bbprof_site *, long start);
+void __bbprof_leave_team(void);
+void __bbprof_rejoin_team(void);
 /* One of "isq" for init, shutdown and set, with an acc_device_t. */
 void __bbprof_control(char action, int type, int has_number, int number);
 void __bbprof_default_queue(int queue);

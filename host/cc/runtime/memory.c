@@ -1,6 +1,8 @@
 /* The device's memory, copies to and from it, and tables of addresses. */
 #include "runtime.h"
 
+enum { MOST_STAGED = 1024, MOST_STAGED_BYTES = 64 << 10 };
+
 /* The place of the first stretch that ends after `start`. */
 static size_t place(const struct table *table, const char *start) {
     size_t low = 0, high = table->count;
@@ -58,8 +60,25 @@ void *__bbprof_temporary(const volatile void *from, int is_of_device, size_t byt
 
 void __bbprof_fetch(void *value, const void *temporary, size_t bytes) { transfer(value, temporary, bytes, 0, true); }
 
+/* The variables of an `async` region may be gone before it runs, so small ones are read at once. */
+static const void *stage(const void *host, size_t bytes) {
+    struct device *device = now.device;
+    if (device->staged.count >= MOST_STAGED) finish();
+    bool is_awaited = (uintptr_t)host <= device->last_awaited && device->first_awaited < (uintptr_t)host + bytes;
+    if (is_awaited || bytes > MOST_STAGED_BYTES) return host;
+    return insert(&device->staged, memcpy(resized(NULL, bytes), host, bytes), bytes, NULL)->start;
+}
+
+static void await(uintptr_t host, size_t bytes) {
+    struct device *device = now.device;
+    if (!device->last_awaited || host < device->first_awaited) device->first_awaited = host;
+    if (host + bytes - 1 > device->last_awaited) device->last_awaited = host + bytes - 1;
+}
+
 void transfer(void *to, const void *from, size_t bytes, int direction, bool waits) {
     if (!bytes || to == from) return;
+    if (!waits && now.queue != SYNCHRONOUS && direction == __bbprof_to) from = stage(from, bytes);
+    if (!waits && direction == __bbprof_from) await((uintptr_t)to, bytes);
     check(cl.EnqueueSVMMemcpy(now.device->queue, waits, to, from, bytes, 0, NULL, NULL), "copy memory");
     now.device->is_busy = !waits;
     now.to_device += direction == __bbprof_to ? bytes : 0, now.to_host += direction == __bbprof_from ? bytes : 0;
@@ -68,6 +87,7 @@ void transfer(void *to, const void *from, size_t bytes, int direction, bool wait
 void finish(void) {
     struct device *device = now.device;
     if (device->is_busy) check(cl.Finish(device->queue), "finish its work");
-    device->is_busy = false;
+    device->is_busy = false, device->last_awaited = 0;
+    while (device->staged.count) free(device->staged.all[--device->staged.count].start);
     while (device->retired.count) cl.SVMFree(device->context, device->retired.all[--device->retired.count].start);
 }

@@ -2,8 +2,7 @@
 #include "runtime.h"
 
 #include <openacc.h>
-
-static __thread int default_queue;
+#include <stdio.h>
 
 static bool is_of_type(int number, acc_device_t type) {
     if (type == acc_device_nvidia) return strstr(device_at(number)->vendor, "NVIDIA");
@@ -28,8 +27,11 @@ acc_device_t acc_get_device_type(void) { return device_at(*chosen_device()) ? ac
 
 void acc_set_device_num(int number, acc_device_t type) {
     if (type == acc_device_none || type == acc_device_current) type = acc_get_device_type();
-    if (device_count() && number >= acc_get_num_devices(type))
+    if (device_count() && number > 0 && number >= acc_get_num_devices(type))
         fail("there is no device %d of that type, only %d", number, acc_get_num_devices(type));
+    static bool has_said;
+    if (device_count() && !acc_get_num_devices(type) && !has_said)
+        has_said = true, fputs("bbprof: running on the host, since there is no device of the type that the program chose\n", stderr);
     *chosen_device() = find(type, number);
 }
 
@@ -47,15 +49,20 @@ static struct device *device_of(int number, acc_device_t type) {
     return device_at(type == acc_device_current ? *chosen_device() : find(type, number));
 }
 
+static bool exists(int number, acc_device_t type) {
+    return type == acc_device_current || (number >= 0 && number < acc_get_num_devices(type));
+}
+
 size_t acc_get_property(int number, acc_device_t type, acc_device_property_t property) {
     struct device *device = device_of(number, type);
+    if (!exists(number, type)) return 0;
     if (!device) return property == acc_property_shared_memory_support;
     return property == acc_property_memory ? device->memory : property == acc_property_free_memory ? device->memory - device->used : 0;
 }
 
 const char *acc_get_property_string(int number, acc_device_t type, acc_device_property_t property) {
     struct device *device = device_of(number, type);
-    if (property < acc_property_name || property > acc_property_driver) return NULL;
+    if (!exists(number, type) || property < acc_property_name || property > acc_property_driver) return NULL;
     return !device ? "host" : property == acc_property_name ? device->name : property == acc_property_vendor ? device->vendor : device->driver;
 }
 
@@ -107,6 +114,15 @@ int acc_wait_any(int count, int queues[]) {
     return -1;
 }
 
+/* Waiting is for all devices at once. */
+int acc_async_test_device(int queue, int device) { return (void)device, acc_async_test(queue); }
+int acc_async_test_all_device(int device) { return (void)device, acc_async_test_all(); }
+void acc_wait_device(int queue, int device) { (void)device, acc_wait(queue); }
+void acc_wait_all_device(int device) { (void)device, acc_wait_all(); }
+int acc_wait_any_device(int count, int queues[], int device) { return (void)device, acc_wait_any(count, queues); }
+void acc_wait_all_device_async(int queue, int device) { (void)device, acc_wait_all_async(queue); }
+void acc_wait_device_async(int awaited, int queue, int device) { (void)device, acc_wait_async(awaited, queue); }
+
 void *acc_malloc(size_t bytes) {
     if (!bytes) return NULL;
     if (!BEGIN(DEFAULT_DEVICE, SYNCHRONOUS)) return malloc(bytes);
@@ -155,6 +171,32 @@ COPY(acc_memcpy_to_device, __bbprof_to)
 COPY(acc_memcpy_from_device, __bbprof_from)
 COPY(acc_memcpy_device, 0)
 
+/* Copies between `between` and the copy that a device has of `host`. */
+static void exchange(const char *name, int number, void *host, void *between, size_t bytes, int direction) {
+    if (!begin_routine(name, find(acc_get_device_type(), number), SYNCHRONOUS)) {
+        direction == __bbprof_to ? memcpy(host, between, bytes) : memcpy(between, host, bytes);
+        return;
+    }
+    struct mapping *mapping = mapping_of(host, bytes);
+    if (!mapping || !holds(mapping, host, bytes)) fail("its data is not present on device %d", number);
+    if (direction == __bbprof_to) transfer(copy_of(mapping, host), between, bytes, direction, true);
+    else transfer(between, copy_of(mapping, host), bytes, direction, true);
+    __bbprof_end();
+}
+
+void acc_memcpy_d2d(void *to, void *from, size_t bytes, int to_device, int from_device) {
+    if (!bytes) return;
+    if (!exists(to_device, acc_get_device_type()) || !exists(from_device, acc_get_device_type()))
+        fail("acc_memcpy_d2d names a device that there is not");
+    void *between = resized(NULL, bytes);
+    exchange(__func__, from_device, from, between, bytes, __bbprof_from);
+    exchange(__func__, to_device, to, between, bytes, __bbprof_to), free(between);
+}
+
+void acc_memcpy_d2d_async(void *to, void *from, size_t bytes, int to_device, int from_device, int queue) {
+    (void)queue, acc_memcpy_d2d(to, from, bytes, to_device, from_device);
+}
+
 void acc_map_data(void *host, void *device, size_t bytes) {
     if (!bytes || !BEGIN(DEFAULT_DEVICE, acc_async_noval)) return;
     if (mapping_of(host, bytes) || overlapping(&now.device->copies, device, bytes)) fail("that memory is mapped already");
@@ -186,6 +228,6 @@ void *acc_hostptr(void *device) {
 int acc_is_present(void *host, size_t bytes) {
     if (!BEGIN(DEFAULT_DEVICE, acc_async_noval)) return 1;
     struct mapping *mapping = mapping_of(host, bytes);
-    bool is_present = mapping && mapping->host <= (char *)host && (char *)host + bytes <= mapping->host + mapping->bytes;
+    bool is_present = mapping && holds(mapping, host, bytes);
     return __bbprof_end(), is_present;
 }

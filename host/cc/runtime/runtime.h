@@ -9,7 +9,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { MOST_DEVICES = 16, DEFAULT_DEVICE = -1, SYNCHRONOUS = -2 };
+enum { MOST_DEVICES = 16, DEFAULT_DEVICE = -1, DEFAULT_QUEUE = -1, SYNCHRONOUS = -2 };
 
 /* The functions of OpenCL, with any of its handles as a plain pointer. */
 #define OPENCL(F)                                                                                   \
@@ -48,11 +48,14 @@ struct mapping {
     size_t bytes;
     /* The pointer whose section it is, and what to free. */
     char *base, *allocation;
+    /* The struct that it is a member of. The allocation has room for all of that, and its members share it. */
+    char *outer;
+    size_t outer_bytes;
     long structured, dynamic;
     /* Whether acc_map_data made it, so that only acc_unmap_data ends it. */
     bool is_lasting;
-    /* The directive that made it. */
-    unsigned long birth;
+    /* The directive that made it, and the last turn in which OpenMP changed its count. */
+    unsigned long birth, turn;
     /* Its pointers that are attached, each with a count as its owner. */
     struct table attached;
 };
@@ -67,6 +70,9 @@ struct device {
     struct table present, copies, allocations;
     /* Allocations to free once the queue is empty. */
     struct table retired;
+    /* Likewise the host's copies of what is still to be sent, and the bounds of what is still to come back. */
+    struct table staged;
+    uintptr_t first_awaited, last_awaited;
     /* This grows when any of those change. */
     unsigned long generation;
     size_t declared;
@@ -108,6 +114,9 @@ enum { REGION, OPEN, CLOSE, ENTER, EXIT, UPDATE, START };
 #define transfer __bbprof_transfer
 #define finish __bbprof_finish
 #define mapping_of __bbprof_mapping_of
+#define target_of __bbprof_target_of
+#define sibling_of __bbprof_sibling_of
+#define default_queue __bbprof_default
 #define associate __bbprof_associate
 #define dissociate __bbprof_dissociate
 #define base_of __bbprof_base_of
@@ -119,6 +128,7 @@ void check(int status, const char *action);
 void *resized(void *memory, size_t bytes);
 uint64_t nanoseconds(void);
 long number_in(const char *variable, long otherwise);
+extern __thread int default_queue;
 /* As __bbprof_begin, for the library routine of that name. */
 #define BEGIN(device, queue) begin_routine(__func__, device, queue)
 bool begin_routine(const char *name, int device, int queue);
@@ -142,9 +152,21 @@ void finish(void);
 
 /* present.c */
 struct mapping *mapping_of(const volatile void *host, size_t bytes);
+/* The mapping that a pointer belongs to. It may lie before its section, or just after it. */
+struct mapping *target_of(const volatile void *pointer, size_t bytes);
+/* A mapping whose allocation has room for the struct at `outer`. */
+struct mapping *sibling_of(const char *outer, size_t bytes);
 struct mapping *associate(void *host, void *device, size_t bytes);
 void dissociate(struct mapping *);
 /* The allocation that a kernel reaches through this address, if there is one. */
 char *base_of(const volatile void *address);
+
+static inline bool holds(const struct mapping *mapping, const char *host, size_t bytes) {
+    return mapping->host <= host && host + bytes <= mapping->host + mapping->bytes;
+}
+
+static inline char *copy_of(const struct mapping *mapping, const volatile void *host) {
+    return mapping->device + ((intptr_t)host - (intptr_t)mapping->host);
+}
 
 #pragma GCC visibility pop

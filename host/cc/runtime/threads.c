@@ -20,7 +20,7 @@ enum { CHUNKED = 33, STATIC = 34, GUIDED = 36, RUNTIME = 37, AUTO = 38, OF_TEAMS
 struct signal { _Alignas(64) int count; int sleepers; };
 
 struct team {
-    int size, arrived, lock;
+    int size, limit, arrived, lock;
     void *body, *shared[MOST_SHARED];
     struct signal passed;
     /* The loop whose iterations are handed out. */
@@ -32,7 +32,7 @@ static struct signal starts[MOST_THREADS], ends;
 static int workers = 1, pool_is_taken, wanted_threads;
 static __thread struct member { struct team *team; int number; } self;
 static __thread struct team alone = {.size = 1};
-static __thread int requested, serial_depth;
+static __thread int requested, serial_depth, thread_limit;
 
 static struct team *team(void) { return self.team && !serial_depth ? self.team : &alone; }
 
@@ -70,7 +70,7 @@ static void *work(void *number) {
     self = (struct member){&pool, (intptr_t)number};
     for (int seen = 0;; seen++) {
         await_signal(&starts[self.number], seen);
-        call(pool.body, pool.shared);
+        thread_limit = pool.limit, call(pool.body, pool.shared);
         raise_signal(&ends);
     }
     return NULL;
@@ -86,7 +86,7 @@ static void run(int size, int count, void *body, va_list arguments) {
     if (has_pool && workers == 1) pthread_atfork(NULL, NULL, forget_workers);
     for (pthread_t thread; has_pool && workers < size && workers < MOST_THREADS; workers++)
         if (pthread_create(&thread, NULL, work, (void *)(intptr_t)workers)) break;
-    if (has_pool) pool.body = body, pool.size = size < workers ? size : workers;
+    if (has_pool) pool.body = body, pool.limit = thread_limit, pool.size = size < workers ? size : workers;
 
     struct member outer = self;
     int outer_depth = serial_depth, seen = has_pool ? __atomic_load_n(&ends.count, __ATOMIC_SEQ_CST) : 0;
@@ -101,14 +101,19 @@ static void run(int size, int count, void *body, va_list arguments) {
 void __kmpc_fork_call(void *place, int count, void *body, ...) {
     va_list arguments;
     int size = requested > 0 ? requested : omp_get_max_threads();
-    requested = 0;
+    requested = 0, size = size < omp_get_thread_limit() ? size : omp_get_thread_limit();
     va_start(arguments, body), run(size, count, body, arguments), va_end(arguments);
 }
 
 void __kmpc_fork_teams(void *place, int count, void *body, ...) {
     va_list arguments;
     va_start(arguments, body), run(1, count, body, arguments), va_end(arguments);
+    thread_limit = 0;
 }
+
+/* A region that runs on the host is in no team, wherever its directive is. */
+void __bbprof_leave_team(void) { serial_depth++; }
+void __bbprof_rejoin_team(void) { serial_depth--; }
 
 void __kmpc_barrier(void *place, int thread) {
     struct team *own = team();
@@ -160,6 +165,8 @@ LOOPS(8u, uint64_t)
 
 int __kmpc_global_thread_num(void *place) { return self.number; }
 void __kmpc_push_num_threads(void *place, int thread, int count) { requested = count; }
+void __kmpc_push_num_teams(void *place, int thread, int teams, int limit) { thread_limit = limit; }
+void __kmpc_push_num_teams_51(void *place, int thread, int fewest, int most, int limit) { thread_limit = limit; }
 void __kmpc_serialized_parallel(void *place, int thread) { serial_depth++, requested = 0; }
 void __kmpc_end_serialized_parallel(void *place, int thread) { serial_depth--; }
 int __kmpc_single(void *place, int thread) { return !omp_get_thread_num(); }
@@ -192,7 +199,7 @@ ALIAS(omp_task_with_deps, __kmpc_omp_task)
 /* What these ask for holds already. */
 #define HOLDS(name) int __kmpc_##name(void) { return 0; }
 HOLDS(for_static_fini) HOLDS(dispatch_deinit) HOLDS(end_single) HOLDS(end_master) HOLDS(end_masked)
-HOLDS(push_proc_bind) HOLDS(push_num_teams) HOLDS(set_thread_limit) HOLDS(omp_task_begin_if0) HOLDS(omp_taskwait) HOLDS(omp_taskyield)
+HOLDS(push_proc_bind) HOLDS(set_thread_limit) HOLDS(omp_task_begin_if0) HOLDS(omp_taskwait) HOLDS(omp_taskyield)
 HOLDS(omp_taskwait_deps_51) HOLDS(taskgroup) HOLDS(end_taskgroup)
 
 int omp_get_num_procs(void) {
@@ -208,7 +215,7 @@ int omp_get_max_threads(void) {
 void omp_set_num_threads(int count) { wanted_threads = count; }
 int omp_get_num_threads(void) { return team()->size; }
 int omp_get_thread_num(void) { return serial_depth ? 0 : self.number; }
-int omp_get_thread_limit(void) { return MOST_THREADS; }
+int omp_get_thread_limit(void) { return thread_limit > 0 ? thread_limit : MOST_THREADS; }
 int omp_in_parallel(void) { return team()->size > 1; }
 void omp_set_dynamic(int is_allowed) {}
 int omp_get_dynamic(void) { return 0; }

@@ -43,6 +43,20 @@ fn rules_for_make_name_only_files_that_last() {
 }
 
 #[test]
+fn it_warns_where_a_program_may_count_on_more_than_it_gets() {
+    let sandbox = Sandbox::new();
+    let program = "#include <omp.h>\nint main(void) { int k, a[4];\n#pragma omp target teams num_teams(4)\n\
+        a[omp_get_team_num()] = 1;\n#pragma acc serial loop seq\nfor (k = 0; k < 4; k++) a[k]++;\nreturn k; }";
+    sandbox.write("p.c", program);
+    let warnings = sandbox.script("bbprof cc -c p.c 2>&1");
+    for words in ["p.c:3: warning: `omp_get_team_num` is 0", "p.c:5: warning: `k` is private"] {
+        assert!(warnings.contains(words), "{warnings}");
+    }
+    sandbox.write("p.c", program.replace("= 1", "= omp_get_num_teams()").replace("return k;", ""));
+    assert_eq!(sandbox.script("bbprof cc -c p.c 2>&1"), "");
+}
+
+#[test]
 fn a_file_as_users_save_it_runs_at_once_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let continued = DOUBLING.replace("loop reduction", "loop \\\n reduction");

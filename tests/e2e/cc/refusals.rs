@@ -34,6 +34,7 @@ fn when_compiling() {
         ),
         ("acc serial", "a[0] = far(1);", "p.c:5: the device has no function `far`"),
         ("acc serial", "a[0] = deep(3);", "p.c:2: `deep` is recursive"),
+        ("acc serial", "{ int own[a[0]]; }", "p.c:5: the device cannot declare `own`"),
         ("omp target map(mapper(m), to: a)", LOOP, "p.c:4: `map` with `mapper(m)`"),
         ("omp taskloop", LOOP, "p.c:4: `taskloop` is not supported on the host"),
         ("omp metadirective when(mood={good}: simd)", LOOP, "p.c:4: the selector `good`"),
@@ -62,6 +63,11 @@ fn at_run_time() {
         ("acc serial present(a)", "a[0] = 1;", "p.c:4: error: `a` is not present on the device"),
         ("acc serial", "if (n == 9) abort();", "p.c:5: error: an assertion failed on the device"),
         ("omp target", "p[0] = 1;", "p.c:4: error: `p` points to data that is not present"),
+        (
+            "acc parallel loop",
+            "for (int i = 0; i < n; i++) if (i) p[i - 1] = 1;",
+            "p.c:4: error: `p` points to data that is not present",
+        ),
         (
             "acc enter data copyin(p[:4])",
             "#pragma acc update self(p[:9])",

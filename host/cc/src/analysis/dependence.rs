@@ -20,7 +20,11 @@ struct Prover<'a> {
 }
 
 /// The integers of `node` that keep the value that they are declared with.
-fn known_values(unit: &Unit, node: &Node, uses: &Uses) -> BTreeMap<VariableId, Polynomial> {
+pub(super) fn known_values(
+    unit: &Unit,
+    node: &Node,
+    uses: &Uses,
+) -> BTreeMap<VariableId, Polynomial> {
     let mut known = BTreeMap::new();
     for node in node.all() {
         if let (&Kind::Declaration(id), [value]) = (&node.kind, &node.children[..])
@@ -56,7 +60,7 @@ pub(crate) fn independence(
     let written = BTreeSet::from_iter(
         outer.iter().filter(|access| access.is_write).map(|access| access.root),
     );
-    let is_plain = |id: VariableId| !uses.declared.contains(&id) && !uses.changes(id);
+    let is_plain = |id: VariableId| uses.is_invariant(id);
     let unclear =
         outer.iter().find(|access| access.is_indirect || !access.root.is_some_and(is_plain));
     if let Some(access) = unclear.filter(|_| !written.is_empty()) {
@@ -115,7 +119,7 @@ impl Prover<'_> {
     }
 
     fn is_invariant(&self, value: &Polynomial) -> bool {
-        value.variables().all(|id| !self.uses.declared.contains(&id) && !self.uses.changes(id))
+        value.variables().all(|id| self.uses.is_invariant(id))
     }
 
     /// Unless different iterations may give that subscript one value.

@@ -94,6 +94,18 @@ impl Polynomial {
         factor
     }
 
+    /// As C of the type `long`.
+    pub(super) fn written(&self, spell: &dyn Fn(VariableId) -> String) -> String {
+        let terms = self.0.iter().map(|(symbols, factor)| {
+            let factors = symbols.iter().map(|symbol| match symbol {
+                &Symbol::Variable(id) => format!(" * (long){}", spell(id)),
+                Symbol::Constant(text) => format!(" * (long){text}"),
+            });
+            format!(" + {factor}l{}", String::from_iter(factors))
+        });
+        format!("(0l{})", String::from_iter(terms))
+    }
+
     /// Orders the strides of an array's dimensions.
     pub(super) fn magnitude(&self) -> Option<(usize, u64)> {
         self.0.iter().map(|(symbols, factor)| (symbols.len(), factor.unsigned_abs())).max()

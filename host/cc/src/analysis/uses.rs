@@ -36,6 +36,8 @@ pub(crate) struct Uses<'a> {
     pub(crate) declared: BTreeSet<VariableId>,
     /// Those of them that are changed after their declaration.
     pub(crate) reassigned: BTreeSet<VariableId>,
+    /// Those that some construct makes private. They may be used outside it too.
+    privatised: BTreeSet<VariableId>,
     pub(crate) accesses: Vec<Access<'a>>,
     /// Arrays and pointers whose memory may be reached under another name.
     pub(crate) escaped: BTreeSet<VariableId>,
@@ -59,6 +61,11 @@ impl<'a> Uses<'a> {
     /// Whether the value of the variable itself may change.
     pub(crate) fn changes(&self, id: VariableId) -> bool {
         self.variables.get(&id).is_some_and(|modes| modes.last() >= Some(&Mode::Write))
+    }
+
+    /// Whether the name stands for one value throughout.
+    pub(crate) fn is_invariant(&self, id: VariableId) -> bool {
+        !self.changes(id) && !self.declared.contains(&id) && !self.privatised.contains(&id)
     }
 
     /// Whether the array, the struct or what the pointer points to may change.
@@ -127,6 +134,7 @@ impl<'a> Uses<'a> {
                 );
                 self.private
                     .extend(directive.items("private firstprivate").map(|(_, item)| item.variable));
+                self.privatised.extend(&self.private[outer.0..]);
                 node.children.iter().for_each(|child| self.visit(child, Mode::Read));
                 self.private.truncate(outer.0);
                 self.is_in_atomic = outer.1;

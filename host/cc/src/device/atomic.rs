@@ -45,6 +45,9 @@ impl<'a> Form<'a> {
                         .filter(|own| unit.squeezed(own.target) == unit.squeezed(value.bare()))
                 })
             }
+            (Kind::If, [_, change]) if directive.has("compare") && !directive.has("capture") => {
+                of_update(expression(change.unbraced())?, None)
+            }
             _ if directive.has("capture") => assignment(expression(statement)?)
                 .and_then(|[result, value]| of_update(value.bare(), Some(result))),
             _ if directive.has("read") => {

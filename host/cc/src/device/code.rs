@@ -11,6 +11,7 @@ use crate::directive::{Directive, Item, VariableId, is_among};
 use crate::error::{Error, Result};
 use crate::source::{Edit, Span};
 use crate::syntax::{Extent, Kind, Node, Type, Unit};
+use crate::words::names;
 
 /// A larger private array is in global memory.
 const MOST_PRIVATE_ELEMENTS: u64 = 1024;
@@ -24,6 +25,8 @@ pub(super) struct Code<'d, 'a> {
     pub(super) references: BTreeSet<VariableId>,
     /// Those that no other work-item can touch. In a kernel of one work-item, that is all memory.
     pub(super) private: BTreeSet<VariableId>,
+    /// Integers that have the host's values throughout.
+    pub(super) fixed: BTreeSet<VariableId>,
     pub(super) is_alone: bool,
     pub(super) calls_routines: bool,
     pub(super) totals: Vec<Totals>,
@@ -41,6 +44,7 @@ impl<'d, 'a> Code<'d, 'a> {
             is_routine: false,
             references,
             private,
+            fixed: BTreeSet::new(),
             is_alone: false,
             calls_routines: false,
             totals: Vec::new(),
@@ -91,12 +95,21 @@ impl<'d, 'a> Code<'d, 'a> {
                     "copy it to a variable of the loop first",
                 ));
             }
+            &Kind::Declaration(id) if self.has_host_extents(id, node) => {
+                let (own, end) = (&unit[id], node.span.end);
+                let bytes = format!("(long)sizeof({})", own.ty.declaration(""));
+                edits.push((own.name_span, format!("(*{})", own.name)));
+                let place = format!(" = (void *){}", self.parameters.scratch(&bytes));
+                edits.push((Span { start: end, end }, place));
+                self.references.insert(id);
+                self.private.insert(id);
+            }
             &Kind::Declaration(id)
                 if unit[id].ty.count().is_none()
                     || unit[id].is_static && !unit[id].ty.is_const() =>
             {
                 let what = format!(
-                    "the device cannot declare `{}`, which is static or has a variable length",
+                    "the device cannot declare `{}`, which is static or has a length that the host cannot tell",
                     unit[id].name
                 );
                 return Err(self.refuse(
@@ -140,6 +153,25 @@ impl<'d, 'a> Code<'d, 'a> {
             _ => {}
         }
         children.iter().try_for_each(|child| self.edit(child, edits))
+    }
+
+    /// Whether `declaration` is that of a variable-length array whose size the host can work out.
+    fn has_host_extents(&self, id: VariableId, declaration: &Node) -> bool {
+        let is_fixed = |name: &str| {
+            let names_it = |id| self.fixed.contains(&id) && self.unit[id].name == name;
+            name.starts_with(|c: char| c.is_ascii_digit())
+                || declaration
+                    .children
+                    .iter()
+                    .any(|part| matches!(part.kind, Kind::Extent(id) if names_it(id)))
+        };
+        let ty = &self.unit[id].ty;
+        ty.count().is_none()
+            && ty.layers().all(|layer| match layer {
+                Type::Array(_, Extent::Variable(text)) => names(text).all(is_fixed),
+                Type::Array(_, Extent::Unknown) => false,
+                _ => true,
+            })
     }
 
     fn name(&mut self, id: VariableId, at: Span) -> Result<String> {

@@ -95,6 +95,8 @@ impl<'a> Device<'a> {
             let is_in_global = names_spaces
                 && !uses.changes(id)
                 && unit[id].ty.layers().skip(1).all(|ty| !ty.is_pointer());
+            let is_fixed = matches!(binding, Binding::Value) && uses.is_invariant(id);
+            code.fixed.extend((is_fixed && unit[id].ty.is_integer()).then_some(id));
             let (first, last) = code.bind(id, binding, is_in_global, kernel.at)?;
             before.extend([line.as_str(), &first]);
             after += &last;

@@ -14,11 +14,19 @@ pub(crate) struct Item {
     pub(crate) sections: Vec<[String; 2]>,
 }
 
+/// The host's C for whether `object`, which can be subscripted, is a pointer.
+pub(crate) fn is_pointer(object: &str) -> String {
+    format!("__builtin_types_compatible_p(__typeof__({object}), __typeof__(&{object}[0]))")
+}
+
 impl Item {
     pub(super) fn new(
         text: &str,
         find: &dyn Fn(&str) -> Option<VariableId>,
     ) -> Result<Self, String> {
+        if let Some(pointer) = text.strip_prefix('*') {
+            return Self::new(&format!("{pointer}[0:1]"), find);
+        }
         let unreadable = || format!("`{text}` is no variable, member or section");
         let (name, mut rest) = first_name(text);
         let unknown = || {
@@ -64,6 +72,33 @@ impl Item {
     /// Whether its path is just its variable.
     pub(crate) fn is_direct(&self) -> bool {
         first_name(&self.path).1.is_empty()
+    }
+
+    /// The host's C for the address of the last pointer in its path, and for the address and the size of the
+    /// struct that the path ends in. Each is 0 if there is none. Only clang knows the types of members.
+    pub(crate) fn surroundings(&self) -> [String; 3] {
+        let (name, mut rest) = first_name(&self.path);
+        let of_object = |object: &str| [format!("(void *)&{object}"), format!("sizeof({object})")];
+        let (mut holder, mut outer, mut has_member) = ("0".to_owned(), of_object(name), false);
+        while !rest.is_empty() {
+            let before = &self.path[..self.path.len() - rest.len()];
+            let (index, after) = bracketed(rest, '[')
+                .unwrap_or(("0", first_name(rest.trim_start_matches(['.', '-', '>'])).1));
+            if !rest.starts_with('.') {
+                let (is_pointer, [address, bytes]) =
+                    (is_pointer(before), of_object(&format!("{before}[{index}]")));
+                holder = format!("({is_pointer} ? (void *)&{before} : {holder})");
+                outer = match has_member {
+                    true => [(address, &outer[0]), (bytes, &outer[1])]
+                        .map(|(new, old)| format!("({is_pointer} ? {new} : {old})")),
+                    false => [address, bytes],
+                };
+            }
+            has_member |= !rest.starts_with('[');
+            rest = after;
+        }
+        let [address, bytes] = if has_member { outer } else { ["0", "0"].map(Into::into) };
+        [holder, address, bytes]
     }
 
     /// The host's C for the array or the pointer of one dimension, its lower bound and its length.

@@ -3,10 +3,10 @@
 mod item;
 mod rules;
 
-pub(crate) use item::{Item, VariableId};
+pub(crate) use item::{Item, VariableId, is_pointer};
 
 use crate::source::{Pragma, Span, Standard};
-use crate::words::{bracketed, first_name, split};
+use crate::words::{bracketed, constant, first_name, split};
 
 /// The words that can follow each word in the name of a directive.
 const CONTINUATIONS: &[(&str, &str)] = &[
@@ -76,6 +76,7 @@ impl Directive {
         let mut name = last.to_owned();
         while let (next, after) = first_name(rest)
             && CONTINUATIONS.iter().any(|&(word, all)| word == last && is_among(next, all))
+            && !name.ends_with("declare target")
         {
             (last, rest, name) = (next, after, format!("{name} {next}"));
         }
@@ -210,6 +211,28 @@ impl Directive {
     pub(crate) fn is_of_loop(&self) -> bool {
         self.is_construct()
             && ["loop", "for", "distribute", "simd"].iter().any(|word| self.has_word(word))
+    }
+
+    /// How many nested loops are its own, unless `collapse` is no number.
+    pub(crate) fn depth(&self) -> Option<usize> {
+        let tiles = self.value("tile").map_or(0, |all| split(all, ',').len());
+        let collapsed = self.value("collapse").map_or(Some(1), constant)?;
+        Some(tiles.max(u8::try_from(collapsed).ok()?.into()))
+    }
+
+    /// Makes `counter` private, as the standards do where no clause names it. After OpenMP's `simd` and `loop`,
+    /// it has its last value.
+    pub(crate) fn add_counter(&mut self, counter: Item) {
+        let names = "private firstprivate lastprivate reduction";
+        let is_last = !self.is_openacc() && (self.has_word("simd") || self.has_word("loop"));
+        if !is_last && self.items(names).all(|(_, item)| item.variable != counter.variable) {
+            self.clauses.push(Clause {
+                name: "private".into(),
+                argument: Some(counter.path.clone()),
+                modifiers: Vec::new(),
+                items: vec![counter],
+            });
+        }
     }
 
     /// Whether it is OpenMP that has nothing to do with devices, if it is outside a region.

@@ -23,7 +23,7 @@ const OPENACC: &[(&str, &[&str])] = &[
     ("update", &["self host device if if_present async wait"]),
     ("host_data", &["use_device if if_present"]),
     ("declare", &["copy copyin copyout create present deviceptr device_resident link"]),
-    ("atomic", &["read write update capture"]),
+    ("atomic", &["read write update capture if"]),
     ("routine", &["gang worker vector seq bind nohost"]),
     ("wait", &["async if"]),
     ("cache", &[]),
@@ -56,7 +56,7 @@ const OPENMP: &[(&str, &[&str])] = &[
     ("begin declare target", &["device_type"]),
     ("end declare target", &[]),
     ("requires", &["unified_address"]),
-    ("atomic", &["read write update capture relaxed seq_cst acq_rel acquire release hint"]),
+    ("atomic", &["read write update capture compare relaxed seq_cst acq_rel acquire release hint"]),
     ("single", &["private firstprivate nowait"]),
     ("sections", &[OWN, "nowait"]),
     ("section", &[]),
@@ -67,7 +67,7 @@ const OPENMP: &[(&str, &[&str])] = &[
     ("nothing", &[]),
 ];
 
-const BARE: &str = "seq independent auto finalize if_present read write update capture nohost nowait relaxed seq_cst \
+const BARE: &str = "seq independent auto finalize if_present read write update capture compare nohost nowait relaxed seq_cst \
     acq_rel acquire release unified_address";
 const PERHAPS_BARE: &str = "async wait self gang worker vector";
 /// What the runtime for the host's threads does not have.

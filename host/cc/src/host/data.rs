@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::{Host, begin, condition};
 use crate::analysis::Uses;
 use crate::device::{Device, is_pure};
-use crate::directive::{Clause, Directive, Item, VariableId};
+use crate::directive::{Clause, Directive, Item, VariableId, is_pointer};
 use crate::error::Result;
 use crate::source::Span;
-use crate::syntax::{Class, Extent, Node, Type, Unit};
+use crate::syntax::{Extent, Node, Type, Unit};
 use crate::words::literal;
 
 pub(super) const CLAUSES: &str = "copy copyin copyout create present no_create attach detach delete device_resident map to from self host device";
@@ -17,9 +17,15 @@ pub(super) const CLAUSES: &str = "copy copyin copyout create present no_create a
 pub(super) struct Mapping {
     pub(super) item: Item,
     pub(super) flags: Vec<&'static str>,
+    /// Whether its section comes from the subscripts of a region.
+    pub(super) is_inferred: bool,
 }
 
 impl Mapping {
+    pub(super) fn new(item: Item, flags: Vec<&'static str>) -> Self {
+        Self { item, flags, is_inferred: false }
+    }
+
     fn of_clause(unit: &Unit, directive: &Directive, clause: &Clause, item: &Item) -> Self {
         let is_typed =
             ["to", "from", "alloc", "release", "delete"].iter().any(|own| clause.has(own));
@@ -52,6 +58,7 @@ impl Mapping {
                 }
                 // This asks for what the pointer points to.
                 (None, None) if clause.name == "present" => {
+                    flags.push("bare");
                     item.sections.push(["0", "1"].map(Into::into))
                 }
                 _ => {}
@@ -62,16 +69,14 @@ impl Mapping {
         if item.is_direct() && moved.is_some_and(Type::is_const) && !directive.has_word("update") {
             flags.retain(|&flag| flag != "from");
         }
-        Self { item, flags }
+        Self::new(item, flags)
     }
 
     fn initialiser(&self) -> String {
-        let Self { item, flags } = self;
+        let Self { item, flags, .. } = self;
         let dimensions = (0..item.sections.len()).map(|level| {
             let [object, lower, length] = item.dimension(level);
-            let is_pointer = format!(
-                "__builtin_types_compatible_p(__typeof__({object}), __typeof__(&{object}[0]))"
-            );
+            let is_pointer = is_pointer(&object);
             let problem =
                 literal(format!("the section of the pointer `{}` needs a length", item.path));
             let check = if item.sections[level][1].is_empty() {
@@ -89,7 +94,12 @@ impl Mapping {
             ),
         };
         let flags = String::from_iter(flags.iter().map(|flag| format!("__bbprof_{flag} | ")));
-        format!("{{{}, {flags}0, &({}), {rest}}}, ", literal(&item.path), item.path)
+        let [holder, outer, bytes] = item.surroundings();
+        let holder = if self.has("implicit") { "0" } else { &holder };
+        let (name, path) = (literal(&item.path), &item.path);
+        format!(
+            "{{{name}, {flags}0, &({path}), {rest}, .holder = {holder}, .outer = {outer}, .outer_bytes = {bytes}}}, "
+        )
     }
 
     pub(super) fn has(&self, flag: &str) -> bool {
@@ -123,9 +133,13 @@ pub(super) fn describe(mappings: &[Mapping]) -> String {
         _ if own.has("present") || own.has("optional") => "finds",
         _ => "allocates",
     };
-    let groups = BTreeSet::from_iter(mappings.iter().map(what)).into_iter().map(|verb| {
-        let items = mappings.iter().filter(|own| what(own) == verb).map(|own| {
-            format!("{}{}", own.item, if own.has("implicit") { " (implicit)" } else { "" })
+    let shown = || mappings.iter().filter(|own| !own.has("instead"));
+    let groups = BTreeSet::from_iter(shown().map(what)).into_iter().map(|verb| {
+        let items = shown().filter(|own| what(own) == verb).map(|own| match own.is_inferred {
+            true => format!("{} (what its loops reach, unless it is present)", own.item.path),
+            false => {
+                format!("{}{}", own.item, if own.has("implicit") { " (implicit)" } else { "" })
+            }
         });
         format!("{verb} {}", Vec::from_iter(items).join(", "))
     });
@@ -157,7 +171,7 @@ pub(super) fn share(unit: &Unit, mappings: &mut [Mapping], statement: &Node, has
                 || own.has("firstprivate")
                 || own.items("map").any(|(clause, _)| clause.has("always"))
         })
-        || mappings.iter().any(|own| {
+        || mappings.iter().filter(|own| !own.has("instead")).any(|own| {
             !own.item.is_direct()
                 || own.has("attach")
                 || own.item.sections.len() > 1
@@ -176,7 +190,7 @@ pub(super) fn share(unit: &Unit, mappings: &mut [Mapping], statement: &Node, has
         .map(|own| own.root)
         .chain(uses.escaped.iter().copied().map(Some));
     let all_return = written.all(|root| root.is_some_and(is_harmless));
-    for own in mappings.iter_mut().filter(|_| !is_seen) {
+    for own in mappings.iter_mut().filter(|own| !is_seen && own.item.is_direct()) {
         let is_array = !own.item.sections.is_empty() || unit[own.item.variable].ty.is_aggregate();
         let is_shareable =
             is_array && (own.has("from") || own.has("to") && all_return) && !own.has("zero");
@@ -200,10 +214,24 @@ pub(super) fn declarations(unit: &Unit) -> Result<String> {
     let linked = BTreeSet::from_iter(
         unit.outer.iter().flat_map(|own| own.items("link")).map(|(_, item)| item.variable),
     );
+    // OpenMP's start with their initialisers, whatever the host has done to its own by then.
+    let (mut copies, mut saves, mut stores) = (String::new(), String::new(), String::new());
     for id in Device::declared_globals(unit).difference(&linked).copied() {
-        if all.iter().all(|own| own.item.variable != id) {
-            all.push(Mapping { item: Item::whole(id, &unit[id].name), flags: vec!["to"] });
+        let (own, name, first) = (&unit[id], &unit[id].name, format!("__bbprof_first{}", id.0));
+        if all.iter().any(|own| own.item.variable == id) {
+            continue;
         }
+        let flags = match own.has_initialiser {
+            _ if own.ty.is_const() || !own.is_defined => vec!["to"],
+            false => vec!["zero", "always"],
+            true => {
+                copies += &format!("static char {first}[sizeof {name}];\n");
+                saves += &format!("__builtin_memcpy({first}, (void *)&{name}, sizeof {name}); ");
+                stores += &format!("__bbprof_store(&{name}, {first}, sizeof {name}); ");
+                Vec::new()
+            }
+        };
+        all.push(Mapping::new(Item::whole(id, name), flags));
     }
     all.retain(|own| {
         !own.item.sections.is_empty()
@@ -212,8 +240,8 @@ pub(super) fn declarations(unit: &Unit) -> Result<String> {
     Ok(match all.is_empty() {
         true => String::new(),
         false => format!(
-            "static void __bbprof_declared(void) {{ struct __bbprof_data data; __bbprof_open(&data, {}); __builtin_free(data.pieces); }}\n\
-             __attribute__((constructor(102))) static void __bbprof_declares(void) {{ __bbprof_declare(__bbprof_declared); }}\n",
+            "{copies}static void __bbprof_declared(void) {{ __bbprof_keep({}); {stores}}}\n\
+             __attribute__((constructor(102))) static void __bbprof_declares(void) {{ {saves}__bbprof_declare(__bbprof_declared); }}\n",
             arguments(&all)
         ),
     })
@@ -245,7 +273,7 @@ impl<'a> Host<'_, 'a> {
         statement: &'a Node,
     ) -> Result<String> {
         let mut own = mappings(self.unit, directive);
-        let addresses = self.device_addresses(directive)?;
+        let addresses = self.device_addresses(directive, statement);
         if addresses.is_empty() {
             share(self.unit, &mut own, statement, true);
         }
@@ -255,44 +283,6 @@ impl<'a> Host<'_, 'a> {
         let text = self.text(statement)?;
         self.around.pop();
         Ok(format!("{{ {held} {addresses} {text} }}"))
-    }
-
-    /// Makes the names of `use_device` stand for the device's addresses.
-    fn device_addresses(&self, directive: &Directive) -> Result<String> {
-        let (mut before, mut inside, mut after) = (String::new(), String::new(), String::new());
-        for (_, item) in directive.items("use_device use_device_ptr use_device_addr") {
-            let (own, name, address) = (
-                &self.unit[item.variable],
-                &item.path,
-                format!("__bbprof_used{}", item.variable.0),
-            );
-            if !item.is_direct()
-                || own.ty.inner().is_none_or(|inner| inner.class() == Some(Class::Foreign))
-            {
-                return Err(self.unit.source.refuse(
-                    directive.span,
-                    format!("`{name}` is no array or pointer"),
-                    "point to it with a variable, and name that",
-                ));
-            }
-            let demanded = if directive.is_openacc() && !directive.has("if_present") {
-                literal(name)
-            } else {
-                "0".into()
-            };
-            before += &format!("__typeof__({name} + 0) {address} = {name}; ");
-            inside += &format!("{address} = __bbprof_to_device({demanded}, {name}, 0); ");
-            after += &format!("__typeof__({address}) {name} = {address}; ");
-        }
-        Ok(if before.is_empty() {
-            before
-        } else {
-            format!(
-                "{before}{{ {}if ({}) {{ {inside}__bbprof_end(); }} }} {after}",
-                self.site(directive, None),
-                begin(directive)
-            )
-        })
     }
 
     /// `enter data`, `exit data` and `update`.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Host;
+use super::region::reductions;
 use super::storage::{Storage, shadow};
 use crate::analysis::Uses;
 use crate::directive::{Directive, VariableId};
@@ -21,7 +22,7 @@ impl<'a> Host<'_, 'a> {
         let (source, labels) = (&self.unit.source, node.local_labels());
         if !directive.is_openacc() {
             return Ok(format!(
-                "{{ {labels}{}{} }}",
+                "{{ {labels}__bbprof_leave_team(); {}{} __bbprof_rejoin_team(); }}",
                 source.marker(node.span.start),
                 source.text(node.span)
             ));
@@ -46,7 +47,7 @@ impl<'a> Host<'_, 'a> {
         let (Some(directive), Some(statement)) = (node.directive(), node.children.first()) else {
             return Ok(";".into());
         };
-        let (mut before, mut after) = (String::new(), String::new());
+        let [mut before, mut after] = reductions(self.unit, directive, |_| true);
         for (clause, item) in directive.items("private firstprivate") {
             let (id, name, [offset, bytes]) = (item.variable, &item.path, item.bytes());
             let (ty, first, start) = (

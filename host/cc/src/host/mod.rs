@@ -1,8 +1,11 @@
 //! The host's C: the file, with calls of the runtime in place of its directives.
 
+mod addresses;
 mod bindings;
 mod data;
 mod fallback;
+mod implicit;
+mod members;
 mod metadirective;
 mod nests;
 mod range;
@@ -14,7 +17,7 @@ use std::hash::BuildHasher;
 
 pub(crate) use metadirective::without_choices;
 
-use crate::analysis::{leaves, stray_jump};
+use crate::analysis::{is_dead_after, leaves, stray_jump};
 use crate::device::{Device, Manifest};
 use crate::directive::{Directive, is_among};
 use crate::error::Result;
@@ -71,10 +74,10 @@ pub(crate) fn translate(unit: &Unit) -> Result<Translation> {
             remarks: &mut remarks,
             names: &mut names,
             around: Vec::new(),
-            registers,
+            words: registers,
         };
         host.edit(body, &mut edits)?;
-        edits.extend(host.registers);
+        edits.extend(host.words);
     }
     let declarations = data::declarations(unit)?;
     let (device, addresses) = device.finish()?;
@@ -98,14 +101,15 @@ struct Host<'h, 'a> {
     names: &'h mut String,
     /// The data constructs and `declare` directives that hold the present place.
     around: Vec<&'a Directive>,
-    registers: Vec<Edit>,
+    /// Edits of words, wherever the text around them is kept.
+    words: Vec<Edit>,
 }
 
 impl<'a> Host<'_, 'a> {
     fn text(&mut self, node: &'a Node) -> Result<String> {
         let mut edits = Vec::new();
         self.edit(node, &mut edits)?;
-        edits.extend(self.registers.iter().cloned());
+        edits.extend(self.words.iter().cloned());
         Ok(self.unit.source.marker(node.span.start) + &self.unit.source.edited(node.span, edits))
     }
 
@@ -118,6 +122,9 @@ impl<'a> Host<'_, 'a> {
         }
         if let Some(directive) = node.directive() {
             directive.check_for_host(source)?;
+            if directive.has_word("teams") {
+                self.check_numbers(node);
+            }
             if directive.has("proc_bind") {
                 self.warn(node.span, "`proc_bind` has no effect: threads are not bound");
             }
@@ -147,6 +154,7 @@ impl<'a> Host<'_, 'a> {
                 ));
             }
         }
+        self.check_counters(node);
         let Some(statement) = statement else { return self.standalone(directive) };
         if directive.is_compute() {
             if let Some(jump) =
@@ -164,6 +172,25 @@ impl<'a> Host<'_, 'a> {
             "data" | "target data" | "host_data" => self.data_construct(directive, statement),
             // Outside a region, the host runs these as one gang.
             _ => self.in_order(node),
+        }
+    }
+
+    /// A program may take a `seq` loop for a plain one, and read its counter afterwards.
+    fn check_counters(&mut self, construct: &Node) {
+        for node in construct.all() {
+            if let Some(directive) =
+                node.directive().filter(|own| own.has("seq") && own.is_of_loop())
+                && let Some(Node { kind: Kind::Assignment(_), children, .. }) =
+                    node.children[0].unbraced().children.first()
+                && let Some(id) = children[0].variable()
+                && self.function.body.as_ref().is_some_and(|body| !is_dead_after(id, node, body))
+            {
+                let name = &self.unit[id].name;
+                let text = format!(
+                    "`{name}` is private to this loop, so later code does not see its last value"
+                );
+                self.warn(directive.span, &text);
+            }
         }
     }
 

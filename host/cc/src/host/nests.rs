@@ -8,10 +8,10 @@ use super::region::Region;
 use super::storage::{Storage, private_variables};
 use crate::analysis::{Loop, Uses, independence};
 use crate::device::{Axis, Binding, Kernel, Number, Work, is_pure};
-use crate::directive::{Directive, VariableId, is_among};
+use crate::directive::{Directive, Item, VariableId, is_among};
 use crate::error::Result;
 use crate::syntax::{Kind, Node};
-use crate::words::{constant, split};
+use crate::words::split;
 
 /// A loop that no one asked for is not worth a dimension, or a launch in another loop, with fewer iterations.
 const SHORT: u64 = 16;
@@ -150,15 +150,10 @@ impl<'a> Region<'_, '_, 'a> {
         claim: Claim,
     ) -> Result<Vec<(Claim, Option<&'a str>)>> {
         let tiles = directive.value("tile").map_or(Vec::new(), |all| split(all, ','));
-        let count = directive
-            .value("collapse")
-            .map_or(Some(1), |count| u8::try_from(constant(count)?).ok());
-        let count = count.ok_or_else(|| {
+        let count = directive.depth().ok_or_else(|| {
             self.unit.source.refuse(directive.span, "`collapse` needs a number", "write it as one")
         })?;
-        Ok((0..tiles.len().max(count.into()))
-            .map(|at| (claim, tiles.get(at).copied().filter(|&own| own != "*")))
-            .collect())
+        Ok((0..count).map(|at| (claim, tiles.get(at).copied().filter(|&own| own != "*"))).collect())
     }
 
     /// The loop that is all of the body of `outer`, but for declarations that each iteration can repeat.
@@ -172,18 +167,30 @@ impl<'a> Region<'_, '_, 'a> {
         } else {
             (body, &[][..])
         };
-        let (last, before) = (last.unbraced(), Vec::from_iter(before));
+        let (last, inside) = (last.unbraced(), Uses::of([last]));
+        // The kernel declares what is only used as a private variable, such as an inner counter.
+        let is_needed = |part: &Node| match part.kind {
+            Kind::Declaration(id) => {
+                !part.children.is_empty() || inside.variables.contains_key(&id)
+            }
+            _ => true,
+        };
+        let before = Vec::from_iter(before.iter().filter(|own| {
+            !matches!(own.kind, Kind::Declarations) || own.children.iter().any(is_needed)
+        }));
         let inner = if last.directive().is_some_and(Directive::is_of_loop) {
             last.children[0].unbraced()
         } else {
             last
         };
-        let (uses, inside) = (Uses::of(before.iter().copied()), Uses::of([last]));
+        let uses = Uses::of(before.iter().copied());
         let is_pure = uses.accesses.is_empty()
             && uses.calls.is_empty()
             && uses.variables.keys().all(|&id| !uses.changes(id) && !inside.changes(id));
-        let is_fixed =
-            uses.declared.iter().all(|&id| !inside.changes(id) && !self.unit[id].ty.is_aggregate());
+        let is_fixed = uses
+            .declared
+            .iter()
+            .all(|&id| inside.is_invariant(id) && !self.unit[id].ty.is_aggregate());
         (matches!(inner.kind, Kind::For)
             && is_pure
             && is_fixed
@@ -202,9 +209,8 @@ impl<'a> Region<'_, '_, 'a> {
         let own = Loop::new(self.unit, node)?;
         if let Some((outer, _)) = nest.loops.first() {
             let (bounds, around) = (Uses::of(own.bounds()), Uses::of([outer.node]));
-            let varies = bounds.variables.keys().any(|&id| {
-                around.changes(id) || around.declared.contains(&id) || around.writes(id)
-            });
+            let varies =
+                bounds.variables.keys().any(|&id| !around.is_invariant(id) || around.writes(id));
             if varies
                 || !bounds.calls.is_empty()
                 || bounds.accesses.iter().any(|access| !access.subscripts.is_empty())
@@ -248,11 +254,15 @@ impl<'a> Region<'_, '_, 'a> {
 
     /// With a number of gangs and no loop for them, each runs all of `statement`, which only reductions and atomics can show.
     pub(super) fn of_gangs(&mut self, statement: &'a Node) -> Result<Option<String>> {
-        let Some(count) =
-            self.directive.value("num_gangs").filter(|_| self.directive.has_word("parallel"))
-        else {
-            return Ok(None);
+        let is_array = |(_, item): (_, &Item)| {
+            !item.sections.is_empty() || self.unit[item.variable].ty.is_aggregate()
         };
+        let has_loops = statement.all().filter_map(Node::directive).any(Directive::is_of_loop);
+        // Only a kernel gives an array the first value of a reduction.
+        let reduces_array = !has_loops && self.directive.items("reduction").any(is_array);
+        let count = self.directive.value("num_gangs").filter(|&count| count != "1");
+        let count = count.filter(|_| self.directive.has_word("parallel"));
+        let Some(count) = count.or(reduces_array.then_some("1")) else { return Ok(None) };
         let (uses, inner) =
             (Uses::of([statement]), Vec::from_iter(statement.all().filter_map(Node::directive)));
         let is_for_gangs = |own: &&Directive| {
@@ -262,8 +272,7 @@ impl<'a> Region<'_, '_, 'a> {
         };
         let is_seen =
             self.directive.has("reduction") || inner.iter().any(|own| own.name == "atomic");
-        if count == "1"
-            || !is_seen
+        if !is_seen
             || inner.iter().any(is_for_gangs)
             || !uses.calls.iter().all(|call| is_pure(call))
         {

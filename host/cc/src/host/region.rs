@@ -1,6 +1,6 @@
 //! A compute construct: its data, its steps on the device, and its version for the host.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::storage::{Storage, shadow};
 use super::{Host, begin, data};
@@ -24,6 +24,26 @@ pub(super) struct Region<'r, 'h, 'a> {
     kernels: Vec<String>,
 }
 
+/// The host's C around the statement of `directive`, for the scalars that it reduces and the host has.
+/// Those of a loop are its kernel's to do.
+pub(super) fn reductions(
+    unit: &Unit,
+    directive: &Directive,
+    is_on_host: impl Fn(VariableId) -> bool,
+) -> [String; 2] {
+    let (mut before, mut after) = (String::new(), String::new());
+    for (clause, item) in directive.items("reduction").filter(|_| !directive.is_of_loop()) {
+        let (id, name) = (item.variable, &item.path);
+        let reduction = clause.modifiers.last().and_then(|own| Reduction::new(own, &unit[id].ty));
+        if let Some(reduction) = reduction.filter(|_| is_on_host(id)) {
+            let (first, identity) = (format!("__bbprof_before{}", id.0), reduction.identity());
+            before += &format!("__typeof__({name}) {first} = {name}; {name} = {identity}; ");
+            after += &format!("{name} = {}; ", reduction.combined(&first, name));
+        }
+    }
+    [before, after]
+}
+
 impl<'a> Host<'_, 'a> {
     pub(super) fn region(&mut self, directive: &'a Directive, node: &'a Node) -> Result<String> {
         let (unit, statement) = (self.unit, &node.children[0]);
@@ -35,6 +55,7 @@ impl<'a> Host<'_, 'a> {
             data::describe(&captures.mappings)
         };
         self.note(node.span, &format!("`{}` {copies}", directive.name));
+        self.check_numbers(node);
         let fallback = self.fallback(directive, node, &captures.storage)?;
         let mut region = Region {
             host: self,
@@ -54,15 +75,37 @@ impl<'a> Host<'_, 'a> {
             format!("extern const char {own}[] __attribute__((weak, visibility(\"hidden\")));\n")
         }));
         Ok(format!(
-            "{{ {}if ({}) {{ struct __bbprof_data __bbprof_held; __bbprof_open(&__bbprof_held, {}); {{ {}{steps}{line}{} }} \
+            "{{ {}if ({}) {{ {}struct __bbprof_data __bbprof_held; __bbprof_open(&__bbprof_held, {}); {{ {}{steps}{line}{} }} \
              __bbprof_close(&__bbprof_held); __bbprof_end(); }} else {{ long __bbprof_start = __bbprof_host_begins(); \
              {fallback}{line}__bbprof_host_ends(&__bbprof_here, __bbprof_start); }} }}",
             self.site(directive, Some(&kernels)),
             begin(directive),
+            captures.first,
             data::arguments(&captures.mappings),
             captures.before,
             captures.after,
         ))
+    }
+
+    /// Code that asks for a number of teams or threads, and then which it is, may count on that number.
+    pub(super) fn check_numbers(&mut self, node: &'a Node) {
+        let bodies = self.device.reached(node).into_iter().map(|(_, body)| body).chain([node]);
+        let calls = BTreeSet::from_iter(bodies.flat_map(Node::all).filter_map(Node::callee));
+        let is_region = node.directive().is_some_and(Directive::is_compute);
+        for (unit, which) in [("team", "omp_get_team_num"), ("thread", "omp_get_thread_num")] {
+            let (clause, count) = (format!("num_{unit}s"), format!("omp_get_num_{unit}s"));
+            let mut all = node.all().filter_map(Node::directive);
+            let asks = all.find(|own| own.value(&clause).is_some_and(|number| number != "1"));
+            if let Some(own) = asks.filter(|own| is_region || unit == "team" && !own.is_compute())
+                && calls.contains(which)
+                && !calls.contains(count.as_str())
+            {
+                let text = format!(
+                    "`{which}` is 0 here, whatever `{clause}` asks for; share out work by `{count}`, or with a loop directive"
+                );
+                self.warn(own.span, &text);
+            }
+        }
     }
 }
 
@@ -125,22 +168,9 @@ impl<'a> Region<'_, '_, 'a> {
                 self.storage.insert(id, Storage::Host { is_seen_later: false });
             }
         }
-        // Those of a loop are its kernel's to do.
-        for (clause, item) in directive.items("reduction").filter(|_| !directive.is_of_loop()) {
-            let (own, name) = (&self.unit[item.variable], &item.path);
-            let reduction =
-                clause.modifiers.last().and_then(|operator| Reduction::new(operator, &own.ty));
-            if let Some(reduction) = reduction
-                .filter(|_| matches!(self.storage.get(&item.variable), Some(Storage::Host { .. })))
-            {
-                let first = format!("__bbprof_before{}", item.variable.0);
-                before += &format!(
-                    "__typeof__({name}) {first} = {name}; {name} = {}; ",
-                    reduction.identity()
-                );
-                after += &format!("{name} = {}; ", reduction.combined(&first, name));
-            }
-        }
+        let is_on_host = |id| matches!(self.storage.get(&id), Some(Storage::Host { .. }));
+        let [first, last] = reductions(self.unit, directive, is_on_host);
+        (before, after) = (before + &first, after + &last);
         let text = inside(self)?;
         self.around.pop();
         self.storage = outer;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Host;
 use super::data::{self, CLAUSES, Mapping};
+use super::members::member_pointers;
 use crate::analysis::{Mode, Uses, is_exposed};
 use crate::device::{Device, device_address};
 use crate::directive::{Directive, Item, VariableId};
@@ -26,7 +27,8 @@ pub(super) enum Storage {
 pub(super) struct Captures {
     pub(super) storage: BTreeMap<VariableId, Storage>,
     pub(super) mappings: Vec<Mapping>,
-    /// The host's C before the region's steps, and after them.
+    /// The host's C before the mappings, then before the region's steps, and after those.
+    pub(super) first: String,
     pub(super) before: String,
     pub(super) after: String,
 }
@@ -37,39 +39,12 @@ pub(super) fn shadow(unit: &Unit, id: VariableId, value: &str) -> String {
     format!("__typeof__((void)0, {name}) {first} = {value}; __typeof__({first}) {name} = {first}; ")
 }
 
-/// The pointers in the struct `id`, or in the one that it points to, that `statement` loads.
-fn member_pointers(unit: &Unit, statement: &Node, id: VariableId) -> BTreeMap<String, bool> {
-    fn starts_at(node: &Node, id: VariableId) -> bool {
-        match node.bare().kind {
-            Kind::Member { is_arrow } => node.bare().children[0]
-                .variable()
-                .map_or(!is_arrow && starts_at(&node.bare().children[0], id), |own| own == id),
-            _ => false,
-        }
-    }
-    let mut found = BTreeMap::new();
-    for parent in statement.all() {
-        let is_followed = matches!(parent.kind, Kind::Subscript | Kind::Member { .. })
-            || matches!(&parent.kind, Kind::Unary(own) if own == "*");
-        for load in parent.children.iter().filter(|own| {
-            matches!(own.kind, Kind::Load) && own.ty.is_pointer() && starts_at(own, id)
-        }) {
-            *found.entry(unit.squeezed(load.bare())).or_default() |= is_followed;
-        }
-    }
-    let assigned = statement
-        .all()
-        .filter(|node| matches!(node.kind, Kind::Assignment(_)) && node.ty.is_pointer());
-    assigned.for_each(|node| _ = found.remove(&unit.squeezed(node.children[0].bare())));
-    found
-}
-
-struct Capturer<'c, 'h, 'a> {
-    host: &'c Host<'h, 'a>,
-    directive: &'a Directive,
-    statement: &'a Node,
-    uses: Uses<'a>,
-    captures: Captures,
+pub(super) struct Capturer<'c, 'h, 'a> {
+    pub(super) host: &'c Host<'h, 'a>,
+    pub(super) directive: &'a Directive,
+    pub(super) statement: &'a Node,
+    pub(super) uses: Uses<'a>,
+    pub(super) captures: Captures,
     /// Scalars are shadowed last, so that sections mean what they meant outside.
     shadows: String,
 }
@@ -101,12 +76,12 @@ impl<'a> Host<'_, 'a> {
 }
 
 impl Capturer<'_, '_, '_> {
-    fn is_named(&self, id: VariableId, clauses: &str) -> bool {
+    pub(super) fn is_named(&self, id: VariableId, clauses: &str) -> bool {
         self.directive.items(clauses).any(|(_, item)| item.variable == id)
     }
 
     /// Whether a clause of this directive or of one around it names `id`.
-    fn is_visible(&self, id: VariableId, clauses: &str) -> bool {
+    pub(super) fn is_visible(&self, id: VariableId, clauses: &str) -> bool {
         let around = self
             .host
             .around
@@ -119,7 +94,7 @@ impl Capturer<'_, '_, '_> {
             .any(|own| own.items(clauses).any(|(_, item)| item.variable == id))
     }
 
-    fn default(&self) -> Option<&str> {
+    pub(super) fn default(&self) -> Option<&str> {
         [self.directive]
             .into_iter()
             .chain(self.host.around.iter().rev().copied())
@@ -154,7 +129,7 @@ impl Capturer<'_, '_, '_> {
         match *own.ty {
             Type::Pointer { .. } => self.add_pointer(id),
             _ if own.ty.is_aggregate() => self.add_memory(id),
-            _ => self.add_scalar(id, is_private),
+            _ => self.add_scalar(id),
         }
         if !is_private && own.ty.layers().take(2).any(|ty| ty.class() == Some(Class::Record)) {
             for (path, is_followed) in member_pointers(unit, self.statement, id) {
@@ -162,7 +137,7 @@ impl Capturer<'_, '_, '_> {
                     .into_iter()
                     .chain(is_followed.then_some("present"))
                     .collect();
-                self.captures.mappings.push(Mapping { item: Item::whole(id, &path), flags });
+                self.captures.mappings.push(Mapping::new(Item::whole(id, &path), flags));
             }
         }
         Ok(())
@@ -193,33 +168,9 @@ impl Capturer<'_, '_, '_> {
         self.captures
             .mappings
             .iter()
+            .filter(|own| !own.has("bare"))
             .map(|own| &own.item)
             .find(|item| item.variable == id && item.is_direct())
-    }
-
-    fn add_implicit(&mut self, item: Item, ty: &Type) {
-        let (id, unit) = (item.variable, self.host.unit);
-        let is_stray = |root: VariableId| {
-            unit[root].ty.is_pointer() && self.uses.writes(root) && !self.is_visible(root, CLAUSES)
-        };
-        let may_change = self.uses.writes(id)
-            || self.uses.changes(id)
-            || self.uses.variables.keys().any(|&root| is_stray(root))
-            || unit[id].is_global && !self.uses.calls.is_empty();
-        let mut flags = match self.default() {
-            _ if self.is_visible(id, "no_create") => vec!["optional"],
-            Some("present") if ty.is_aggregate() || !item.sections.is_empty() => vec!["present"],
-            _ if may_change && !ty.is_const() => vec!["to", "from"],
-            _ => vec!["to"],
-        };
-        flags.extend(
-            ["implicit"].into_iter().chain(
-                (ty.class() == Some(Class::Record))
-                    .then_some("whole")
-                    .filter(|_| unit[id].extent.is_none()),
-            ),
-        );
-        self.captures.mappings.push(Mapping { item, flags });
     }
 
     /// The host's C for the device's address of `host`, which is the array or the pointer `id`.
@@ -289,9 +240,10 @@ impl Capturer<'_, '_, '_> {
         let is_open = is_used
             && self.explicit(id).is_none()
             && !self.is_visible(id, "deviceptr is_device_ptr");
-        if let Some((item, ty)) = reduced.cloned().or(whole).zip(own.ty.inner()).filter(|_| is_open)
-        {
-            self.add_implicit(item, ty);
+        match reduced.cloned().or(whole).zip(own.ty.inner()) {
+            Some((item, ty)) if is_open => self.add_implicit(item, ty),
+            None if is_open => _ = self.add_inferred(id),
+            _ => {}
         }
         // A clause that names the pointer without a section gives the pointer itself a copy.
         let around = self.host.around.iter().copied().chain([self.directive]);
@@ -326,14 +278,19 @@ impl Capturer<'_, '_, '_> {
         self.keep(id, is_seen_later);
     }
 
-    fn add_scalar(&mut self, id: VariableId, is_private: bool) {
-        let (unit, name) = (self.host.unit, &self.host.unit[id].name);
-        let is_declared = Device::declared_globals(unit).contains(&id);
-        let is_copied = !is_private
-            && (is_declared
+    /// Whether the region takes the scalar `id` from the device, if it is present.
+    pub(super) fn is_copied(&self, id: VariableId) -> bool {
+        !self.is_named(id, "private firstprivate")
+            && (Device::declared_globals(self.host.unit).contains(&id)
                 || self.is_visible(id, CLAUSES)
                 || self.copies_scalars()
-                || self.is_reduced(id));
+                || self.is_reduced(id))
+    }
+
+    fn add_scalar(&mut self, id: VariableId) {
+        let (unit, name) = (self.host.unit, &self.host.unit[id].name);
+        let is_declared = Device::declared_globals(unit).contains(&id);
+        let is_copied = self.is_copied(id);
         let is_pointed_to = self
             .host
             .function

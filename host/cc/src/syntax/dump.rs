@@ -20,6 +20,7 @@ pub(super) struct Raw {
     pub(super) init: Option<String>,
     pub(super) storage_class: String,
     pub(super) is_arrow: bool,
+    pub(super) is_bitfield: bool,
     pub(super) is_implicit: bool,
     pub(super) referenced_decl: Option<Box<Raw>>,
     pub(super) inner: Vec<Raw>,

@@ -4,12 +4,12 @@ mod dump;
 mod tree;
 mod types;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use tree::{Function, Kind, Node, Variable};
 pub(crate) use types::{Class, Extent, Type};
 
-use crate::directive::{Directive, VariableId};
+use crate::directive::{Directive, Item, VariableId};
 use crate::error::{Error, Result};
 use crate::source::{Source, Span};
 use crate::words::{bracketed, first_name, in_typeof, names};
@@ -26,6 +26,8 @@ pub(crate) struct Unit {
     pub(crate) outer: Vec<Directive>,
     /// The variables outside functions, each where it is declared.
     pub(crate) globals: Vec<(Span, VariableId)>,
+    /// The names of bit-fields, in any struct.
+    pub(crate) bit_fields: FxHashSet<String>,
 }
 
 impl std::ops::Index<VariableId> for Unit {
@@ -47,6 +49,7 @@ impl Unit {
             functions: Vec::new(),
             outer: Vec::new(),
             globals: Vec::new(),
+            bit_fields: FxHashSet::default(),
         };
         let mut reader = Reader {
             unit,
@@ -158,6 +161,7 @@ impl Reader {
                 let mut is_foreign = false;
                 for part in &raw.inner {
                     self.declaration(part)?;
+                    self.unit.bit_fields.extend(part.is_bitfield.then(|| part.name.clone()));
                     is_foreign |= part.kind == "FieldDecl"
                         && self.types.parse(part.spelling()).element().class()
                             == Some(Class::Foreign);
@@ -214,6 +218,8 @@ impl Reader {
             is_global,
             is_static: raw.storage_class == "static",
             has_initialiser,
+            is_defined: has_initialiser || raw.storage_class != "extern",
+            name_span: raw.loc.span(),
             extent,
         };
         let all = &mut self.unit.variables;
@@ -224,8 +230,9 @@ impl Reader {
             .unwrap_or(VariableId(all.len()));
         match all.get_mut(id.0) {
             Some(earlier) => {
-                (earlier.ty, earlier.has_initialiser) =
-                    (own.ty, earlier.has_initialiser || has_initialiser)
+                earlier.ty = own.ty;
+                earlier.has_initialiser |= has_initialiser;
+                earlier.is_defined |= own.is_defined;
             }
             None => all.push(own),
         }
@@ -273,7 +280,7 @@ impl Reader {
     /// `raw` with its constructs, after the directives that stand alone before it.
     fn statements(&mut self, raw: &Raw) -> Result<Vec<Node>> {
         let mut all = Vec::new();
-        while let Some(directive) = self.directive_before(raw.span().start) {
+        while let Some(mut directive) = self.directive_before(raw.span().start) {
             let span = directive.span;
             if !directive.is_construct() {
                 all.push(self.node(Kind::Standalone(directive.into()), span, Vec::new()));
@@ -283,12 +290,28 @@ impl Reader {
             if matches!(inner.kind, Kind::Declarations) {
                 return Err(self.lacks_statement(&directive));
             }
+            self.add_counters(&mut directive, &inner);
             let span = Span { end: inner.span.end, ..span };
             all.push(self.node(Kind::Construct(directive.into()), span, vec![inner]));
             return Ok(all);
         }
         all.push(self.statement(raw)?);
         Ok(all)
+    }
+
+    /// Gives `directive` the counters of its loops that are declared outside them.
+    fn add_counters(&self, directive: &mut Directive, statement: &Node) {
+        let depth = directive.depth().filter(|_| directive.is_of_loop()).unwrap_or(0);
+        for own in statement.all().filter(|node| matches!(node.kind, Kind::For)).take(depth) {
+            let start = own.children[0].bare();
+            if let (Kind::Assignment(operator), [target, first]) =
+                (&start.kind, &start.children[..])
+                && let Some(id) = target.variable().filter(|_| operator == "=")
+                && first.all().all(|part| part.variable() != Some(id))
+            {
+                directive.add_counter(Item::whole(id, &self.unit[id].name));
+            }
+        }
     }
 
     fn lacks_statement(&self, directive: &Directive) -> Error {

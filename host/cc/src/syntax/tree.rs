@@ -14,6 +14,10 @@ pub(crate) struct Variable {
     /// Whether it has one instance though it is in a function, or is of its file alone.
     pub(crate) is_static: bool,
     pub(crate) has_initialiser: bool,
+    /// Whether this file has its memory.
+    pub(crate) is_defined: bool,
+    /// Where its first declaration names it.
+    pub(crate) name_span: Span,
     /// That of a parameter which was written as an array.
     pub(crate) extent: Option<String>,
 }

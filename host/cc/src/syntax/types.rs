@@ -202,6 +202,12 @@ impl Types {
             let is_qualifier = ["const", "volatile", "restrict", "__restrict"].contains(&word);
             if is_qualifier { &mut qualifiers } else { &mut words }.push(word);
         }
+        // A product of `I` and a value keeps the name of its typedef.
+        if let ["_Complex", part] = words[..]
+            && let Some(Type::Named { name, .. }) = self.typedefs.get(part).map(Rc::as_ref)
+        {
+            words.splice(1.., name.split(' '));
+        }
         let ty = match self.typedefs.get(&words.join(" ")) {
             Some(ty) => ty.clone(),
             None => {
