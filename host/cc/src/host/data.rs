@@ -93,12 +93,21 @@ impl Mapping {
                 String::from_iter(dimensions)
             ),
         };
+        // A member that is a pointer passes for present if its target is.
+        let excuse = match flags == &["present"] && item.sections.is_empty() && !item.is_direct() {
+            true => format!(
+                "({} && __bbprof_is_known(*(void **)&({})) ? __bbprof_optional : 0)",
+                is_pointer(&item.path),
+                item.path
+            ),
+            false => "0".into(),
+        };
         let flags = String::from_iter(flags.iter().map(|flag| format!("__bbprof_{flag} | ")));
         let [holder, outer, bytes] = item.surroundings();
         let holder = if self.has("implicit") { "0" } else { &holder };
         let (name, path) = (literal(&item.path), &item.path);
         format!(
-            "{{{name}, {flags}0, &({path}), {rest}, .holder = {holder}, .outer = {outer}, .outer_bytes = {bytes}}}, "
+            "{{{name}, {flags}{excuse}, &({path}), {rest}, .holder = {holder}, .outer = {outer}, .outer_bytes = {bytes}}}, "
         )
     }
 
