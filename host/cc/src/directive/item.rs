@@ -14,9 +14,12 @@ pub(crate) struct Item {
     pub(crate) sections: Vec<[String; 2]>,
 }
 
-/// The host's C for whether `object`, which can be subscripted, is a pointer.
+/// The host's C for whether `object` is a pointer. An array has that class too, but a comma changes its type.
 pub(crate) fn is_pointer(object: &str) -> String {
-    format!("__builtin_types_compatible_p(__typeof__({object}), __typeof__(&{object}[0]))")
+    format!(
+        "(__builtin_classify_type({object}) == __builtin_classify_type((void *)0) && \
+         __builtin_types_compatible_p(__typeof__({object}), __typeof__((void)0, {object})))"
+    )
 }
 
 impl Item {
