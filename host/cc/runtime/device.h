@@ -126,8 +126,9 @@ static inline void *__bbprof_library_memset(void *to, int byte, unsigned long by
     return to;
 }
 
-/* These are acc_device_not_host and acc_device_opencl. */
-static inline int __bbprof_library_acc_on_device(int type) { return type == 3 || type == 4; }
+/* These are acc_device_not_host and acc_device_opencl, and in PTX acc_device_nvidia, which sets constant 0. */
+__attribute__((const)) int __bbprof_constant(int id, int value) __asm__("_Z20__spirv_SpecConstantii");
+static inline int __bbprof_library_acc_on_device(int type) { return type == 3 || type == 4 || (type == 5 && __bbprof_constant(0, 0)); }
 static inline int __bbprof_library_omp_is_initial_device(void) { return 0; }
 static inline int __bbprof_library_omp_get_num_teams(void) { return 1; }
 static inline int __bbprof_library_omp_get_num_threads(void) { return 1; }

@@ -23,7 +23,10 @@ int acc_get_num_devices(acc_device_t type) {
     return found;
 }
 
-acc_device_t acc_get_device_type(void) { return device_at(*chosen_device()) ? acc_device_opencl : acc_device_host; }
+acc_device_t acc_get_device_type(void) {
+    struct device *device = device_at(*chosen_device());
+    return !device ? acc_device_host : device->needs_ptx ? acc_device_nvidia : acc_device_opencl;
+}
 
 void acc_set_device_num(int number, acc_device_t type) {
     if (type == acc_device_none || type == acc_device_current) type = acc_get_device_type();
@@ -81,7 +84,7 @@ void acc_shutdown_device(int number, acc_device_t type) {
         struct mapping *mapping = device->present.all[at].owner;
         if (!mapping->structured) dissociate(mapping);
     }
-    __bbprof_end();
+    free_spare(), __bbprof_end();
 }
 
 void acc_shutdown(acc_device_t type) {

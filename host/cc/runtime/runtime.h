@@ -68,11 +68,10 @@ struct device {
     size_t units, memory, used;
     /* Mappings by their host addresses and by their device addresses, and all allocations. */
     struct table present, copies, allocations;
-    /* Allocations to free once the queue is empty. */
-    struct table retired;
-    /* Likewise the host's copies of what is still to be sent, and the bounds of what is still to come back. */
-    struct table staged;
-    uintptr_t first_awaited, last_awaited;
+    /* Allocations that were released, and can be used again. */
+    struct table spare;
+    /* Until the queue is empty: the host's copies of what is still to be sent, and its memory that is still to come back. */
+    struct table staged, awaited;
     /* This grows when any of those change. */
     unsigned long generation;
     size_t declared;
@@ -111,6 +110,7 @@ enum { REGION, OPEN, CLOSE, ENTER, EXIT, UPDATE, START };
 #define insert __bbprof_insert
 #define erase __bbprof_erase
 #define allocate __bbprof_allocate
+#define free_spare __bbprof_free_spare
 #define transfer __bbprof_transfer
 #define finish __bbprof_finish
 #define mapping_of __bbprof_mapping_of
@@ -146,6 +146,7 @@ struct stretch *overlapping(const struct table *, const volatile void *start, si
 struct stretch *insert(struct table *, const void *start, size_t bytes, void *owner);
 void erase(struct table *, const void *start);
 void *allocate(size_t bytes);
+void free_spare(void);
 /* `direction` is __bbprof_to, __bbprof_from or neither. */
 void transfer(void *to, const void *from, size_t bytes, int direction, bool waits);
 void finish(void);

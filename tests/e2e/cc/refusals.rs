@@ -42,6 +42,12 @@ fn when_compiling() {
         sandbox.write("p.c", program(directive, statement));
         sandbox.is_refused(&mut sandbox.with_clang("bbprof cc p.c"), &[words, "help: "]);
     }
+    for (clause, words) in
+        [("attach(a[1])", "`a[1]` is no pointer"), ("copy(p[1:])", "`p` needs a length")]
+    {
+        sandbox.write("p.c", program(&format!("acc data {clause}"), LOOP));
+        sandbox.is_refused(&mut sandbox.with_clang("bbprof cc p.c"), &["p.c:4:", words]);
+    }
     sandbox.write("p.c", DOUBLING);
     for (arguments, words) in [
         ("p.c -o p.c", "would replace the input"),

@@ -50,7 +50,7 @@ impl Mapping {
         flags.extend((clause.has("delete") || directive.has("finalize")).then_some("finalize"));
         flags.extend(directive.has("if_present").then_some("optional"));
         let (mut item, own) = (item.clone(), &unit[item.variable]);
-        if item.is_direct() && own.ty.is_pointer() && flags != ["attach"] {
+        if item.is_direct() && own.ty.is_pointer() && !flags.contains(&"attach") {
             match (&own.extent, item.sections.first_mut()) {
                 (Some(extent), None) => item.sections.push(["0".into(), extent.clone()]),
                 (Some(extent), Some([lower, length])) if length.is_empty() => {
@@ -63,6 +63,10 @@ impl Mapping {
                 }
                 _ => {}
             }
+        }
+        // A pointer that is an element has no section.
+        if flags.contains(&"attach") && item.sections.iter().all(|[_, length]| length == "1") {
+            item.path.extend(item.sections.drain(..).map(|[index, _]| format!("[{index}]")));
         }
         // It may be in memory that cannot be written.
         let moved = own.ty.layers().take(1 + item.sections.len()).last();
@@ -87,6 +91,10 @@ impl Mapping {
             format!("{{{lower}, {length}, sizeof({object}[0]), ({{ {check} {is_pointer}; }})}}, ")
         });
         let rest = match item.sections.len() {
+            0 if self.has("attach") => {
+                let problem = literal(format!("`{}` is no pointer to attach or detach", item.path));
+                format!("({{ _Static_assert({}, {problem}); 0; }})", is_pointer(&item.path))
+            }
             0 => format!("sizeof({})", item.path),
             rank => format!(
                 "0, {rank}, (struct __bbprof_dimension[]){{{}}}",
@@ -125,8 +133,9 @@ pub(super) fn mappings(unit: &Unit, directive: &Directive) -> Vec<Mapping> {
 
 /// The runtime's two arguments for them.
 pub(super) fn arguments(mappings: &[Mapping]) -> String {
+    // The last is no constant, since clang would then take a global's address for that of its private copy.
     format!(
-        "(struct __bbprof_item[]){{{}{{0}}}}, {}",
+        "(struct __bbprof_item[]){{{}{{__builtin_frame_address(0)}}}}, {}",
         String::from_iter(mappings.iter().map(Mapping::initialiser)),
         mappings.len()
     )

@@ -145,6 +145,8 @@ impl Work<'_> {
             "-w",
             "-fopenmp=libomp",
             "-fopenmp-version=51",
+            // The lines that it would quote are not the user's.
+            "-fno-caret-diagnostics",
             "-c",
             "-o",
         ]);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bbprof_lower::{Host, Options, lower};
+use bstr::ByteSlice;
 
 use super::parts::Part;
 use super::tools::Work;
@@ -194,6 +195,9 @@ impl Module {
             .map_err(|cause| Error::Unreadable("llvm-spirv's module", cause.into()))?;
         let mut options = Options::default();
         (options.host, options.architecture) = (Host::OpenCl, 70);
+        // Only `acc_on_device` has one.
+        let has_constant = self.llvm.contains_str("__spirv_SpecConstant");
+        options.constants.extend(has_constant.then(|| (0, 1u32.to_le_bytes().into())));
         let ptx = match lower(&module, &options) {
             Ok(lowered) => format!("{}, 0", literal(lowered.ptx)),
             Err(why) => format!(
