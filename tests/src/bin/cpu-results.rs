@@ -1,10 +1,12 @@
 //! Makes the cases of [`bbprof_tests::lowered`] for the kit: `cpu-results BBPROF FOLDER [NAME...]`.
 //! With the name `shaders`, it makes the random shaders and lavapipe's counts, beside `compute`.
+//! With `nests`, it writes random loop nests for `scripts/cc-apps`, whose serial builds give the results.
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use bbprof_tests::loop_nests;
 use bbprof_tests::lowered::Drafts;
 use bbprof_tests::vulkan::{RandomShaders, use_lavapipe};
 
@@ -15,6 +17,12 @@ fn main() -> Result<()> {
     let wanted = Vec::from_iter(arguments);
     if wanted == ["shaders"] {
         return shaders(&bbprof, &folder);
+    }
+    if wanted == ["nests"] {
+        std::fs::create_dir_all(&folder)?;
+        let path = |seed| folder.join(format!("acc_nests_{seed}.c"));
+        let write = |seed| std::fs::write(path(seed), loop_nests::program(seed, 10));
+        return Ok((0..24).try_for_each(write)?);
     }
     for draft in &Drafts::new()?.all {
         if wanted.is_empty() || wanted.iter().any(|start| draft.name.starts_with(start)) {
