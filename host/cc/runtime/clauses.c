@@ -145,7 +145,7 @@ static struct mapping *create(const struct piece *piece, bool may_share) {
     char *allocation = shares ? NULL : sibling ? sibling->allocation : allocate(skip + bytes);
     if (!shares && !allocation) fail("%s has no %zu bytes left for `%s`", now.device->name, bytes, piece->name);
     struct mapping *mapping = associate(piece->host, shares ? piece->host : allocation + skip + (piece->host - start), piece->bytes);
-    mapping->allocation = allocation, mapping->base = piece->base;
+    mapping->allocation = allocation, mapping->base = piece->base, mapping->is_mirrored = piece->flags & __bbprof_mirrored;
     if (is_member) mapping->outer = start, mapping->outer_bytes = bytes;
     return mapping;
 }

@@ -39,7 +39,9 @@ enum {
     __bbprof_divisible = 2048,
     __bbprof_instead = 4096,
     /* It is a pointer without a section, so any section of it will do. */
-    __bbprof_bare = 8192
+    __bbprof_bare = 8192,
+    /* It holds an address of the device, which routines take from the host at each launch. */
+    __bbprof_mirrored = 16384
 };
 
 struct __bbprof_dimension {

@@ -117,7 +117,10 @@ static size_t room_for(const struct __bbprof_argument *argument, const struct ra
 static void *table_of_globals(struct __bbprof_image *image) {
     int number = now.device->number;
     size_t count = 0;
-    while (image->globals[count]) count++;
+    for (; image->globals[count]; count++) {
+        struct mapping *own = mapping_of(*image->globals[count], 0);
+        if (own && own->is_mirrored) transfer(own->device, own->host, own->bytes, __bbprof_to, false);
+    }
     if (count && !image->tables[number]) image->tables[number] = __bbprof_temporary(NULL, 0, count * sizeof(void *));
     if (count && image->generations[number] != now.device->generation) {
         void *addresses[count];

@@ -54,6 +54,8 @@ struct mapping {
     long structured, dynamic;
     /* Whether acc_map_data made it, so that only acc_unmap_data ends it. */
     bool is_lasting;
+    /* See __bbprof_mirrored. */
+    bool is_mirrored;
     /* The directive that made it, and the last turn in which OpenMP changed its count. */
     unsigned long birth, turn;
     /* Its pointers that are attached, each with a count as its owner. */

@@ -27,8 +27,8 @@ impl<'a> Device<'a> {
     pub(crate) fn declared_globals(unit: &Unit) -> BTreeSet<VariableId> {
         let between = unit.globals.iter().filter(|(span, _)| is_in_declare_target(unit, *span));
         let directives = unit.outer.iter().filter(|own| own.has_word("declare"));
-        let named =
-            directives.flat_map(|own| own.items("create copyin device_resident link to enter"));
+        let named = directives
+            .flat_map(|own| own.items("create copyin device_resident deviceptr link to enter"));
         between.map(|&(_, id)| id).chain(named.map(|(_, item)| item.variable)).collect()
     }
 

@@ -228,6 +228,8 @@ pub(super) fn declarations(unit: &Unit) -> Result<String> {
             ));
         }
         all.extend(mappings(unit, directive));
+        let pointers = directive.items("deviceptr");
+        all.extend(pointers.map(|(_, item)| Mapping::new(item.clone(), vec!["mirrored"])));
     }
     let linked = BTreeSet::from_iter(
         unit.outer.iter().flat_map(|own| own.items("link")).map(|(_, item)| item.variable),
