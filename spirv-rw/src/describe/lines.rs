@@ -102,7 +102,11 @@ impl<'a> Lines<'a> {
         let scope = ARGUMENTS + 1 + usize::from(has_column);
         let (line, column) =
             (self.number(inst, 0), if has_column { self.number(inst, 1) } else { 0 });
-        if let Some(file) = self.scopes.get(&inst.id(scope)).and_then(|scope| scope.file) {
+        if line == 0 {
+            // A call on no line is nothing to show, but its own caller may be.
+            let outer = self.calls.get(&inst.id(scope + 1)).copied();
+            self.calls.extend(outer.map(|call| (inst.id(1), call)));
+        } else if let Some(file) = self.scopes.get(&inst.id(scope)).and_then(|scope| scope.file) {
             let call = self.locate((file, line, column), (inst.id(scope), inst.id(scope + 1)));
             self.calls.insert(inst.id(1), call);
         }

@@ -17,6 +17,7 @@ fn counts_stand_beside_the_lines_of_the_c() {
     assert!(lines.iter().all(|own| own["file"].as_str().unwrap().ends_with("/p.c")));
     let line = lines.iter().find(|own| own["line"] == 8).unwrap();
     assert_eq!(line["count"], 25, "{line}");
+    assert!(!sandbox.run("bbprof report").contains("inlined at"));
     assert!(sandbox.run("bbprof annotate bbprof.json").contains("sum += a[i] *= 2;"));
 }
 

@@ -33,7 +33,7 @@ fn check_routines(parts: &[Part]) -> Result<()> {
     }
 }
 
-/// The OpenCL C that calls each body from a kernel.
+/// The OpenCL C that calls each body from a kernel. The call is on no line, so that reports leave it out.
 fn wrappers(parts: &[Part], module: &mut Module) -> String {
     let (mut text, mut taken) = (String::new(), BTreeSet::new());
     for (slot, key) in module.globals.iter().enumerate() {
@@ -56,12 +56,12 @@ fn wrappers(parts: &[Part], module: &mut Module) -> String {
         let local =
             if has_local { format!("local double totals[{LOCAL_WORDS}];") } else { String::new() };
         text += &format!(
-            "#line {} {}\nvoid {symbol}({}); kernel void {name}({}) {{ {local} {symbol}({}); }}\n",
-            entry.place.line,
+            "#line {line} {}\nvoid {symbol}({}); kernel void {name}({}) {{ {local}\n#line 0\n{symbol}({});\n#line {line}\n}}\n",
             literal(&entry.place.file),
             types.join(", "),
             types[..types.len() - usize::from(has_local)].join(", "),
             arguments.join(", "),
+            line = entry.place.line,
             symbol = entry.symbol
         );
         module.names.push((entry.symbol.clone(), name));
