@@ -1,7 +1,6 @@
 /* The routines of openacc.h, and the directives that do as they do. */
 #include "runtime.h"
 
-#include <openacc.h>
 #include <stdio.h>
 
 static bool is_of_type(int number, acc_device_t type) {

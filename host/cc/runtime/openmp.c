@@ -1,8 +1,6 @@
 /* The routines of omp.h that concern devices. */
 #include "runtime.h"
 
-#include <omp.h>
-
 int omp_get_num_devices(void) { return device_count(); }
 int omp_get_initial_device(void) { return device_count(); }
 int omp_get_default_device(void) { return *chosen_device(); }

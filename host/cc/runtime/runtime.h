@@ -1,4 +1,6 @@
-/* What the parts of the runtime share. All but threads.c run under one lock. */
+/* What the parts of the runtime share. All but threads.c run under one lock.
+ * A program and its libraries each link parts, and export their `__bbprof_` names, so that one copy serves all.
+ * The standards' names are hidden, since a library of another compiler has them from its own runtime. */
 #define _GNU_SOURCE
 #include <stdbool.h>
 #include <stdint.h>
@@ -8,6 +10,9 @@
 #include "interface.h"
 
 #pragma GCC visibility push(hidden)
+#include <omp.h>
+#include <openacc.h>
+#pragma GCC visibility pop
 
 enum { MOST_DEVICES = 16, DEFAULT_DEVICE = -1, DEFAULT_QUEUE = -1, SYNCHRONOUS = -2 };
 
@@ -171,5 +176,3 @@ static inline bool holds(const struct mapping *mapping, const char *host, size_t
 static inline char *copy_of(const struct mapping *mapping, const volatile void *host) {
     return mapping->device + ((intptr_t)host - (intptr_t)mapping->host);
 }
-
-#pragma GCC visibility pop

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <omp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -27,12 +26,17 @@ struct team {
     int64_t next, last, chunk;
 };
 
-static struct team pool;
-static struct signal starts[MOST_THREADS], ends;
-static int workers = 1, pool_is_taken, wanted_threads;
-static __thread struct member { struct team *team; int number; } self;
+/* A region of the program may call a library that has its loops. */
+#define EXPORTED(name) __asm__("__bbprof_" #name)
+struct team pool EXPORTED(pool);
+struct signal starts[MOST_THREADS] EXPORTED(starts), ends EXPORTED(ends);
+int workers EXPORTED(workers) = 1, pool_is_taken EXPORTED(pool_is_taken), wanted_threads EXPORTED(wanted_threads);
+__thread struct member { struct team *team; int number; } self EXPORTED(self);
+__thread int serial_depth EXPORTED(serial_depth), thread_limit EXPORTED(thread_limit);
 static __thread struct team alone = {.size = 1};
-static __thread int requested, serial_depth, thread_limit;
+static __thread int requested;
+
+#pragma GCC visibility push(hidden)
 
 static struct team *team(void) { return self.team && !serial_depth ? self.team : &alone; }
 

@@ -9,13 +9,16 @@ use crate::error::{Error, Result};
 use crate::source::Standard;
 
 /// Options whose value is the next word.
-const WITH_VALUE: &str = "-I -D -U -L -l -include -imacros -isystem -iquote -idirafter -MF -MT -MQ -Xlinker -Xclang -mllvm -u -z -T --sysroot -target";
+const WITH_VALUE: &str = "-I -D -U -L -include -imacros -isystem -iquote -idirafter -MF -MT -MQ -Xlinker -Xclang -mllvm -u -z -T --sysroot -target";
 const FOR_PREPROCESSOR: [&str; 9] =
     ["-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-M"];
 const FOR_LINKER: [&str; 9] =
     ["-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic", "-fuse-ld", "-no-pie"];
 /// These change what C means, so the device's code gets them too.
 const FOR_DEVICE: &str = "-ffast-math -fno-fast-math -funsigned-char -fsigned-char -fwrapv -fno-strict-aliasing -ffp-contract -ffinite-math-only -std -ansi";
+
+/// Build systems name these for OpenMP and OpenACC. Their routines would stand in for those of our runtime.
+const OTHER_RUNTIMES: &str = "gomp omp iomp5 omptarget";
 
 /// A piece of the translation, to show in place of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +46,18 @@ pub(crate) enum Goal {
 pub(crate) enum Input {
     Source(PathBuf),
     Other(OsString),
+}
+
+impl Input {
+    fn is_other_runtime(&self) -> bool {
+        let Self::Other(word) = self else { return false };
+        let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
+        let library = ["-l:lib", "-l", "lib"].iter().find_map(|start| name.strip_prefix(start));
+        let ending = library.map(|own| own.split_once('.').unwrap_or((own, "so")));
+        ending.is_some_and(|(stem, ending)| {
+            is_among(stem, OTHER_RUNTIMES) && (ending == "a" || ending.starts_with("so"))
+        })
+    }
 }
 
 /// What to build.
@@ -100,6 +115,10 @@ impl Invocation {
                         "{text} is not supported\nhelp: leave it out; kernels are for any OpenCL device, and `--emit` shows the pieces"
                     )));
                 }
+                "-l" => {
+                    let library = OsString::from_iter([word.clone(), value()?]);
+                    own.inputs.push(Input::Other(library))
+                }
                 _ if is_among(&text, WITH_VALUE) => {
                     own.add_option(&text, vec![word.clone(), value()?])
                 }
@@ -107,6 +126,7 @@ impl Invocation {
                 _ => own.inputs.push(input(word)?),
             }
         }
+        own.inputs.retain(|input| !input.is_other_runtime());
         own.preferred =
             wanted.first().copied().filter(|first| wanted.iter().all(|own| own == first));
         let problem = match (own.sources().count(), own.goal) {

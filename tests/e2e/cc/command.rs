@@ -32,6 +32,55 @@ fn make_builds_with_it_through_objects_archives_and_libraries() {
 }
 
 #[test]
+fn a_library_shares_the_threads_and_the_present_data_of_its_program() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "parts.c",
+        "#include <openacc.h>\nvoid send(int *a) { acc_copyin(a, 4 * sizeof *a); }\n\
+         void twice(int *a) {\n#pragma acc parallel loop present(a[:4])\nfor (int i = 0; i < 4; i++) a[i] *= 2;\n}\n\
+         void add(int *a) {\n#pragma omp for\nfor (int i = 0; i < 4; i++) __atomic_add_fetch(a + i, 1, 0);\n}\n",
+    );
+    sandbox.write(
+        "main.c",
+        "#include <stdio.h>\nvoid send(int *), twice(int *), add(int *);\nint main() {\nint a[4] = {1, 2, 3, 4};\n\
+         send(a);\n#pragma acc parallel loop present(a)\nfor (int i = 0; i < 4; i++) a[i] += 10;\n\
+         twice(a);\n#pragma acc exit data copyout(a)\n#pragma omp parallel num_threads(3)\nadd(a);\n\
+         printf(\"%d\\n\", a[3]);\n}\n",
+    );
+    let script =
+        "bbprof cc -fPIC -shared parts.c -o libparts.so; bbprof cc main.c ./libparts.so --run 2>&1";
+    assert_eq!(sandbox.script(script), format!("{}\n", (4 + 10) * 2 + 1));
+}
+
+#[test]
+fn its_runtime_and_that_of_gcc_stay_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "add.c",
+        "void add(int *a) {\n#pragma omp parallel for num_threads(4)\n\
+         for (int i = 0; i < 4; i++) __atomic_add_fetch(a + i, 1, 0);\n}\n",
+    );
+    sandbox.write(
+        "main.c",
+        "#include <openacc.h>\n#include <stdio.h>\nvoid add(int *);\nint main() {\nint a[4];\n\
+         #pragma omp parallel for\nfor (int i = 0; i < 4; i++) a[i] = i;\nadd(a);\nacc_copyin(a, sizeof a);\n\
+         #pragma acc parallel loop present(a)\nfor (int i = 0; i < 4; i++) a[i] *= 2;\n\
+         acc_copyout(a, sizeof a);\nprintf(\"%d\\n\", a[3]);\n}\n",
+    );
+    sandbox.script("cc -fopenmp -fPIC -c add.c; cc -fopenmp -shared add.o -o libadd.so; bbprof cc -fPIC -c main.c");
+    for options in ["-rdynamic", "-lgomp -l omp", "$(cc -print-file-name=libgomp.so)"] {
+        let script = format!(
+            "bbprof cc main.o ./libadd.so -Wl,--allow-shlib-undefined {options} --run 2>&1"
+        );
+        assert_eq!(sandbox.script(&script), format!("{}\n", (3 + 1) * 2), "{options}");
+    }
+    for options in ["", "-shared -s"] {
+        let said = sandbox.script(&format!("! bbprof cc main.o add.o -lgomp {options} 2>&1"));
+        assert!(said.contains("GOMP_parallel, so GCC compiled its directives"), "{said}");
+    }
+}
+
+#[test]
 fn rules_for_make_name_only_files_that_last() {
     let sandbox = Sandbox::new();
     sandbox.write("p.c", format!("#include <omp.h>\n#include <openacc.h>\n{DOUBLING}"));

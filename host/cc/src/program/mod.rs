@@ -11,6 +11,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use object::{Object, ObjectSymbol};
 use tempfile::TempDir;
 
 pub use tools::Tools;
@@ -60,6 +61,21 @@ pub fn build(
 
 fn object_of(source: &Path) -> PathBuf {
     Path::new(source.file_name().unwrap_or_default()).with_extension("o")
+}
+
+/// Such code would start GCC's threads, and ask our runtime for their numbers.
+fn refuse_directives_of_gcc(linked: &[u8]) -> Result<()> {
+    let file = object::File::parse(linked)
+        .map_err(|cause| Error::Unreadable("what the linker wrote", cause.into()))?;
+    let needed = file.dynamic_symbols().filter(|own| own.is_undefined());
+    let mut names = needed.filter_map(|own| own.name().ok());
+    match names.find(|name| name.starts_with("GOMP_") || name.starts_with("GOACC_")) {
+        Some(name) => Err(Error::Usage(format!(
+            "an object needs {name}, so GCC compiled its directives\n\
+             help: compile it with `bbprof cc`, or have GCC link it into a shared library"
+        ))),
+        None => Ok(()),
+    }
 }
 
 impl Work<'_> {
@@ -167,8 +183,11 @@ impl Work<'_> {
             command
         };
         let first = self.folder.join("first");
-        self.run(&mut linker(self, None, &first))?;
-        let (parts, mut image) = (Part::all_in(&fs::read(&first).map_err(of_file(&first))?)?, None);
+        // What is missing stays in its symbols, and the second time reports it.
+        self.run(linker(self, None, &first).arg("-Wl,-E,--unresolved-symbols=ignore-all"))?;
+        let linked = fs::read(&first).map_err(of_file(&first))?;
+        refuse_directives_of_gcc(&linked)?;
+        let (parts, mut image) = (Part::all_in(&linked)?, None);
         if parts.iter().any(|part| !part.manifest.kernels.is_empty()) {
             let text = self.module(&parts)?.image()?;
             let (source, object) =
