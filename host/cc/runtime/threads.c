@@ -31,6 +31,7 @@ struct team {
 struct team pool EXPORTED(pool);
 struct signal starts[MOST_THREADS] EXPORTED(starts), ends EXPORTED(ends);
 int workers EXPORTED(workers) = 1, pool_is_taken EXPORTED(pool_is_taken), wanted_threads EXPORTED(wanted_threads);
+int active_levels EXPORTED(active_levels) = 1;
 __thread struct member { struct team *team; int number; } self EXPORTED(self);
 __thread int serial_depth EXPORTED(serial_depth), thread_limit EXPORTED(thread_limit);
 static __thread struct team alone = {.size = 1};
@@ -84,7 +85,7 @@ static void forget_workers(void) { workers = 1, memset(starts, 0, sizeof starts)
 
 static void run(int size, int count, void *body, va_list arguments) {
     if (count > MOST_SHARED) fail("a parallel region shares %d variables, and at most %d can be", count, MOST_SHARED);
-    bool has_pool = size > 1 && try_lock(&pool_is_taken);
+    bool has_pool = size > 1 && active_levels && try_lock(&pool_is_taken);
     struct team own = {.size = 1}, *chosen = has_pool ? &pool : &own;
     for (int at = 0; at < count; at++) chosen->shared[at] = va_arg(arguments, void *);
     if (has_pool && workers == 1) pthread_atfork(NULL, NULL, forget_workers);
@@ -223,6 +224,10 @@ int omp_get_thread_limit(void) { return thread_limit > 0 ? thread_limit : MOST_T
 int omp_in_parallel(void) { return team()->size > 1; }
 void omp_set_dynamic(int is_allowed) {}
 int omp_get_dynamic(void) { return 0; }
+void omp_set_nested(int is_allowed) { active_levels |= is_allowed != 0; }
+int omp_get_nested(void) { return 0; }
+void omp_set_max_active_levels(int count) { active_levels = count > 0; }
+int omp_get_max_active_levels(void) { return active_levels; }
 int omp_get_num_teams(void) { return 1; }
 int omp_get_team_num(void) { return 0; }
 double omp_get_wtime(void) { return 1e-9 * nanoseconds(); }

@@ -42,6 +42,20 @@ fn openmp() {
     fixtures("omp_");
 }
 
+#[test]
+fn the_host_has_at_most_one_level_of_threads() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.c",
+        "#include <omp.h>\n#include <stdio.h>\nint main() {\nomp_set_nested(1);\n\
+         for (int wanted = 0; wanted < 3; wanted++) {\nint threads = 0;\nomp_set_max_active_levels(wanted);\n\
+         #pragma omp parallel num_threads(3) reduction(+: threads)\n\
+         #pragma omp parallel num_threads(2) reduction(+: threads)\nthreads++;\n\
+         printf(\"%d %d %d\\n\", omp_get_max_active_levels(), omp_get_nested(), threads);\n}\n}\n",
+    );
+    assert_eq!(sandbox.script("bbprof cc p.c --run"), "0 0 1\n1 0 3\n1 0 3\n");
+}
+
 /// `BBPROF_SEEDS` asks for more programs.
 #[test]
 fn random_loop_nests() {
