@@ -81,6 +81,18 @@ fn its_runtime_and_that_of_gcc_stay_apart() {
 }
 
 #[test]
+fn a_link_names_the_users_file_and_no_archive_that_is_gone() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("p.c", format!("{DOUBLING}void absent(void);\nvoid call(void) {{ absent(); }}\n"));
+    let said = sandbox.script("! bbprof cc -v p.c 2>&1");
+    assert!(said.contains(" p.c:(.text") && said.contains("absent"), "{said}");
+    // CMake takes these for the libraries of OpenMP.
+    let mut archives = said.split_whitespace().filter(|word| word.ends_with(".a"));
+    assert!(archives.all(|word| std::path::Path::new(word).exists()), "{said}");
+}
+
+#[test]
 fn rules_for_make_name_only_files_that_last() {
     let sandbox = Sandbox::new();
     sandbox.write("p.c", format!("#include <omp.h>\n#include <openacc.h>\n{DOUBLING}"));

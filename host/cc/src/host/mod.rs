@@ -88,7 +88,11 @@ pub(crate) fn translate(unit: &Unit) -> Result<Translation> {
         &declarations,
         &addresses,
     ];
-    Ok(Translation { host: format!("# 1 \"bbprof-host.h\"\n{}", parts.concat()), device, remarks })
+    // The first marker names the object's source, for the linker's messages and for debuggers.
+    let marker =
+        source.text.lines().next().filter(|line| line.starts_with("# ")).unwrap_or_default();
+    let host = format!("{marker}\n# 1 \"bbprof-host.h\"\n{}", parts.concat());
+    Ok(Translation { host, device, remarks })
 }
 
 /// Translates one function.

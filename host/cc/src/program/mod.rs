@@ -169,8 +169,9 @@ impl Work<'_> {
                 Input::Other(word) => word.clone(),
             });
         }
+        // CMake would keep a name in `.a`, from the output of `-v`, as a library for later links.
         let runtime =
-            self.write("runtime.a", include_bytes!(concat!(env!("OUT_DIR"), "/libbbprof_cc.a")))?;
+            self.write("runtime", include_bytes!(concat!(env!("OUT_DIR"), "/libbbprof_cc.a")))?;
         let linker = |work: &Self, image: Option<PathBuf>, output: &Path| {
             let mut command = work.clang();
             command
