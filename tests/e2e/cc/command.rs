@@ -93,6 +93,14 @@ fn a_link_names_the_users_file_and_no_archive_that_is_gone() {
 }
 
 #[test]
+fn two_builds_give_the_same_program() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", DOUBLING);
+    sandbox.script("for name in one two; do bbprof cc -O2 -g p.c -o $name; done");
+    assert!(sandbox.read("one") == sandbox.read("two"));
+}
+
+#[test]
 fn rules_for_make_name_only_files_that_last() {
     let sandbox = Sandbox::new();
     sandbox.write("p.c", format!("#include <omp.h>\n#include <openacc.h>\n{DOUBLING}"));

@@ -110,7 +110,9 @@ impl Work<'_> {
             "-Xclang",
             "-disable-llvm-passes",
         ]);
+        // The folder differs from one build to the next, and the module must not.
         command
+            .arg(format!("-fdebug-prefix-map={}=bbprof", self.folder.display()))
             .args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"])
             .arg(self.write("bodies.bc", bodies)?);
         let text = self.run(
