@@ -14,7 +14,7 @@ use crate::progress::Progress;
 /// Each of the two buffers that are copied, which together outgrow any cache.
 const BUFFER_BYTES: usize = 192 << 20;
 const GROUP: usize = 256;
-/// A launch grows until it takes this long, or fills its buffer.
+/// A launch grows until it fills the device and takes this long, or fills its buffer.
 const LONG_ENOUGH: Duration = Duration::from_millis(30);
 const ROUNDS: usize = 5;
 
@@ -99,23 +99,50 @@ fn rate(
     vector_bytes: u32,
 ) -> Result<u64, Error> {
     let handle = session.load(&Module::parse(&kernel.code)?.original(), kernels::NAME, &[])?;
-    let (most, mut items, mut best) = (BUFFER_BYTES / vector_bytes as usize, GROUP, 0f64);
-    let mut run = |items: usize| {
+    let per_second = items_per_second(BUFFER_BYTES / vector_bytes as usize, |items| {
         let started = Instant::now();
         let time =
             session.launch(handle, &Grid { global: vec![items], local: Some(vec![GROUP]) })?;
-        Ok::<_, Error>((
-            items as f64 * kernel.work as f64 / time.as_secs_f64().max(1e-9),
-            started.elapsed(),
-        ))
-    };
-    // The first launch may compile.
-    run(items)?;
-    while items < most && run(items)?.1.min(run(items)?.1) < LONG_ENOUGH {
-        items = most.min(items * 4);
+        Ok([time, started.elapsed()])
+    })?;
+    Ok((per_second * kernel.work as f64) as u64)
+}
+
+/// The best rate in a launch of up to `most` work-items. `launch` gives its time on the device and on the host.
+fn items_per_second(
+    most: usize,
+    mut launch: impl FnMut(usize) -> Result<[Duration; 2], Error>,
+) -> Result<f64, Error> {
+    let (mut items, mut before) = (GROUP, Duration::MAX);
+    loop {
+        let [mut time, mut waited] = [Duration::MAX; 2];
+        for _ in 0..ROUNDS {
+            let [on_device, on_host] = launch(items)?;
+            (time, waited) = (time.min(on_device), waited.min(on_host));
+        }
+        // Other programs make the wait long, however small the launch.
+        let fills_device = time / 2 >= before;
+        if items == most || fills_device && waited >= LONG_ENOUGH {
+            return Ok(items as f64 / time.as_secs_f64().max(1e-9));
+        }
+        (items, before) = (most.min(items * 4), time);
     }
-    for _ in 0..ROUNDS {
-        best = best.max(run(items)?.0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waiting_for_a_busy_device_does_not_lower_its_peak() {
+        for queued in [0, 100].map(Duration::from_millis) {
+            // 100,000 work-items run at once, in 10 µs.
+            let launch = |items: usize| {
+                let time = Duration::from_nanos(items.max(100_000) as u64 / 10);
+                Ok([time, time + queued])
+            };
+            let rate = items_per_second(1 << 24, launch).unwrap();
+            assert!((rate / 1e10 - 1.0).abs() < 1e-3, "{rate} after {queued:?}");
+        }
     }
-    Ok(best as u64)
 }
